@@ -1,0 +1,84 @@
+/* What the server sees of the VM: apps that start, take connections, are limited, and end.
+ *
+ * Every function may be called from any of the server's threads. Those marked "blocks" belong on a worker. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/socket.h>
+
+struct app; /* one version of an app, running in its own isolate */
+
+struct isolation_error {
+    char message[512];
+};
+
+/* Zero means no limit. */
+struct app_limits {
+    uint64_t memory_bytes;
+    double cpu_cores;
+    uint32_t threads;
+    uint32_t open_files;
+};
+
+struct app_usage {
+    uint64_t memory_bytes;
+    double cpu_seconds;
+    uint32_t threads;
+    uint32_t open_files;
+};
+
+enum app_event {
+    APP_ENTERED_MAIN,
+    APP_LISTENING, /* on the spec's port */
+    APP_ENDED,     /* the last event: all threads are gone, and app_outcome is valid */
+};
+
+struct app_outcome {
+    int exit_code;    /* 137 after a kill */
+    char reason[256]; /* why it ended, in words; names the limit if one was the cause */
+};
+
+/* app_start copies all of it. Lists end with NULL, and paths are absolute. */
+struct app_spec {
+    const char *name;              /* "tenant/app", for logs */
+    const char *const *class_path; /* JARs; the first is the artifact */
+    const char *main_class;        /* NULL for the manifest's */
+    const char *const *arguments;
+    const char *const *java_options;
+    const char *const *environment; /* "NAME=value" */
+    const char *work_directory, *temporary_directory;
+    uint16_t port; /* 0 for none */
+    struct app_limits limits;
+    int output; /* a stream socket that becomes standard output and error; the caller closes its own copy */
+    /* Called on a supervisor thread that has the server's descriptors, and holds no lock. It must not block. */
+    void (*notify)(void *context, enum app_event event);
+    void *context;
+};
+
+/* Boots the JDK and seals the template. Call it once, before the rest. Blocks. */
+bool isolation_start(struct isolation_error *error);
+
+/* Starts an isolate, without waiting for its main. A bad option gives NULL with `error` set; a bad JAR or main class
+ * is reported on `output`, and the app ends with a non-zero code. Blocks. */
+struct app *app_start(const struct app_spec *spec, struct isolation_error *error);
+
+/* A non-blocking stream connected to the app's listener on `port`, which sees `peer` as the remote address.
+ * -1 with errno ECONNREFUSED if nothing listens there, or EAGAIN if its backlog is full. */
+int app_connect(struct app *app, uint16_t port, const struct sockaddr *peer, socklen_t peer_length);
+
+void app_set_limits(struct app *app, const struct app_limits *limits);
+void app_get_usage(struct app *app, struct app_usage *usage);
+
+/* Has the app run its shutdown hooks and exit, as SIGTERM does to a JVM. */
+void app_request_stop(struct app *app);
+/* Ends the app without running any more of its code. */
+void app_kill(struct app *app);
+const struct app_outcome *app_outcome(const struct app *app);
+
+/* After APP_ENDED: frees the isolate's memory, and `app` itself. Blocks. */
+void app_unload(struct app *app);
+
+/* `sunda run`: the arguments are those of `java`, without the program's name. Returns the exit code. */
+int isolation_run(int argc, char **argv);
