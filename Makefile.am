@@ -25,6 +25,7 @@ include vm/heap/Module.am
 include vm/gc/Module.am
 include vm/interp/Module.am
 include vm/jit/Module.am
+include vm/x86/Module.am
 include vm/runtime/Module.am
 include vm/jdk/Module.am
 include isolation/Module.am

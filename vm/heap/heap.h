@@ -1,0 +1,48 @@
+/* An isolate's heap, as the rest of the VM uses it. Whatever allocates may collect, which moves objects. */
+#pragma once
+
+#include "vm/heap/object.h"
+
+struct isolate;
+struct thread;
+struct heap_image;
+
+/* Reserves the address space, and sets isolate->base and isolate->heap. With an image, the heap and the slots start as
+ * a private copy of it. */
+MUST_CHECK bool heap_open(struct isolate *isolate, const struct heap_image *image);
+void heap_close(struct isolate *isolate);
+/* Collects, and seals the live objects and the slots as an image. No other thread of the isolate may be running. */
+struct heap_image *heap_seal(struct thread *self);
+
+/* A zeroed object of `bytes` (a multiple of 8) with its shape set. The caller writes an array's length, or a mirror's
+ * shape, before its next safepoint. Returns 0, and throws nothing, if a full collection leaves no room. */
+ref heap_allocate(struct thread *self, const struct shape *shape, size_t bytes);
+/* Gives back the thread's allocation buffer as it ends. */
+void heap_thread_ends(struct thread *self);
+
+/* A full collection. `cause` is for -verbose:gc. */
+void heap_collect(struct thread *self, const char *cause);
+/* As heap_collect, and also clears soft references and gives all free memory back to the isolate's account. */
+void heap_squeeze(struct thread *self);
+/* Under -Xstress:gc, collects now. */
+void heap_stress(struct thread *self);
+
+/* Dirties the cards of `count` array elements from byte `offset` of the heap on. */
+void heap_mark_cards(char *base, size_t offset, size_t count);
+/* The size of an object in bytes. */
+size_t heap_object_bytes(char *base, ref object);
+/* A template object: never moved or freed, and the same reference in every copy. */
+bool heap_is_immortal(const struct isolate *isolate, ref object);
+
+struct heap_usage {
+    size_t used, committed, maximum;
+    uint64_t young_collections, full_collections;
+    int64_t young_nanos, full_nanos;
+};
+void heap_get_usage(struct isolate *isolate, struct heap_usage *usage);
+
+/* The java.lang.ref.Reference objects that collections have cleared, linked through `discovered`. */
+ref heap_take_pending_references(struct thread *self);
+bool heap_has_pending_references(struct thread *self);
+/* Blocks until there are some, or the thread is dying. */
+void heap_wait_for_pending_references(struct thread *self);

@@ -1,0 +1,22 @@
+/* The JDK's native side: its libraries, JNI, the JVM_* entries, and the natives that the VM supplies itself. */
+#pragma once
+
+#include "vm/runtime/handle.h"
+
+/* Loads the JDK's libraries, once for the process. Returns NULL, or a malloc'd message. */
+char *jdk_start(const char *home);
+extern const struct JNINativeInterface_ *const jdk_jni_functions;
+
+/* Sets isolate->jdk; and frees it, with all the native memory that the isolate's code left behind. */
+MUST_CHECK bool jdk_open(struct isolate *isolate);
+void jdk_close(struct isolate *isolate);
+
+/* Whether the VM supplies a method of a trusted class in place of its bytecode. jdk_binds_class is the quick first
+ * test. */
+bool jdk_binds_class(const char *class_name);
+bool jdk_binds_method(const char *class_name, const char *name, const char *descriptor);
+
+/* Runs a METHOD_NATIVE method, binding it first if need be. Called through stubs.call_runtime from the method's own
+ * frame, which holds its lock if it is synchronized. Argument slot i is locals[-i]; the collector updates those that
+ * are references, so their addresses are handles. Returns the result as a register holds it. */
+uint64_t jdk_call_native(struct thread *self, struct method *method, uint64_t *locals);

@@ -1,0 +1,33 @@
+/* The compiler, as the rest of the VM sees it. */
+#pragma once
+
+#include "vm/runtime/stack.h"
+
+/* Call once, after stubs_generate. The compiler's threads start here, so that they have the process's descriptors. */
+bool jit_start(void);
+
+/* A prepared method's first `countdown`. The interpreter takes JIT_CALL_COST from it at each call and 1 at each
+ * backward branch, and calls the next two functions, as safepoints, when it is negative. They set it again. */
+enum { JIT_CALL_COST = 16 };
+int32_t jit_first_countdown(void);
+void jit_method_is_hot(struct thread *self, struct method *method);
+/* `bci` is the branch's target, where the top frame stands. Returns NULL, or code to jump to that takes over the
+ * interpreted frame (rbp and rsp), with its locks, and returns to its caller. */
+const void *jit_loop_is_hot(struct thread *self, struct method *method, uint32_t bci);
+
+/* Compiled frames. The frame's pc is a safepoint's return address. */
+/* The `index`th activation in the frame, innermost first. False past the last. */
+bool jit_frame_activation(const struct frame *frame, unsigned index, struct activation *activation);
+void jit_frame_visit(const struct frame *frame, struct ref_visitor *visitor);
+/* Offers self->exception to the top frame. True if `frame` now says where to go on, which is entered with the exception
+ * in rax and no longer pending. False if the frame is to be dropped; it then holds no lock. May run Java code. */
+bool jit_frame_catch(struct thread *self, struct frame *frame);
+
+/* From the signal handler: true if the fault was compiled code's implicit check, and the ucontext now handles it. */
+bool jit_handle_fault(struct thread *self, void *context);
+
+/* No thread runs in the isolate any more: drops its requests, and returns once no compilation reads it. */
+void jit_forget_isolate(struct isolate *isolate);
+/* No isolate has the shape, nor will: frees its methods' code and drops the pins that the code holds. The shape's
+ * memory lasts until its own pins are gone. No lock is held. */
+void jit_forget_shape(struct shape *shape);

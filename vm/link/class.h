@@ -1,0 +1,49 @@
+/* Classes: what a shape is in one isolate. Its state is a slot; its loader, module and statics are in its mirror.
+ * A shape is valid to use while its class cannot be unloaded: keep a handle to the mirror, or to an instance. */
+#pragma once
+
+#include "vm/link/known.h"
+#include "vm/runtime/handle.h"
+
+enum class_state { CLASS_LOADED, CLASS_LINKED, CLASS_INITIALISING, CLASS_FAILED, CLASS_INITIALISED };
+
+static inline ref class_mirror_ref(char *base, const struct shape *shape)
+{
+    return *slot_address(base, shape->mirror_slot);
+}
+
+static inline handle class_mirror(struct thread *self, const struct shape *shape)
+{
+    return handle_new(self, class_mirror_ref(self->base, shape));
+}
+
+static inline struct shape *mirror_shape(struct thread *self, handle mirror)
+{
+    return (struct shape *)(uintptr_t)FIELD(self, mirror, known.Class_vm_shape, uint32_t);
+}
+
+static inline enum class_state class_state(char *base, const struct shape *shape)
+{
+    return __atomic_load_n(slot_address(base, shape->state_slot), __ATOMIC_ACQUIRE);
+}
+
+/* NULL for the boot loader. */
+handle class_loader(struct thread *self, const struct shape *shape);
+handle class_module(struct thread *self, const struct shape *shape);
+
+/* All of these may run Java code, and fail with an exception pending. */
+MUST_CHECK bool class_link(struct thread *self, struct shape *shape);
+/* Also true while this very thread is initialising the class. */
+MUST_CHECK bool class_initialise(struct thread *self, struct shape *shape);
+struct shape *class_array_of(struct thread *self, struct shape *component);
+struct shape *class_nest_host(struct thread *self, struct shape *shape);
+/* Gives the isolate the class of a SHAPE_BOOT shape, which another isolate may have told native code about. */
+MUST_CHECK bool class_adopt_boot(struct thread *self, struct shape *shape);
+
+bool class_same_package(struct thread *self, const struct shape *first, const struct shape *second);
+/* As Class.getName gives it; malloc'd, or NULL. */
+char *class_external_name(const struct shape *shape);
+
+/* For the collector, at the end of a full collection that left no dead object behind: forgets the classes whose mirror
+ * slots it has zeroed. An instance, or a frame of one of its methods, keeps a class's mirror alive. */
+void classes_unload_dead(struct isolate *isolate);

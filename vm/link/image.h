@@ -1,0 +1,11 @@
+/* The JDK's run-time image (lib/modules), read through its libjimage. Process-wide and read-only. */
+#pragma once
+
+#include "vm/classfile/classfile.h"
+
+/* Returns NULL, or a malloc'd message. */
+char *image_open(const char *home);
+/* The module that holds a package (with slashes), or NULL. */
+const char *image_package_module(const char *package);
+/* A malloc'd copy of a class file; `data` is NULL if the module has no such class. */
+struct bytes image_read_class(const char *module, const char *name);

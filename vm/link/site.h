@@ -1,0 +1,57 @@
+/* Sites: the instructions that name a constant. A site is shared, and what it resolves to is in an isolate's slots.
+ * A slot that is not zero never changes, and means that the instruction may go ahead with no further check. */
+#pragma once
+
+#include "vm/link/shape.h"
+
+struct thread;
+
+enum site_kind {                   /* `slot` holds:                       `extra` holds: */
+                 SITE_CLASS,       /* a shape (ldc, casts, multianewarray) */
+                 SITE_ARRAY_CLASS, /* the array's shape (anewarray) */
+                 SITE_NEW,         /* a shape, once it is initialised     the same, from the start */
+                 SITE_GET_STATIC,  /* a field, likewise                   the same, from the start */
+                 SITE_PUT_STATIC,
+                 SITE_INITIALISE_STATIC, /* putstatic where it may write a final */
+                 SITE_INVOKE_STATIC,     /* a method, likewise */
+                 SITE_GET_FIELD,         /* a field */
+                 SITE_PUT_FIELD,
+                 SITE_INITIALISE_FIELD,   /* putfield where it may write a final */
+                 SITE_INVOKE_SPECIAL,     /* the selected method */
+                 SITE_INVOKE_VIRTUAL,     /* the resolved method: see its `dispatch` */
+                 SITE_INVOKE_INTERFACE,   /* the same                            the interface, which the receiver must
+                                             have */
+                 SITE_INVOKE_POLYMORPHIC, /* a method to call directly           a reference to append to the arguments,
+                                             or 0 */
+                 SITE_INVOKE_DYNAMIC,     /* the same                            the same */
+                 SITE_REFERENCE,          /* a String, MethodType or MethodHandle */
+                 SITE_DYNAMIC_CONSTANT,   /* nothing that code may use: ask site_resolve each time */
+                 SITE_NUMBER,             /* no slots: see `number` */
+};
+
+struct site {
+    union {
+        struct {
+            slot slot, extra;
+        };
+        uint64_t number;
+    };
+    /* Hints, written racily by all isolates: the first two shapes that a virtual or interface call, a checkcast or an
+     * instanceof has met (see shape_pin), and whether it has met more. */
+    uint32_t seen[2];
+    uint16_t constant;
+    uint8_t kind;           /* enum site_kind */
+    uint8_t argument_slots; /* calls: with the receiver, without the appendix */
+    uint8_t result_slots;   /* calls and constants */
+    bool seen_more;
+    char type; /* a field's, a constant's or a call's result's, as in struct field */
+};
+
+/* Gives a site whose `constant` and `kind` are set its slots. `unique` tells one invokedynamic from another with the
+ * same constant. False when slots or memory have run out. */
+MUST_CHECK bool site_assign_slots(struct shape *holder, struct site *site, uint32_t unique);
+
+/* Resolves the site in this isolate, initialising a class if the instruction would. Returns what `slot` holds or, while
+ * this thread is still initialising that class, will hold; for a dynamic constant, its value as a register holds it.
+ * May run Java code, and may leave an exception pending. */
+uint64_t site_resolve(struct thread *self, struct shape *holder, const struct site *site);

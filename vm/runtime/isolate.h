@@ -1,0 +1,91 @@
+/* An isolate: one Java virtual machine's worth of mutable state. */
+#pragma once
+
+#include "vm/base/table.h"
+#include "vm/heap/object.h"
+#include "vm/runtime/options.h"
+
+#include <pthread.h>
+
+struct thread;
+
+/* Slots that every isolate has, for the references that the VM itself needs. */
+enum fixed_slot {
+    SLOT_MAIN_GROUP = -4,
+    SLOT_BASE_MODULE = -8,
+    SLOT_BOOT_UNNAMED_MODULE = -12,
+    SLOT_OUT_OF_MEMORY = -16, /* an error to throw when there is no room for a new one */
+    SLOT_DEATH = -20,         /* what is pending in a dying thread; no handler catches it */
+    SLOT_PLATFORM_LOADER = -24,
+    SLOT_APP_LOADER = -28,
+    FIXED_SLOT_BYTES = 64,
+};
+
+/* How the VM reaches up. Any of them may be NULL. */
+struct isolate_hooks {
+    /* The last thread has left Java for good. Called on that thread. */
+    void (*ended)(struct isolate *isolate);
+    void (*entered_main)(struct isolate *isolate);
+};
+
+struct isolate {
+    char *base;
+    struct heap *heap;       /* heap/ and gc/ */
+    struct linkage *linkage; /* link/ */
+    struct monitor_table *monitors;
+    struct jdk_state *jdk;        /* jdk/ */
+    const struct isolate *origin; /* the sealed template that this is a copy of, or NULL */
+    struct heap_image *image;     /* if this is a sealed template */
+    struct vm_options options;
+    const struct isolate_hooks *hooks;
+    void *owner;      /* for the hooks */
+    bool is_hosted;   /* one of a server's, not the process's only one */
+    bool is_template; /* threads that Java starts wait in `deferred_threads`, for each copy to start */
+    VECTOR(ref *) deferred_threads;
+
+    /* Limits; zero means none. They change while the isolate runs. */
+    _Atomic size_t memory_limit, memory_used;
+    _Atomic uint32_t thread_limit, processors;
+
+    int64_t started_nanos;
+    _Atomic int64_t next_thread_id; /* java.lang.Thread counts here */
+
+    /* `lock` guards all below, and is never held across a safepoint. `changed` is broadcast when any of it changes. */
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    struct thread *threads;
+    uint32_t thread_count, user_thread_count, peak_thread_count;
+    uint64_t started_thread_count;
+    int64_t ended_cpu_nanos; /* of the threads that are gone */
+    const void *stopped_by;  /* who holds the safepoint, or NULL */
+    bool paused;
+    _Atomic bool dying;
+    int exit_code;
+    struct thread *last_ended; /* its stack is freed by the next thread to end, or with the isolate */
+};
+
+/* Takes over `options`. With a template it is a copy of that. It has no thread yet. NULL when memory is short. */
+struct isolate *isolate_new(struct vm_options *options, const struct isolate *origin);
+/* For an isolate that has no thread, or whose `ended` hook has been called. */
+void isolate_free(struct isolate *isolate);
+
+/* Every thread ends at its next poll or transition, and runs no more Java code. The first caller's code stands. It
+ * wakes threads that wait in the VM; those blocked in a system call are the caller's to interrupt. From any thread. */
+void isolate_end(struct isolate *isolate, int exit_code);
+/* While paused, threads wait at their next poll or transition, holding nothing. From any thread. */
+void isolate_set_paused(struct isolate *isolate, bool paused);
+/* The CPU time of all its threads, past and present. */
+int64_t isolate_cpu_nanos(struct isolate *isolate);
+
+/* The memory account. isolate_charge only counts; isolate_charge_or_throw is a safepoint, and over the limit it
+ * collects, and then throws an OutOfMemoryError that names `what`. */
+MUST_CHECK bool isolate_charge(struct isolate *isolate, size_t bytes);
+MUST_CHECK bool isolate_charge_or_throw(struct thread *self, size_t bytes, const char *what);
+void isolate_refund(struct isolate *isolate, size_t bytes);
+
+/* A line on the isolate's standard output, in the form of HotSpot's log: "[0.012s][info][tags] text". */
+void isolate_log(const struct isolate *isolate, const char *tags, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* For the collector, at a safepoint: the strong roots in all threads, with the mirrors of the methods on their stacks.
+ */
+void isolate_visit_threads(struct isolate *isolate, struct ref_visitor *visitor);

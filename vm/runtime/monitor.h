@@ -1,0 +1,27 @@
+/* Java's monitors.
+ *
+ * To enter: if the lock stack has room, and the object is on its top or the mark's lock bits go atomically from
+ * LOCK_FREE to LOCK_LIGHT, push it. To exit: if it is on top, and the entry below is the same object or the bits go
+ * atomically from LOCK_LIGHT to LOCK_FREE, pop it. Generated code does that much itself, and calls these functions
+ * otherwise. */
+#pragma once
+
+#include "vm/runtime/handle.h"
+
+/* Safepoints. They fail only with an exception pending. */
+bool monitor_enter(struct thread *self, handle object);
+bool monitor_exit(struct thread *self, handle object);
+void monitor_wait(struct thread *self, handle object, int64_t millis);
+void monitor_notify(struct thread *self, handle object, bool all);
+
+bool monitor_is_held(struct thread *self, handle object);
+/* At a safepoint: the thread that holds an object's lock, or NULL; and the object of `entering` or `waiting_on`. */
+struct thread *monitor_owner(struct isolate *isolate, ref object);
+ref monitor_object(const struct monitor *monitor);
+
+/* For the collector, before it moves anything: frees the monitors that no thread uses, and shows it the others'
+ * objects. */
+void monitors_visit(struct isolate *isolate, struct ref_visitor *visitor);
+
+MUST_CHECK bool monitors_open(struct isolate *isolate);
+void monitors_close(struct isolate *isolate);

@@ -1,0 +1,40 @@
+/* The one stack walker. The thread is the caller's own, or stopped at a safepoint. */
+#pragma once
+
+#include "vm/runtime/handle.h"
+
+/* A physical frame of Java code. sp[-2] and sp[-1] are its callee's copy of fp and pc. */
+struct frame {
+    const uint8_t *pc;
+    uint64_t *fp, *sp;
+};
+
+/* A method in progress. A compiled frame holds several when it has inlined some. A native method's bci is 0. */
+struct activation {
+    struct method *method;
+    uint32_t bci;
+};
+
+/* Both pass over the C code between Java frames, and return false when no frame is left. */
+bool frame_first(const struct thread *thread, struct frame *frame);
+bool frame_next(struct frame *frame);
+bool frame_is_interpreted(const struct frame *frame);
+
+/*     for (struct stack_walk walk = stack_walk(thread); stack_walk_next(&walk);)
+ *         use(walk.method, walk.bci);
+ * A walk stays valid across safepoints while the frames that it has yet to visit are there. */
+struct stack_walk {
+    struct method *method;
+    uint32_t bci;
+    struct frame frame;
+    unsigned index;
+    bool has_frame;
+};
+
+struct stack_walk stack_walk(const struct thread *thread);
+bool stack_walk_next(struct stack_walk *walk);
+
+/* Left out of stack traces: a method of a hidden class, or one annotated @Hidden. */
+bool method_is_hidden(const struct method *method);
+
+void stack_visit(struct thread *thread, struct ref_visitor *visitor);

@@ -1,0 +1,117 @@
+/* A thread of an isolate.
+ *
+ * A *managed* thread runs Java or VM code, may hold raw references, and must reach a poll soon. A *safe* one runs
+ * foreign code or is blocked, and leaves the heap alone. Objects move only while all other threads are safe. A function
+ * that is a "safepoint" (any that allocates, throws, blocks or runs Java) may let that happen: keep references in
+ * handles across it. */
+#pragma once
+
+#include "vm/runtime/isolate.h"
+
+#include <jni.h>
+#include <stdatomic.h>
+
+enum { LOCK_STACK_DEPTH = 12, MAX_ARGUMENT_SLOTS = 256 };
+
+/* The values of java.lang.Thread's threadStatus. */
+enum thread_status {
+    STATUS_RUNNABLE = 0x5,
+    STATUS_SLEEPING = 0xe1,
+    STATUS_WAITING = 0x191,
+    STATUS_TIMED_WAITING = 0x1a1,
+    STATUS_PARKED = 0x291,
+    STATUS_TIMED_PARKED = 0x2a1,
+    STATUS_BLOCKED = 0x401,
+    STATUS_TERMINATED = 0x2,
+};
+
+struct thread {
+    JNIEnv jni;                   /* first, so that a JNIEnv pointer is a thread pointer */
+    _Atomic uintptr_t poll_limit; /* stack_limit, or all ones to make the next poll stop */
+    /* The allocation buffer, as byte offsets from the base. It is zeroed. An object fits if top + size <= end. */
+    uint64_t buffer_top, buffer_end;
+    uint64_t *anchor; /* while C code runs: the frame that links to the last Java frame, or NULL if there is none */
+    ref exception;
+    ref object;  /* Thread.currentThread() */
+    ref carrier; /* the platform thread's own object */
+    ref scoped_value_cache;
+    /* Light locks, oldest first. An object is here once for each time it was entered, and its entries are adjacent. */
+    uint32_t lock_count;
+    ref locks[LOCK_STACK_DEPTH];
+
+    char *base;
+    struct isolate *isolate;
+    ref *next_handle, *handles_end;
+    _Atomic uint32_t is_safe;
+    uintptr_t stack_limit; /* below this, Java code gets StackOverflowError */
+    uint32_t error_depth;  /* how many VM errors are being constructed on this thread */
+    uint32_t hash_state;
+    struct initialisation *initialising; /* the classes that it is initialising or defining */
+    struct loading *loading;
+    struct jdk_thread *jdk; /* jdk/'s own; one malloc'd block, freed with the thread */
+
+    _Atomic uint32_t wakeups; /* a futex: see thread_block */
+    _Atomic bool permit;      /* LockSupport's */
+    bool is_daemon;
+    struct monitor *entering, *waiting_on;
+    struct thread *next_waiter;
+
+    struct thread *next, *previous; /* under the isolate's lock */
+    pthread_t pthread;
+    pid_t task;
+    void (*body)(struct thread *self, void *argument);
+    void *argument;
+    char *mapping;
+    size_t mapping_bytes, stack_bytes, charged_bytes;
+
+    uint64_t arguments[MAX_ARGUMENT_SLOTS];
+    ref handles[]; /* up to handles_end */
+};
+
+/* The calling thread, or NULL if it is not an isolate's. */
+struct thread *thread_current(void);
+
+/* Starts a managed thread that has no java.lang.Thread yet; it inherits the caller's descriptors. The caller may be any
+ * thread. False at a limit, or if the isolate is dying. */
+MUST_CHECK bool thread_spawn(struct isolate *isolate, size_t stack_bytes, void (*body)(struct thread *, void *),
+                             void *argument);
+/* Thread.start0. Fails with an exception pending. */
+bool thread_start(struct thread *self, jobject object);
+/* Gives a spawned thread a new java.lang.Thread in the main group. */
+MUST_CHECK bool thread_create_object(struct thread *self, const char *name, bool is_daemon);
+/* Does what the end of a Java thread does: reports a pending exception, leaves the group and wakes its joiners. A
+ * spawned thread's body need not call it. */
+void thread_retire_object(struct thread *self);
+/* The live thread behind a java.lang.Thread, or NULL. Valid until the caller's next safepoint. */
+struct thread *thread_of(struct thread *self, jobject object);
+
+static inline bool thread_failed(const struct thread *self)
+{
+    return self->exception != 0;
+}
+
+void thread_become_safe(struct thread *self);
+/* Waits out a safepoint or a pause. In a dying isolate it leaves SLOT_DEATH pending. */
+void thread_become_managed(struct thread *self);
+/* A safepoint for long loops in C. False if the thread is dying. */
+MUST_CHECK bool thread_poll(struct thread *self);
+
+/* Waits, as a safe thread, until thread_wake has been called since `wakeups` was read as `seen`, or until the monotonic
+ * `deadline` (0: none). Read `wakeups`, test the condition, then block; it may also return for no reason.
+ * False if the thread is dying. */
+MUST_CHECK bool thread_block(struct thread *self, uint32_t seen, int64_t deadline);
+void thread_wake(struct thread *thread);
+
+/* Tests, and may clear, the current platform thread's interrupt flag. */
+bool thread_is_interrupted(struct thread *self, bool clear);
+void thread_set_status(struct thread *self, enum thread_status status);
+/* The native halves of Thread.sleep, Thread.interrupt, Unsafe.park and Unsafe.unpark. */
+void thread_sleep(struct thread *self, int64_t nanos);
+void thread_interrupt(struct thread *thread);
+void thread_park(struct thread *self, bool is_absolute, int64_t time);
+void thread_unpark(struct thread *thread);
+
+/* Stops all the isolate's other threads at safepoints, and lets them go on. Between the two the caller may walk the
+ * thread list and the stacks with no lock. While it waits its turn the caller is safe, so objects may move. */
+void safepoint_begin(struct thread *self);
+void safepoint_end(struct thread *self);
