@@ -7,6 +7,7 @@
 
 #include <pthread.h>
 
+struct isolate;
 struct thread;
 
 /* Slots that every isolate has, for the references that the VM itself needs. */
