@@ -4,6 +4,8 @@
 
 #include "vm/base/arena.h"
 
+#include <stdarg.h>
+
 enum access_flag {
     ACC_PUBLIC = 0x1,
     ACC_PRIVATE = 0x2,
@@ -96,12 +98,24 @@ struct local_variable {
     uint16_t start, length, name, descriptor, index;
 };
 
-/* A Code attribute. Subroutines are expanded while parsing, so `bytecode` never holds jsr or ret. */
+/* What became of a method's jsr and ret. Past EXPANDED the code is as it came, and the verifier refuses it. */
+enum subroutine_status {
+    SUBROUTINES_NONE,
+    SUBROUTINES_EXPANDED,
+    SUBROUTINES_MALFORMED,
+    SUBROUTINES_FALL_OFF,
+    SUBROUTINES_RECURSIVE,
+    SUBROUTINES_BAD_RETURN,
+    SUBROUTINES_TOO_LARGE,
+};
+
+/* A Code attribute. Subroutines are expanded while parsing, so verified `bytecode` never holds jsr or ret. */
 struct code_attribute {
     const uint8_t *bytecode; /* NULL for an abstract or native method */
     uint32_t length;
     uint16_t max_stack, max_locals;
     uint32_t handler_count, line_count, variable_count;
+    uint8_t subroutines; /* enum subroutine_status */
     const struct exception_handler *handlers;
     const struct line_number *lines;
     const struct local_variable *variables;
@@ -166,6 +180,28 @@ struct class_error {
     char message[1024];
 };
 
+/* A message that is too long is cut between characters. */
+void class_error_format(struct class_error *error, const char *type, const char *format, va_list arguments)
+    PRINTF_LIKE(3, 0);
+
+/* The first major version with each feature. */
+enum class_version {
+    VERSION_OLDEST = 45,
+    VERSION_SHORTEST_UTF8 = 48,
+    VERSION_JAVA_5 = 49,
+    VERSION_STACK_MAPS = 50,
+    VERSION_INVOKE_DYNAMIC = 51,
+    VERSION_DEFAULT_METHODS = 52,
+    VERSION_MODULES = 53,
+    VERSION_NESTS = 55,
+    VERSION_DYNAMIC_CONSTANTS = 55,
+    VERSION_PREVIEWS = 56,
+    VERSION_RECORDS = 60,
+    VERSION_SEALED = 61,
+    VERSION_ALWAYS_STRICT = 61,
+    VERSION_NEWEST = 69,
+};
+
 enum classfile_option {
     CLASSFILE_TRUSTED = 1,  /* from the JDK: read its VM annotations, and skip the costly checks on names */
     CLASSFILE_PREVIEW = 2,  /* --enable-preview is in force */
@@ -178,6 +214,11 @@ void classfile_free(struct classfile *file);
 
 /* The source line of a bytecode index, or -1. */
 int code_line_number(const struct code_attribute *code, uint32_t bci);
+
+static inline bool constant_is(const struct classfile *file, unsigned index, enum constant_tag tag)
+{
+    return index < file->constant_count && file->tags[index] == tag;
+}
 
 /* The name and descriptor of a Field, Method, InterfaceMethod, Dynamic or InvokeDynamic constant. */
 static inline const char *constant_member_name(const struct classfile *file, unsigned index)

@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+enum { MAX_ARRAY_DIMENSIONS = 255, MAX_PARAMETER_SLOTS = 255 };
+
 /* The end of the field descriptor that starts at `type`. */
 static inline const char *descriptor_skip(const char *type)
 {
