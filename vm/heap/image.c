@@ -1,0 +1,69 @@
+/* The template's heap: sealed in a memory file, and mapped copy-on-write by every isolate that starts from it. */
+#include "vm/gc/gc.h"
+#include "vm/runtime/objects.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static size_t object_pages_bytes(const struct heap_image *image)
+{
+    return align_up(image->top, PAGE_BYTES) - NULL_GUARD_BYTES;
+}
+
+static bool map_privately(char *address, size_t bytes, int file, size_t position)
+{
+    return mmap(address, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, file,
+                (off_t)position) != MAP_FAILED;
+}
+
+bool heap_map_image(struct heap *heap, const struct heap_image *image)
+{
+    heap->image = image;
+    heap->pending_references = image->pending_references;
+    return map_privately(heap->base - image->slot_bytes, image->slot_bytes, image->file, 0) &&
+           map_privately(heap->base + NULL_GUARD_BYTES, object_pages_bytes(image), image->file, image->slot_bytes);
+}
+
+static size_t used_slot_bytes(char *base)
+{
+    const uint64_t *word = (const uint64_t *)(base - SLOT_BYTES);
+    while (*word == 0)
+        word++;
+    return align_up((size_t)(base - (const char *)word), PAGE_BYTES);
+}
+
+static bool write_file(struct heap_image *image, char *base)
+{
+    size_t object_bytes = object_pages_bytes(image);
+    image->file = memfd_create("sunda-template", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    return write(image->file, base - image->slot_bytes, image->slot_bytes) == (ssize_t)image->slot_bytes &&
+           write(image->file, base + NULL_GUARD_BYTES, object_bytes) == (ssize_t)object_bytes &&
+           fcntl(image->file, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0;
+}
+
+struct heap_image *heap_seal(struct thread *self)
+{
+    struct heap *heap = self->isolate->heap;
+    ASSERT(!heap->image);
+    heap_collect(self, "Template");
+    struct heap_image *image = heap_used(heap) == space_used(&heap->old) ? malloc(sizeof *image) : NULL;
+    if (!image)
+        return NULL;
+    /* A hash that is already there costs no copy a private page. */
+    for (size_t at = heap->old.start; at < heap->old.top; at += heap_object_bytes(heap->base, offset_ref(at)))
+        (void)object_hash(self, offset_ref(at));
+    *image = (struct heap_image){
+        .slot_bytes = used_slot_bytes(heap->base),
+        .top = heap->old.top,
+        .starts = heap_starts(heap->base),
+        .pending_references = heap->pending_references,
+        .roots = heap->roots,
+    };
+    if (write_file(image, heap->base))
+        return image;
+    close(image->file);
+    free(image);
+    return NULL;
+}

@@ -1,0 +1,351 @@
+#include "vm/heap/root_tables.h"
+#include "vm/heap/spaces.h"
+
+#include <string.h>
+
+enum { FIRST_BLOCK_GLOBALS = 32, GLOBAL_BLOCKS = 24, FIRST_INTERNED_CAPACITY = 64 };
+
+struct global {
+    ref object; /* of a free one: the number of the next free one, plus one */
+    bool in_use, is_listed;
+    uint8_t strength;
+};
+
+struct interned {
+    uint32_t hash;
+    ref string;
+};
+
+/* The young part comes last. */
+struct slot_list {
+    VECTOR(slot) slots;
+    size_t old_count;
+};
+
+typedef VECTOR(uint32_t) number_list;
+
+struct roots {
+    struct isolate *isolate;
+    const struct roots *under;
+    pthread_mutex_t lock; /* taken by managed threads only, so never during a collection */
+
+    struct slot_list slots[ROOT_WEAK + 1];
+
+    struct global *blocks[GLOBAL_BLOCKS]; /* each twice as large as the one before */
+    uint32_t global_count, first_free;
+    number_list young_globals;
+
+    struct interned *interned; /* open addressing */
+    uint32_t interned_count, interned_capacity;
+    number_list young_interned;
+
+    size_t charged;
+};
+
+/* What a root names is charged as part of the heap, so the tables grow even past the limit, which the heap then
+ * makes up for. */
+static void charge(struct roots *roots, ptrdiff_t bytes)
+{
+    roots->charged += (size_t)bytes;
+    atomic_fetch_add(&roots->isolate->memory_used, (size_t)bytes);
+}
+
+struct roots *roots_open(struct isolate *isolate, const struct roots *under)
+{
+    struct roots *roots = calloc(1, sizeof *roots);
+    if (roots) {
+        roots->isolate = isolate;
+        roots->under = under;
+        pthread_mutex_init(&roots->lock, NULL);
+    }
+    return roots;
+}
+
+void roots_close(struct roots *roots)
+{
+    if (!roots)
+        return;
+    for (size_t i = 0; i < COUNT_OF(roots->slots); i++)
+        free(roots->slots[i].slots.items);
+    for (size_t i = 0; i < GLOBAL_BLOCKS; i++)
+        free(roots->blocks[i]);
+    free(roots->young_globals.items);
+    free(roots->interned);
+    free(roots->young_interned.items);
+    isolate_refund(roots->isolate, roots->charged);
+    pthread_mutex_destroy(&roots->lock);
+    free(roots);
+}
+
+static struct roots *lock_roots(struct thread *self)
+{
+    struct roots *roots = self->isolate->heap->roots;
+    pthread_mutex_lock(&roots->lock);
+    return roots;
+}
+
+ref roots_publish_slot(struct thread *self, slot number, ref object, enum root_strength strength)
+{
+    struct roots *roots = lock_roots(self);
+    ref *place = slot_address(self->base, number);
+    if (*place == 0 && (heap_is_immortal(self->isolate, object) || VECTOR_PUSH(&roots->slots[strength].slots, number)))
+        __atomic_store_n(place, object, __ATOMIC_RELEASE);
+    ref held = *place;
+    pthread_mutex_unlock(&roots->lock);
+    return held;
+}
+
+static uint32_t first_number(unsigned block)
+{
+    return FIRST_BLOCK_GLOBALS * ((1U << block) - 1);
+}
+
+static unsigned block_of(uint32_t number)
+{
+    return 31U - (unsigned)__builtin_clz(number / FIRST_BLOCK_GLOBALS + 1);
+}
+
+static struct global *global_at(const struct roots *roots, uint32_t number)
+{
+    unsigned block = block_of(number);
+    return &roots->blocks[block][number - first_number(block)];
+}
+
+/* The number of the live global at `place`, or -1. */
+static int64_t find_global(const struct roots *roots, const ref *place)
+{
+    for (unsigned block = 0; block < GLOBAL_BLOCKS && roots->blocks[block]; block++) {
+        size_t distance = (uintptr_t)place - (uintptr_t)roots->blocks[block], index = distance / sizeof(struct global);
+        if (index < (size_t)FIRST_BLOCK_GLOBALS << block && distance % sizeof(struct global) == 0)
+            return roots->blocks[block][index].in_use ? (int64_t)(first_number(block) + index) : -1;
+    }
+    return -1;
+}
+
+static bool add_free_global(struct roots *roots)
+{
+    unsigned block = block_of(roots->global_count);
+    if (block == GLOBAL_BLOCKS)
+        return false;
+    if (!roots->blocks[block]) {
+        size_t count = (size_t)FIRST_BLOCK_GLOBALS << block;
+        roots->blocks[block] = calloc(count, sizeof(struct global));
+        if (!roots->blocks[block])
+            return false;
+        charge(roots, (ptrdiff_t)(count * sizeof(struct global)));
+    }
+    roots->first_free = ++roots->global_count;
+    return true;
+}
+
+ref *roots_new_global(struct thread *self, ref object, enum root_strength strength)
+{
+    struct roots *roots = lock_roots(self);
+    ref *place = NULL;
+    if (roots->first_free || add_free_global(roots)) {
+        uint32_t number = roots->first_free - 1;
+        struct global *global = global_at(roots, number);
+        if (global->is_listed || VECTOR_PUSH(&roots->young_globals, number)) {
+            roots->first_free = global->object;
+            *global = (struct global){ object, .in_use = true, .is_listed = true, .strength = (uint8_t)strength };
+            place = &global->object;
+        }
+    }
+    pthread_mutex_unlock(&roots->lock);
+    return place;
+}
+
+void roots_delete_global(struct thread *self, ref *place)
+{
+    struct roots *roots = lock_roots(self);
+    int64_t number = find_global(roots, place);
+    if (number >= 0) {
+        ((struct global *)place)->in_use = false;
+        *place = roots->first_free;
+        roots->first_free = (uint32_t)number + 1;
+    }
+    pthread_mutex_unlock(&roots->lock);
+}
+
+bool roots_global_strength(struct thread *self, const ref *place, enum root_strength *strength)
+{
+    struct roots *roots = lock_roots(self);
+    bool found = find_global(roots, place) >= 0 || (roots->under && find_global(roots->under, place) >= 0);
+    if (found)
+        *strength = ((const struct global *)place)->strength;
+    pthread_mutex_unlock(&roots->lock);
+    return found;
+}
+
+struct characters {
+    const void *bytes;
+    size_t length;
+    bool is_utf16;
+};
+
+static struct characters characters_of(char *base, ref string)
+{
+    const char *object = object_address(base, string);
+    const char *value = object_address(base, *(const ref *)(object + known.String_value));
+    return (struct characters){ value + array_data_offset(0), length_at(value), object[known.String_coder] != 0 };
+}
+
+static ref find_in(const struct roots *roots, char *base, struct characters wanted, uint32_t hash)
+{
+    if (!roots || !roots->interned)
+        return 0;
+    uint32_t mask = roots->interned_capacity - 1;
+    for (uint32_t i = hash & mask; roots->interned[i].string; i = (i + 1) & mask) {
+        if (roots->interned[i].hash != hash)
+            continue;
+        struct characters found = characters_of(base, roots->interned[i].string);
+        if (found.length == wanted.length && found.is_utf16 == wanted.is_utf16 &&
+            memcmp(found.bytes, wanted.bytes, wanted.length) == 0)
+            return roots->interned[i].string;
+    }
+    return 0;
+}
+
+static ref find_interned(const struct roots *roots, struct characters wanted, uint32_t hash)
+{
+    ref string = find_in(roots->under, roots->isolate->base, wanted, hash);
+    return string ? string : find_in(roots, roots->isolate->base, wanted, hash);
+}
+
+/* The list of young entries must have room. */
+static void place_interned(struct roots *roots, struct interned entry)
+{
+    uint32_t mask = roots->interned_capacity - 1, i = entry.hash & mask;
+    while (roots->interned[i].string)
+        i = (i + 1) & mask;
+    roots->interned[i] = entry;
+    roots->interned_count++;
+    if (entry.string >= FIRST_YOUNG_REF)
+        roots->young_interned.items[roots->young_interned.count++] = i;
+}
+
+static bool resize_interned(struct roots *roots, uint32_t capacity)
+{
+    struct interned *before = roots->interned, *after = calloc(capacity, sizeof *after);
+    if (!after)
+        return false;
+    uint32_t capacity_before = roots->interned_capacity;
+    roots->interned = after;
+    roots->interned_capacity = capacity;
+    roots->interned_count = 0;
+    roots->young_interned.count = 0;
+    for (uint32_t i = 0; i < capacity_before; i++)
+        if (before[i].string)
+            place_interned(roots, before[i]);
+    free(before);
+    charge(roots, ((ptrdiff_t)capacity - (ptrdiff_t)capacity_before) * (ptrdiff_t)sizeof *after);
+    return true;
+}
+
+ref roots_find_interned(struct thread *self, const void *bytes, size_t length, bool is_utf16)
+{
+    uint32_t hash = hash_bytes(bytes, length);
+    struct roots *roots = lock_roots(self);
+    ref string = find_interned(roots, (struct characters){ bytes, length, is_utf16 }, hash);
+    pthread_mutex_unlock(&roots->lock);
+    return string;
+}
+
+static bool make_room_to_intern(struct roots *roots)
+{
+    number_list *young = &roots->young_interned;
+    return vector_grow(&young->items, young->count, &young->capacity, sizeof *young->items) &&
+           (roots->interned_count < roots->interned_capacity / 4 * 3 ||
+            resize_interned(roots, GREATER(2 * roots->interned_capacity, FIRST_INTERNED_CAPACITY)));
+}
+
+ref roots_intern(struct thread *self, ref string)
+{
+    struct characters wanted = characters_of(self->base, string);
+    uint32_t hash = hash_bytes(wanted.bytes, wanted.length);
+    struct roots *roots = lock_roots(self);
+    ref found = find_interned(roots, wanted, hash);
+    if (!found && make_room_to_intern(roots)) {
+        place_interned(roots, (struct interned){ hash, string });
+        found = string;
+    }
+    pthread_mutex_unlock(&roots->lock);
+    return found;
+}
+
+static bool stays_young(struct ref_visitor *visitor, ref *place)
+{
+    visitor->visit(visitor, place);
+    return *place >= FIRST_YOUNG_REF;
+}
+
+void roots_visit_young(struct roots *roots, struct ref_visitor *visitor)
+{
+    for (struct slot_list *list = roots->slots; list < roots->slots + COUNT_OF(roots->slots); list++) {
+        slot *slots = list->slots.items;
+        for (size_t i = list->old_count; i < list->slots.count; i++) {
+            slot number = slots[i];
+            if (!stays_young(visitor, slot_address(roots->isolate->base, number))) {
+                slots[i] = slots[list->old_count];
+                slots[list->old_count++] = number;
+            }
+        }
+    }
+    for (size_t i = roots->young_globals.count; i-- > 0;) {
+        struct global *global = global_at(roots, roots->young_globals.items[i]);
+        global->is_listed = global->in_use && stays_young(visitor, &global->object);
+        if (!global->is_listed)
+            roots->young_globals.items[i] = roots->young_globals.items[--roots->young_globals.count];
+    }
+    for (size_t i = roots->young_interned.count; i-- > 0;)
+        if (!stays_young(visitor, &roots->interned[roots->young_interned.items[i]].string))
+            roots->young_interned.items[i] = roots->young_interned.items[--roots->young_interned.count];
+}
+
+void roots_visit(struct roots *roots, enum root_strength strength, struct ref_visitor *visitor)
+{
+    const struct slot_list *list = &roots->slots[strength];
+    for (size_t i = 0; i < list->slots.count; i++)
+        visitor->visit(visitor, slot_address(roots->isolate->base, list->slots.items[i]));
+    for (uint32_t i = 0; i < roots->global_count; i++) {
+        struct global *global = global_at(roots, i);
+        if (global->in_use && global->strength == strength)
+            visitor->visit(visitor, &global->object);
+    }
+    for (uint32_t i = 0; strength == ROOT_WEAK && i < roots->interned_capacity; i++)
+        if (roots->interned[i].string)
+            visitor->visit(visitor, &roots->interned[i].string);
+}
+
+/* Closes the gaps that dead strings have left in the runs, in place. */
+static void sweep_interned(struct roots *roots)
+{
+    uint32_t live = 0, capacity = roots->interned_capacity;
+    for (uint32_t i = 0; i < capacity; i++)
+        live += roots->interned[i].string != 0;
+    roots->young_interned.count = 0;
+    if (live == roots->interned_count)
+        return;
+    if (capacity > FIRST_INTERNED_CAPACITY && live < capacity / 8 && resize_interned(roots, capacity / 2))
+        return;
+    /* A run may wrap around the end, so a second turn settles what the first one moved there. */
+    for (uint64_t turn = 0; turn < 2 * (uint64_t)capacity; turn++) {
+        struct interned *place = &roots->interned[turn & (capacity - 1)], entry = *place;
+        place->string = 0;
+        if (entry.string)
+            place_interned(roots, entry);
+    }
+    roots->interned_count = live;
+}
+
+void roots_sweep(struct roots *roots)
+{
+    for (struct slot_list *list = roots->slots; list < roots->slots + COUNT_OF(roots->slots); list++) {
+        size_t kept = 0;
+        for (size_t i = 0; i < list->slots.count; i++)
+            if (*slot_address(roots->isolate->base, list->slots.items[i]))
+                list->slots.items[kept++] = list->slots.items[i];
+        list->slots.count = list->old_count = kept;
+    }
+    sweep_interned(roots);
+}
