@@ -123,7 +123,7 @@ static inline size_t heap_used(const struct heap *heap)
 
 static inline struct shape *shape_at(const char *object)
 {
-    return (struct shape *)(uintptr_t)*(const uint32_t *)(object + OBJECT_SHAPE);
+    return (struct shape *)(uintptr_t) * (const uint32_t *)(object + OBJECT_SHAPE);
 }
 
 static inline size_t length_at(const char *array)
@@ -138,7 +138,7 @@ static inline ref *elements_at(char *array)
 
 static inline const struct shape *mirrored_at(const char *mirror)
 {
-    return (struct shape *)(uintptr_t)*(const uint32_t *)(mirror + known.Class_vm_shape);
+    return (struct shape *)(uintptr_t) * (const uint32_t *)(mirror + known.Class_vm_shape);
 }
 
 static inline size_t bytes_at(const char *object, const struct shape *shape)
