@@ -20,3 +20,19 @@ bool jdk_binds_method(const char *class_name, const char *name, const char *desc
  * frame, which holds its lock if it is synchronized. Argument slot i is locals[-i]; the collector updates those that
  * are references, so their addresses are handles. Returns the result as a register holds it. */
 uint64_t jdk_call_native(struct thread *self, struct method *method, uint64_t *locals);
+
+/* Native memory that is charged to the isolate, and freed with it at the latest. Aligned to 16, and not zeroed.
+ * jdk_allocate is a safepoint, and fails with an OutOfMemoryError that names `what`; jdk_try_allocate throws nothing.
+ */
+void *jdk_allocate(struct thread *self, size_t bytes, const char *what);
+void *jdk_try_allocate(struct isolate *isolate, size_t bytes);
+size_t jdk_allocated_bytes(const void *memory);
+/* Leaves the template's blocks alone. */
+void jdk_free(struct isolate *isolate, void *memory);
+
+/* Runs the isolate's Java handler for a signal, on a new thread of its own: for SIGTERM that is the shutdown sequence.
+ * The new thread inherits the caller's descriptors. False if there is no handler, or no thread could start. */
+bool jdk_deliver_signal(struct isolate *isolate, int number);
+
+/* What Runtime.availableProcessors answers. */
+int32_t jdk_processor_count(const struct isolate *isolate);

@@ -35,6 +35,12 @@
     X(Long, "java/lang/Long") \
     X(Float, "java/lang/Float") \
     X(Double, "java/lang/Double") \
+    X(StackTraceElement, "java/lang/StackTraceElement") \
+    X(Field, "java/lang/reflect/Field") \
+    X(Method, "java/lang/reflect/Method") \
+    X(Constructor, "java/lang/reflect/Constructor") \
+    X(MethodType, "java/lang/invoke/MethodType") \
+    X(ResolvedMethodName, "java/lang/invoke/ResolvedMethodName") \
     X(MethodHandle, "java/lang/invoke/MethodHandle") \
     X(VarHandle, "java/lang/invoke/VarHandle") \
     X(LambdaForm, "java/lang/invoke/LambdaForm") \
@@ -53,6 +59,7 @@
     X(Module, vm_version, "Ljava/lang/Object;")     /* a String, or null */ \
     X(Module, vm_location, "Ljava/lang/Object;") \
     X(Module, vm_is_open, "Z") \
+    X(ResolvedMethodName, vm_method, "I")           /* the struct method of a StackWalker's frame */ \
     X(MemberName, vm_member, "I")                   /* the resolved struct method or struct field */
 
 #define KNOWN_FIELDS(X) \
@@ -71,6 +78,23 @@
     X(Throwable, depth, NULL) X(Throwable, stackTrace, NULL) \
     X(Reference, referent, NULL) X(Reference, discovered, NULL) X(Reference, next, NULL) \
     X(SoftReference, timestamp, NULL) X(SoftReference, clock, NULL) \
+    X(Class, name, NULL) \
+    X(StackTraceElement, declaringClassObject, NULL) X(StackTraceElement, classLoaderName, NULL) \
+    X(StackTraceElement, moduleName, NULL) X(StackTraceElement, moduleVersion, NULL) \
+    X(StackTraceElement, declaringClass, NULL) X(StackTraceElement, methodName, NULL) \
+    X(StackTraceElement, fileName, NULL) X(StackTraceElement, lineNumber, NULL) \
+    X(Field, slot, NULL) X(Field, modifiers, NULL) X(Field, trustedFinal, NULL) X(Field, clazz, NULL) \
+    X(Field, name, NULL) X(Field, type, NULL) X(Field, signature, NULL) X(Field, annotations, NULL) \
+    X(Method, slot, NULL) X(Method, modifiers, NULL) X(Method, clazz, NULL) X(Method, parameterTypes, NULL) \
+    X(Method, exceptionTypes, NULL) X(Method, signature, NULL) X(Method, annotations, NULL) \
+    X(Method, parameterAnnotations, NULL) X(Method, name, NULL) X(Method, returnType, NULL) \
+    X(Method, annotationDefault, NULL) \
+    X(Constructor, slot, NULL) X(Constructor, modifiers, NULL) X(Constructor, clazz, NULL) \
+    X(Constructor, parameterTypes, NULL) X(Constructor, exceptionTypes, NULL) X(Constructor, signature, NULL) \
+    X(Constructor, annotations, NULL) X(Constructor, parameterAnnotations, NULL) \
+    X(MethodType, rtype, NULL) X(MethodType, ptypes, NULL) \
+    X(ResolvedMethodName, vmholder, NULL) \
+    X(MemberName, name, NULL) X(MemberName, type, NULL) X(MemberName, flags, NULL) \
     X(MethodHandle, form, NULL) X(LambdaForm, vmentry, NULL) X(MemberName, clazz, NULL)
 
 #define KNOWN_METHODS(X) \

@@ -1,0 +1,124 @@
+/* What the files of jdk/ share. */
+#pragma once
+
+#include "vm/base/low_memory.h"
+#include "vm/classfile/descriptor.h"
+#include "vm/jdk/binding.h"
+#include "vm/jdk/jdk.h"
+#include "vm/link/loader.h"
+#include "vm/runtime/call.h"
+#include "vm/runtime/exceptions.h"
+#include "vm/runtime/objects.h"
+#include "vm/runtime/stack.h"
+#include "vm/runtime/strings.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define EXPORTED __attribute__((visibility("default")))
+
+#define ILLEGAL_ARGUMENT "java/lang/IllegalArgumentException"
+#define INDEX_OUT_OF_BOUNDS "java/lang/ArrayIndexOutOfBoundsException"
+#define INTERNAL_ERROR "java/lang/InternalError"
+#define UNSUPPORTED "java/lang/UnsupportedOperationException"
+
+/* The handles that must stay free for the VM's own use, where the count that is wanted depends on an app. */
+enum { SPARE_HANDLES = 1024 };
+
+/* The head of a block from jdk_allocate. */
+struct native_block {
+    struct native_block *next, *previous;
+    struct jdk_state *owner;
+    size_t bytes;
+};
+
+struct jdk_state {
+    uint8_t signal_actions[NSIG];
+    pthread_mutex_t lock;       /* guards the rest; never held across a safepoint */
+    struct native_block blocks; /* a ring */
+    struct table functions;     /* what the native methods of classes other than the boot loader's are bound to */
+};
+
+struct jdk_thread {
+    uint32_t critical_depth; /* JNI critical sections, during which it stays managed */
+};
+
+extern const struct binding array_bindings[], class_bindings[], constant_pool_bindings[], library_bindings[],
+    loader_bindings[], method_handle_bindings[], reflection_bindings[], signal_bindings[], stack_trace_bindings[],
+    system_bindings[], thread_bindings[], unsafe_bindings[];
+
+/* binding.c */
+struct native_target {
+    void *function;
+    enum binding_mode mode;
+};
+
+MUST_CHECK bool bindings_start(void);
+/* The function is NULL if no row fits. */
+struct native_target binding_find(const struct method *method);
+/* Looks for the method's JNI names. NULL with an exception pending. */
+void *binding_find_jni(struct thread *self, struct method *method);
+
+/* native_call.c: RegisterNatives. A NULL function unbinds. */
+MUST_CHECK bool native_register(struct thread *self, struct method *method, void *function);
+
+/* libraries.c: a symbol of the libraries that java.base needs, or NULL. */
+void *libraries_find(const char *symbol);
+
+/* signals.c */
+void signals_forget(struct isolate *isolate);
+
+/* support.c. What allocates fails with an exception pending; and with one already pending does nothing. */
+handle boot_object_new(struct thread *self, const char *class_name);
+handle boot_array_new(struct thread *self, const char *component_name, int32_t length);
+/* These three pass NULL through. */
+handle optional_string(struct thread *self, const char *text);
+handle optional_bytes(struct thread *self, struct bytes bytes);
+handle optional_mirror(struct thread *self, const struct shape *shape);
+handle string_array(struct thread *self, const char *const *texts, size_t count);
+/* A copy of the first `count` elements. */
+handle array_trimmed(struct thread *self, handle array, int32_t count);
+/* A malloc'd copy of a dotted name, with slashes. Null gives NullPointerException. */
+char *internal_name(struct thread *self, handle name);
+/* As HotSpot's messages have it: "int java.lang.String.indexOf(int, int)". malloc'd, or NULL. */
+char *method_display_name(const struct method *method);
+/* Throws ArrayIndexOutOfBoundsException unless the range lies within the array. */
+MUST_CHECK bool array_check_range(struct thread *self, handle array, int32_t start, int32_t count);
+/* An object of an initialised class, with no constructor run, or InstantiationException. */
+handle instance_allocate(struct thread *self, struct shape *shape);
+/* A widening primitive conversion (JLS 5.1.2), or the identity. False if there is none. */
+MUST_CHECK bool value_widen(jvalue *value, char from, char to);
+
+static inline bool method_is_constructor(const struct method *method)
+{
+    return strcmp(method_name(method), "<init>") == 0;
+}
+
+/* classes.c */
+handle class_name_string(struct thread *self, const struct shape *shape);
+bool class_is_record(const struct shape *shape);
+
+/* reflection.c. A constructor is reflected as a Constructor. */
+handle reflect_field(struct thread *self, struct field *field);
+handle reflect_method(struct thread *self, struct method *method);
+struct field *reflected_field(struct thread *self, handle field);
+struct method *reflected_method(struct thread *self, handle executable);
+/* Not even reflection may write it. */
+bool field_is_trusted_final(const struct field *field);
+
+/* method_handles.c: a method's bits in MemberName.flags, but for the reference kind. */
+int32_t member_method_flags(const struct method *method);
+
+/* stack_traces.c */
+typedef VECTOR(struct activation) activation_list;
+/* At a safepoint: lists a thread's visible frames, and makes handles that keep their classes loaded. */
+MUST_CHECK bool stack_capture(struct thread *self, const struct thread *thread, size_t limit, activation_list *frames);
+/* The StackTraceElement[] of captured frames. */
+handle stack_trace_new(struct thread *self, const activation_list *frames);
+
+/* threads.c: the Thread[] of the isolate's live platform threads. */
+handle threads_list(struct thread *self);
+
+/* system.c */
+handle system_vm_arguments(struct thread *self);

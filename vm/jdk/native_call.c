@@ -1,0 +1,211 @@
+/* Calling a native method's C function.
+ *
+ * The System V ABI fills the integer registers, the vector registers and the stack independently, and a callee ignores
+ * what it did not ask for. So one C type serves every signature: all the registers, then the stack's words as a struct.
+ */
+#include "vm/jdk/jni_entry.h"
+
+enum { INTEGER_REGISTERS = 6, FLOAT_REGISTERS = 8, REGISTERS = INTEGER_REGISTERS + FLOAT_REGISTERS, FEW_WORDS = 6 };
+
+struct few_words {
+    uint64_t words[FEW_WORDS];
+};
+
+struct all_words {
+    uint64_t words[MAX_ARGUMENT_SLOTS];
+};
+
+union outgoing {
+    uint64_t words[REGISTERS + MAX_ARGUMENT_SLOTS];
+    struct {
+        uint64_t integers[INTEGER_REGISTERS];
+        double floats[FLOAT_REGISTERS];
+        union {
+            struct few_words few;
+            struct all_words all;
+        };
+    };
+};
+
+/* Returned in rax and xmm0. */
+struct returned {
+    uint64_t integer;
+    double floating;
+};
+
+#define INTEGER_TYPES uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t
+#define REGISTER_TYPES INTEGER_TYPES, double, double, double, double, double, double, double, double
+#define INTEGERS(out) \
+    (out).integers[0], (out).integers[1], (out).integers[2], (out).integers[3], (out).integers[4], (out).integers[5]
+#define REGISTER_VALUES(out)                                                                            \
+    INTEGERS(out), (out).floats[0], (out).floats[1], (out).floats[2], (out).floats[3], (out).floats[4], \
+        (out).floats[5], (out).floats[6], (out).floats[7]
+
+struct move {
+    uint16_t word; /* in union outgoing */
+    uint8_t local;
+    bool is_reference;
+};
+
+/* A method's plan, shared by all isolates. */
+struct native_method {
+    /* NULL until bound. Only a binding or a boot class's function is kept here: each isolate binds the others. */
+    void *_Atomic function;
+    bool is_binding, is_jni, passes_class;
+    uint16_t move_count, integer_count, float_count, stack_count;
+    struct move moves[];
+};
+
+static void plan_argument(struct native_method *plan, unsigned local, char type)
+{
+    bool is_float = type == 'F' || type == 'D';
+    unsigned word;
+    if (is_float && plan->float_count < FLOAT_REGISTERS)
+        word = INTEGER_REGISTERS + plan->float_count++;
+    else if (!is_float && plan->integer_count < INTEGER_REGISTERS)
+        word = plan->integer_count++;
+    else
+        word = REGISTERS + plan->stack_count++;
+    plan->moves[plan->move_count++] = (struct move){ (uint16_t)word, (uint8_t)local, descriptor_is_reference(type) };
+}
+
+static struct native_method *plan_of(struct thread *self, struct method *method)
+{
+    struct native_method *published = __atomic_load_n(&method->native, __ATOMIC_ACQUIRE);
+    if (likely(published))
+        return published;
+    struct native_method *plan = calloc(1, sizeof *plan + method->argument_slots * sizeof(struct move));
+    if (!plan)
+        return throw_out_of_memory(self, "native method");
+    struct native_target target = binding_find(method);
+    plan->function = target.function;
+    plan->is_binding = target.function != NULL;
+    plan->is_jni = !plan->is_binding || target.mode == BINDING_JNI;
+    plan->passes_class = plan->is_jni && method->access & ACC_STATIC;
+    plan->integer_count = 1 + plan->passes_class;
+
+    unsigned local = method->access & ACC_STATIC ? 0 : 1;
+    if (local && target.mode != BINDING_NO_RECEIVER)
+        plan_argument(plan, 0, 'L');
+    for (const char *type = method_descriptor(method) + 1; *type != ')'; type = descriptor_skip(type)) {
+        plan_argument(plan, local, *type);
+        local += descriptor_slots(*type);
+    }
+    if (__atomic_compare_exchange_n(&method->native, &published, plan, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+        return plan;
+    free(plan);
+    return published;
+}
+
+/* The mirror's hash tells a method from an unloaded one that had its address. */
+static struct table_key function_key(struct thread *self, const struct method *method)
+{
+    int32_t hash = object_hash(self, class_mirror_ref(self->base, method->holder));
+    return (struct table_key){ low_number(method), (uint32_t)hash, NULL };
+}
+
+bool native_register(struct thread *self, struct method *method, void *function)
+{
+    struct native_method *plan = plan_of(self, method);
+    if (!plan || plan->is_binding)
+        return plan != NULL;
+    if (method->holder->flags & SHAPE_BOOT) {
+        plan->function = function;
+        return true;
+    }
+    struct jdk_state *state = self->isolate->jdk;
+    struct table_key key = function_key(self, method);
+    pthread_mutex_lock(&state->lock);
+    table_remove(&state->functions, key);
+    bool stored = !function || table_put(&state->functions, key, (uintptr_t)function);
+    pthread_mutex_unlock(&state->lock);
+    return stored || throw_out_of_memory(self, "native method");
+}
+
+static void *bind_function(struct thread *self, struct method *method)
+{
+    struct jdk_state *state = self->isolate->jdk;
+    struct table_key key = function_key(self, method);
+    pthread_mutex_lock(&state->lock);
+    void *function = (void *)table_get(&state->functions, key);
+    pthread_mutex_unlock(&state->lock);
+    if (function)
+        return function;
+    function = binding_find_jni(self, method);
+    return function && native_register(self, method, function) ? function : NULL;
+}
+
+/* Apart, so that the usual call has a small frame. */
+static __attribute__((noinline)) struct returned call_with_all_words(void *function, const union outgoing *out)
+{
+    return ((struct returned(*)(REGISTER_TYPES, struct all_words))function)(REGISTER_VALUES(*out), out->all);
+}
+
+static inline struct returned call_function(const struct native_method *plan, void *function, const union outgoing *out)
+{
+    // NOLINTBEGIN(clang-analyzer-core.CallAndMessage): the callee does not read the words that are not set
+    if (likely(!plan->stack_count && !plan->float_count))
+        return ((struct returned(*)(INTEGER_TYPES))function)(INTEGERS(*out));
+    if (plan->stack_count <= FEW_WORDS)
+        return ((struct returned(*)(REGISTER_TYPES, struct few_words))function)(REGISTER_VALUES(*out), out->few);
+    return call_with_all_words(function, out);
+    // NOLINTEND(clang-analyzer-core.CallAndMessage)
+}
+
+static inline uint64_t result_bits(char type, struct returned result)
+{
+    uint64_t floating;
+    memcpy(&floating, &result.floating, sizeof floating);
+    switch (type) {
+    case 'L':
+        return deref((handle)result.integer);
+    case 'Z':
+        return (uint8_t)result.integer != 0;
+    case 'B':
+        return (uint32_t)(int8_t)result.integer;
+    case 'C':
+        return (uint16_t)result.integer;
+    case 'S':
+        return (uint32_t)(int16_t)result.integer;
+    case 'J':
+        return result.integer;
+    case 'F':
+        return (uint32_t)floating;
+    case 'D':
+        return floating;
+    default:
+        return (uint32_t)result.integer;
+    }
+}
+
+uint64_t jdk_call_native(struct thread *self, struct method *method, uint64_t *locals)
+{
+    HANDLE_SCOPE(self);
+    struct native_method *plan = plan_of(self, method);
+    if (unlikely(!plan))
+        return 0;
+    void *function = plan->function;
+    if (unlikely(!function) && !(function = bind_function(self, method)))
+        return 0;
+
+    union outgoing out;
+    out.words[0] = (uintptr_t)self;
+    for (const struct move *move = plan->moves; move < plan->moves + plan->move_count; move++) {
+        uint64_t *local = locals - move->local;
+        out.words[move->word] = !move->is_reference ? *local : (ref)*local ? (uintptr_t)local : 0;
+    }
+    bool is_jni = plan->is_jni;
+    if (is_jni) {
+        jni_begin_frame(self, method);
+        if (plan->passes_class)
+            out.words[1] = (uintptr_t)class_mirror(self, method->holder);
+        thread_become_safe(self);
+    }
+    struct returned result = call_function(plan, function, &out);
+    if (is_jni) {
+        jni_end_frame(self);
+        if (method->result_type == 'L' && !thread_failed(self))
+            result.integer = (uintptr_t)jni_local(self, (jobject)result.integer);
+    }
+    return unlikely(thread_failed(self)) ? 0 : result_bits(method->result_type, result);
+}
