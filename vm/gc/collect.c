@@ -7,6 +7,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#define QUIET_BYTES (256 * KIB)
+
 enum {
     /* Under stress, collections take up to this many times as long as the program. */
     STRESS_SLOWDOWN = 8,
@@ -79,6 +81,8 @@ void gc_collect(struct heap *heap, enum collection_kind kind, const char *cause)
         heap->young_collections++;
         heap->young_nanos += pause;
     }
+    heap->allocated += before - heap->used_after_collection;
+    heap->used_after_collection = heap_used(heap);
     sizing_settle(heap);
     sizing_resize(heap, 0);
     pthread_mutex_unlock(&heap->lock);
@@ -97,16 +101,39 @@ void heap_collect(struct thread *self, const char *cause)
     safepoint_end(self);
 }
 
-void heap_squeeze(struct thread *self)
+static void collect_and_release(struct thread *self, enum collection_kind kind, const char *cause)
 {
     struct heap *heap = self->isolate->heap;
     safepoint_begin(self);
-    gc_collect(heap, COLLECT_EVERYTHING, "Memory Limit");
+    gc_collect(heap, kind, cause);
     pthread_mutex_lock(&heap->lock);
     sizing_forget_activity(heap);
     sizing_resize(heap, 0);
+    heap->allocated_at_trim = heap->allocated;
     pthread_mutex_unlock(&heap->lock);
     safepoint_end(self);
+}
+
+void heap_squeeze(struct thread *self)
+{
+    collect_and_release(self, COLLECT_EVERYTHING, "Memory Limit");
+}
+
+void heap_trim(struct thread *self)
+{
+    collect_and_release(self, COLLECT_FULL, "Idle");
+}
+
+bool heap_wants_trim(struct isolate *isolate)
+{
+    struct heap *heap = isolate->heap;
+    pthread_mutex_lock(&heap->lock);
+    uint64_t allocated = heap->allocated + heap_used(heap) - heap->used_after_collection;
+    uint64_t lately = allocated - heap->allocated_at_look, since_trim = allocated - heap->allocated_at_trim;
+    size_t committed = sizing_committed(heap), live = heap->live_after_full;
+    heap->allocated_at_look = allocated;
+    pthread_mutex_unlock(&heap->lock);
+    return lately < QUIET_BYTES && since_trim > QUIET_BYTES && committed > live + live / 8 + QUIET_BYTES;
 }
 
 void heap_stress(struct thread *self)

@@ -99,14 +99,34 @@ void references_process(struct trace *trace)
     clear_unreached(trace, STRENGTH_PHANTOM);
 }
 
+static void set_waiter(struct heap *heap, struct thread *waiter)
+{
+    pthread_mutex_lock(&heap->lock);
+    heap->reference_waiter = waiter;
+    pthread_mutex_unlock(&heap->lock);
+}
+
+static void wake_waiter(struct heap *heap)
+{
+    pthread_mutex_lock(&heap->lock);
+    if (heap->reference_waiter)
+        thread_wake(heap->reference_waiter);
+    pthread_mutex_unlock(&heap->lock);
+}
+
 void references_publish(struct heap *heap)
 {
     int64_t *clock = soft_clock(heap);
     if (clock)
         *clock = (monotonic_nanos() - heap->isolate->started_nanos) / 1000000;
-    struct thread *waiter = heap->reference_waiter;
-    if (waiter && heap->pending_references)
-        thread_wake(waiter);
+    if (heap->pending_references)
+        wake_waiter(heap);
+}
+
+void heap_call_attendant(struct isolate *isolate)
+{
+    isolate->heap->attendant_is_called = true;
+    wake_waiter(isolate->heap);
 }
 
 ref heap_take_pending_references(struct thread *self)
@@ -122,8 +142,13 @@ bool heap_has_pending_references(struct thread *self)
 void heap_wait_for_pending_references(struct thread *self)
 {
     struct heap *heap = self->isolate->heap;
-    heap->reference_waiter = self;
-    for (uint32_t seen = self->wakeups; !heap->pending_references && thread_block(self, seen, 0);)
-        seen = self->wakeups;
-    heap->reference_waiter = NULL;
+    set_waiter(heap, self);
+    for (;;) {
+        uint32_t seen = self->wakeups;
+        if (atomic_exchange(&heap->attendant_is_called, false))
+            self->isolate->hooks->attend(self);
+        if (thread_failed(self) || heap->pending_references || !thread_block(self, seen, 0))
+            break;
+    }
+    set_waiter(heap, NULL);
 }

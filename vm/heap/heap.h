@@ -24,6 +24,10 @@ void heap_thread_ends(struct thread *self);
 void heap_collect(struct thread *self, const char *cause);
 /* As heap_collect, and also clears soft references and gives all free memory back to the isolate's account. */
 void heap_squeeze(struct thread *self);
+/* Gives back what an idle program does not need; soft references stay. */
+void heap_trim(struct thread *self);
+/* To be asked every few seconds, by any one thread: whether the program has gone quiet with memory worth trimming. */
+bool heap_wants_trim(struct isolate *isolate);
 /* Under -Xstress:gc, collects now. */
 void heap_stress(struct thread *self);
 
@@ -33,6 +37,8 @@ void heap_mark_cards(char *base, size_t offset, size_t count);
 size_t heap_object_bytes(char *base, ref object);
 /* A template object: never moved or freed, and the same reference in every copy. */
 bool heap_is_immortal(const struct isolate *isolate, ref object);
+/* Walks the objects of an isolate that has just been sealed: the first comes after 0, and 0 after the last. */
+ref heap_next_sealed(const struct isolate *isolate, ref object);
 
 struct heap_usage {
     size_t used, committed, maximum;
@@ -46,3 +52,5 @@ ref heap_take_pending_references(struct thread *self);
 bool heap_has_pending_references(struct thread *self);
 /* Blocks until there are some, or the thread is dying. */
 void heap_wait_for_pending_references(struct thread *self);
+/* Has the thread that waits there call the isolate's `attend` hook soon. From any thread. */
+void heap_call_attendant(struct isolate *isolate);

@@ -67,3 +67,9 @@ struct heap_image *heap_seal(struct thread *self)
     free(image);
     return NULL;
 }
+
+ref heap_next_sealed(const struct isolate *isolate, ref object)
+{
+    size_t next = object ? ref_offset(object) + heap_object_bytes(isolate->base, object) : NULL_GUARD_BYTES;
+    return next < isolate->image->top ? offset_ref(next) : 0;
+}

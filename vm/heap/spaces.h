@@ -71,11 +71,16 @@ struct heap {
     bool has_huge_pages;
 
     _Atomic ref pending_references;
-    struct thread *_Atomic reference_waiter;
+    struct thread *reference_waiter; /* under `lock` */
+    _Atomic bool attendant_is_called;
 
     uint64_t young_collections, full_collections;
     int64_t young_nanos, full_nanos, last_collection_end;
     _Atomic int64_t next_stress;
+
+    /* The total of what was allocated until the last collection, and that total at the last trim and the last look. */
+    uint64_t allocated, allocated_at_trim, allocated_at_look;
+    size_t used_after_collection;
 };
 
 static inline size_t ref_offset(ref object)

@@ -27,6 +27,8 @@ struct isolate_hooks {
     /* The last thread has left Java for good. Called on that thread. */
     void (*ended)(struct isolate *isolate);
     void (*entered_main)(struct isolate *isolate);
+    /* Answers heap_call_attendant, on a managed thread of the isolate. It may run Java code. */
+    void (*attend)(struct thread *self);
 };
 
 struct isolate {
@@ -39,9 +41,10 @@ struct isolate {
     struct heap_image *image;     /* if this is a sealed template */
     struct vm_options options;
     const struct isolate_hooks *hooks;
-    void *owner;      /* for the hooks */
-    bool is_hosted;   /* one of a server's, not the process's only one */
-    bool is_template; /* threads that Java starts wait in `deferred_threads`, for each copy to start */
+    char **environment; /* the owner's; NULL for the process's */
+    void *owner;        /* for the hooks */
+    bool is_hosted;     /* one of a server's, not the process's only one */
+    bool is_template;   /* threads that Java starts wait in `deferred_threads`, for each copy to start */
     VECTOR(ref *) deferred_threads;
 
     /* Limits; zero means none. They change while the isolate runs. */
