@@ -114,6 +114,23 @@ static void collect_and_release(struct thread *self, enum collection_kind kind, 
     safepoint_end(self);
 }
 
+static void walk_range(char *base, size_t start, size_t end, struct ref_visitor *visitor)
+{
+    for (size_t at = start; at < end; at += heap_object_bytes(base, offset_ref(at)))
+        visitor->visit(visitor, &(ref){ offset_ref(at) });
+}
+
+void heap_walk(struct thread *self, struct ref_visitor *visitor)
+{
+    struct heap *heap = self->isolate->heap;
+    safepoint_begin(self);
+    gc_collect(heap, COLLECT_FULL, "Heap Inspection");
+    if (heap->image)
+        walk_range(heap->base, NULL_GUARD_BYTES, heap->image->top, visitor);
+    walk_range(heap->base, heap->old.start, heap->old.top, visitor);
+    safepoint_end(self);
+}
+
 void heap_squeeze(struct thread *self)
 {
     collect_and_release(self, COLLECT_EVERYTHING, "Memory Limit");

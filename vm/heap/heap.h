@@ -28,6 +28,8 @@ void heap_squeeze(struct thread *self);
 void heap_trim(struct thread *self);
 /* To be asked every few seconds, by any one thread: whether the program has gone quiet with memory worth trimming. */
 bool heap_wants_trim(struct isolate *isolate);
+/* Collects, and shows the visitor every live object while the other threads are still stopped. */
+void heap_walk(struct thread *self, struct ref_visitor *visitor);
 /* Under -Xstress:gc, collects now. */
 void heap_stress(struct thread *self);
 
@@ -42,6 +44,8 @@ ref heap_next_sealed(const struct isolate *isolate, ref object);
 
 struct heap_usage {
     size_t used, committed, maximum;
+    size_t eden_used, eden_committed, survivor_used, used_after_full;
+    size_t charged; /* to the isolate's account */
     uint64_t young_collections, full_collections;
     int64_t young_nanos, full_nanos;
 };

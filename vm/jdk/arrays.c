@@ -1,8 +1,6 @@
 /* java.lang.reflect.Array. */
 #include "vm/jdk/jni_entry.h"
 
-enum { MAX_DIMENSIONS = 255 };
-
 static const struct shape *checked_component(struct thread *self, handle array)
 {
     if (!array)
@@ -99,7 +97,7 @@ static struct shape *array_class(struct thread *self, handle element, const jint
         if (lengths[i] < 0)
             return throw_new(self, "java/lang/NegativeArraySizeException", "%d", lengths[i]);
     struct shape *shape = mirror_shape(self, element);
-    if (shape->type == 'V' || strspn(shape->name, "[") + (size_t)dimensions > MAX_DIMENSIONS)
+    if (shape->type == 'V' || strspn(shape->name, "[") + (size_t)dimensions > MAX_ARRAY_DIMENSIONS)
         return throw_new(self, ILLEGAL_ARGUMENT, NULL);
     for (jint i = 0; shape && i < dimensions; i++)
         shape = class_array_of(self, shape);
@@ -116,8 +114,8 @@ static handle new_multi_array(struct thread *self, handle element, handle given)
 {
     if (!element || !given)
         return throw_null_pointer(self);
-    jint lengths[MAX_DIMENSIONS], dimensions = array_length(self, given);
-    if (dimensions == 0 || dimensions > MAX_DIMENSIONS)
+    jint lengths[MAX_ARRAY_DIMENSIONS], dimensions = array_length(self, given);
+    if (dimensions == 0 || dimensions > MAX_ARRAY_DIMENSIONS)
         return throw_new(self, ILLEGAL_ARGUMENT, "Wrong number of dimensions");
     memcpy(lengths, array_data(self, given), (size_t)dimensions * sizeof *lengths);
     struct shape *shape = array_class(self, element, lengths, dimensions);

@@ -28,13 +28,11 @@ static bool add_rows(enum layer layer, const struct binding *row)
     return true;
 }
 
+#define AS_ELEMENT(topic) topic##_bindings,
+
 bool bindings_start(void)
 {
-    const struct binding *const lists[] = {
-        array_bindings,       class_bindings,         constant_pool_bindings, library_bindings,
-        loader_bindings,      method_handle_bindings, reflection_bindings,    signal_bindings,
-        stack_trace_bindings, system_bindings,        thread_bindings,        unsafe_bindings,
-    };
+    const struct binding *const lists[] = { BINDING_LISTS(AS_ELEMENT) };
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         if (!add_rows(LAYER_OWN, lists[i]))
             return false;
@@ -162,4 +160,17 @@ void *binding_find_jni(struct thread *self, struct method *method)
 uint64_t native_nothing(void)
 {
     return 0;
+}
+
+bool native_true(void)
+{
+    return true;
+}
+
+void native_unsupported(struct thread *self)
+{
+    struct stack_walk walk = stack_walk(self);
+    stack_walk_next(&walk);
+    AUTO_FREE char *name = method_display_name(walk.method);
+    throw_new(self, UNSUPPORTED, "Sunda does not support %s", name ? name : method_name(walk.method));
 }

@@ -41,6 +41,9 @@ MUST_CHECK bool jdk_add_bindings(const struct binding *rows);
 
 /* For a method that has nothing to do, and whose result, if any, is zero, false or null. */
 uint64_t native_nothing(void);
+bool native_true(void);
+/* Throws an UnsupportedOperationException that names the method. Managed. */
+void native_unsupported(struct thread *self);
 
 /* The offset of an instance field of one of the JDK's classes, for what is not in known.h. */
 uint32_t named_offset(struct thread *self, handle object, const char *name);

@@ -3,6 +3,7 @@
 
 #include "vm/base/low_memory.h"
 #include "vm/classfile/descriptor.h"
+#include "vm/heap/heap.h"
 #include "vm/jdk/binding.h"
 #include "vm/jdk/jdk.h"
 #include "vm/link/loader.h"
@@ -33,20 +34,38 @@ struct native_block {
     size_t bytes;
 };
 
+enum memory_pool { POOL_EDEN, POOL_SURVIVOR, POOL_OLD, POOL_OTHER, POOL_COUNT };
+
+struct pool_usage {
+    jlong used, committed, maximum;
+};
+
+struct load_sample {
+    int64_t cpu_nanos, elapsed_nanos;
+};
+
 struct jdk_state {
+    _Atomic jlong start_millis; /* 0 until it is first asked for */
+    _Atomic bool hides_thread_times;
     uint8_t signal_actions[NSIG];
     pthread_mutex_t lock;       /* guards the rest; never held across a safepoint */
     struct native_block blocks; /* a ring */
     struct table functions;     /* what the native methods of classes other than the boot loader's are bound to */
+    struct pool_usage peaks[POOL_COUNT];
+    struct load_sample process_load, machine_load;
 };
 
 struct jdk_thread {
     uint32_t critical_depth; /* JNI critical sections, during which it stays managed */
 };
 
-extern const struct binding array_bindings[], class_bindings[], constant_pool_bindings[], library_bindings[],
-    loader_bindings[], method_handle_bindings[], reflection_bindings[], signal_bindings[], stack_trace_bindings[],
-    system_bindings[], thread_bindings[], unsafe_bindings[];
+// clang-format off
+#define BINDING_LISTS(X) \
+    X(array) X(class) X(constant_pool) X(foreign) X(library) X(loader) X(management) X(memory_management) \
+    X(method_handle) X(reflection) X(signal) X(stack_trace) X(system) X(thread) X(thread_management) X(unsafe) X(zip)
+// clang-format on
+#define DECLARE_BINDINGS(topic) extern const struct binding topic##_bindings[];
+BINDING_LISTS(DECLARE_BINDINGS)
 
 /* binding.c */
 struct native_target {
@@ -122,3 +141,5 @@ handle threads_list(struct thread *self);
 
 /* system.c */
 handle system_vm_arguments(struct thread *self);
+jlong system_current_millis(void);
+struct heap_usage system_heap_usage(struct thread *self);

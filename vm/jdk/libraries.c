@@ -79,11 +79,34 @@ static jint run_on_load_once(struct thread *self, void *library, const char *pat
     return version;
 }
 
+/* The file's name, if it is in the JDK's lib/. */
+static const char *jdk_library_file(const char *path)
+{
+    size_t length = strlen(libraries.directory);
+    return strncmp(path, libraries.directory, length) == 0 ? path + length : NULL;
+}
+
+/* These describe the process, through a private interface of HotSpot's. The VM binds their methods itself. */
+static bool is_replaced(const char *jdk_file)
+{
+    return strcmp(jdk_file, "libmanagement.so") == 0 || strcmp(jdk_file, "libmanagement_ext.so") == 0;
+}
+
+static bool record_library(struct thread *self, handle record, void *library, jint version)
+{
+    NAMED_FIELD(self, record, "jniVersion", jint) = version;
+    NAMED_FIELD(self, record, "handle", void *) = library;
+    return true;
+}
+
 static bool load_library(struct thread *self, handle record, handle name, bool is_builtin UNUSED, bool must_throw)
 {
     AUTO_FREE char *path = string_text(self, name);
     if (!path)
         return false;
+    const char *jdk_file = jdk_library_file(path);
+    if (jdk_file && is_replaced(jdk_file))
+        return record_library(self, record, libraries.base[0], JNI_VERSION_1_8);
     thread_become_safe(self);
     void *library = dlopen(path, RTLD_LAZY);
     AUTO_FREE char *reason = library ? NULL : strdup(dlerror());
@@ -93,16 +116,13 @@ static bool load_library(struct thread *self, handle record, handle name, bool i
     if (!library)
         return must_throw && throw_new(self, "java/lang/UnsatisfiedLinkError", "%s: %s", path, reason ? reason : "");
 
-    bool is_jdks = strncmp(path, libraries.directory, strlen(libraries.directory)) == 0;
-    jint version = is_jdks ? run_on_load_once(self, library, path) : run_on_load(self, library);
+    jint version = jdk_file ? run_on_load_once(self, library, path) : run_on_load(self, library);
     if (thread_failed(self))
         return false;
     if (!jni_version_is_supported(version))
         return throw_new(self, "java/lang/UnsatisfiedLinkError", "unsupported JNI version 0x%X required by %s",
                          (unsigned)version, path);
-    NAMED_FIELD(self, record, "jniVersion", jint) = version;
-    NAMED_FIELD(self, record, "handle", void *) = library;
-    return true;
+    return record_library(self, record, library, version);
 }
 
 const struct binding library_bindings[] = {

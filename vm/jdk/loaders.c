@@ -2,7 +2,7 @@
 #include "vm/jdk/internal.h"
 #include "vm/link/module.h"
 
-enum { MAX_NAME_BYTES = 65535, MAX_DIMENSIONS = 255 };
+enum { MAX_NAME_BYTES = 65535 };
 
 /* The flags of ClassLoader.defineClass0. */
 enum { DEFINE_NESTMATE = 1, DEFINE_HIDDEN = 2, DEFINE_STRONG = 4, DEFINE_VM_ANNOTATIONS = 8 };
@@ -19,7 +19,7 @@ static bool is_class_or_array_name(const char *name)
     const char *element = name + dimensions;
     if (dimensions == 0)
         return is_plain_name(name, length);
-    if (dimensions > MAX_DIMENSIONS)
+    if (dimensions > MAX_ARRAY_DIMENSIONS)
         return false;
     if (length == 1)
         return strchr("ZBCSIJFD", *element);

@@ -1,4 +1,5 @@
 /* What Java sees of stacks: stack traces, StackWalker and callers. */
+#include "vm/classfile/null_message.h"
 #include "vm/jdk/internal.h"
 
 /* StackStreamFactory's modes. */
@@ -72,6 +73,19 @@ static void describe_backtrace(struct thread *self, handle elements, handle back
         HANDLE_SCOPE(self);
         describe_frame(self, element_get(self, elements, i), backtrace_at(self, backtrace, i));
     }
+}
+
+static handle explain_null_pointer(struct thread *self, handle exception)
+{
+    handle backtrace = field_get(self, exception, known.Throwable_backtrace);
+    if (self->isolate->options.no_null_messages || !backtrace || !FIELD(self, exception, known.Throwable_depth, jint) ||
+        backtrace_hides_top(self, backtrace))
+        return NULL;
+    struct activation top = backtrace_at(self, backtrace, 0);
+    if (top.method->kind != METHOD_BYTECODE)
+        return NULL;
+    AUTO_FREE char *message = null_pointer_message(top.method->holder->file, top.method->info, top.bci);
+    return optional_string(self, message);
 }
 
 static bool is_boot_class(const struct shape *shape, const char *name)
@@ -196,16 +210,11 @@ static void describe_frame_info(struct thread *self, handle element, handle info
                    (struct activation){ frame_info_method(self, info), NAMED_FIELD(self, info, "bci", uint32_t) });
 }
 
-static bool modes_agree(void)
-{
-    return true;
-}
-
 const struct binding stack_trace_bindings[] = {
     BIND_CLASS("java/lang/Throwable"),
     BIND("fillInStackTrace", fill_in_stack_trace),
     BIND_CLASS("java/lang/NullPointerException"),
-    BIND("getExtendedNPEMessage", native_nothing),
+    BIND("getExtendedNPEMessage", explain_null_pointer),
     BIND_CLASS("java/lang/StackTraceElement"),
     BIND("initStackTraceElements", describe_backtrace),
     BIND("initStackTraceElement", describe_frame_info),
@@ -216,7 +225,7 @@ const struct binding stack_trace_bindings[] = {
     BIND("latestUserDefinedLoader0", latest_user_defined_loader),
 
     BIND_CLASS("java/lang/StackStreamFactory"),
-    BIND("checkStackWalkModes", modes_agree),
+    BIND("checkStackWalkModes", native_true),
     BIND_CLASS("java/lang/StackStreamFactory$AbstractStackWalker"),
     BIND("callStackWalk", call_stack_walk),
     BIND("fetchStackFrames", fetch_frames),

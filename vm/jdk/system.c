@@ -7,6 +7,7 @@
 
 #include <sched.h>
 #include <time.h>
+#include <unistd.h>
 
 static handle get_class(struct thread *self, handle object)
 {
@@ -56,7 +57,7 @@ static jdouble double_from_bits(struct thread *self UNUSED, jlong bits)
     return (jvalue){ .j = bits }.d;
 }
 
-static jlong current_millis(void)
+jlong system_current_millis(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
@@ -96,7 +97,7 @@ static jint available_processors(struct thread *self)
     return jdk_processor_count(self->isolate);
 }
 
-static struct heap_usage usage_of(struct thread *self)
+struct heap_usage system_heap_usage(struct thread *self)
 {
     struct heap_usage usage;
     heap_get_usage(self->isolate, &usage);
@@ -105,18 +106,18 @@ static struct heap_usage usage_of(struct thread *self)
 
 static jlong free_memory(struct thread *self)
 {
-    struct heap_usage usage = usage_of(self);
+    struct heap_usage usage = system_heap_usage(self);
     return (jlong)(usage.committed - LESSER(usage.used, usage.committed));
 }
 
 static jlong total_memory(struct thread *self)
 {
-    return (jlong)usage_of(self).committed;
+    return (jlong)system_heap_usage(self).committed;
 }
 
 static jlong max_memory(struct thread *self)
 {
-    return (jlong)usage_of(self).maximum;
+    return (jlong)system_heap_usage(self).maximum;
 }
 
 static void collect(struct thread *self)
@@ -197,6 +198,26 @@ static handle vm_properties(struct thread *self)
     return string_array(self, (const char *const *)all, 2 * count);
 }
 
+/* Names and values in turn, as bytes. */
+static handle get_environment(struct thread *self)
+{
+    char **entries = self->isolate->environment ? self->isolate->environment : environ;
+    int32_t length = 0, count = 0;
+    while (entries && entries[length])
+        length++;
+    handle parts = boot_array_new(self, "[B", 2 * length);
+    for (int32_t i = 0; i < length && !thread_failed(self); i++) {
+        HANDLE_SCOPE(self);
+        const char *equals = strchr(entries[i], '=');
+        if (!equals)
+            continue;
+        element_set(self, parts, count++, array_from_bytes(self, entries[i], (size_t)(equals - entries[i])));
+        element_set(self, parts, count++,
+                    optional_bytes(self, (struct bytes){ (const uint8_t *)equals + 1, (uint32_t)strlen(equals + 1) }));
+    }
+    return array_trimmed(self, parts, count);
+}
+
 static handle same_object(struct thread *self UNUSED, handle object)
 {
     return object;
@@ -231,14 +252,6 @@ static handle create_bytes_counter(struct thread *self, handle name UNUSED, jint
     return buffer;
 }
 
-static void unsupported(struct thread *self)
-{
-    struct stack_walk walk = stack_walk(self);
-    stack_walk_next(&walk);
-    AUTO_FREE char *name = method_display_name(walk.method);
-    throw_new(self, UNSUPPORTED, "Sunda does not support %s", name ? name : method_name(walk.method));
-}
-
 /* With no lanes the vector API runs as plain Java. */
 static jint max_lane_count(void)
 {
@@ -270,7 +283,7 @@ const struct binding system_bindings[] = {
 
     BIND_CLASS("java/lang/System"),
     BIND("registerNatives", native_nothing),
-    BIND("currentTimeMillis", current_millis),
+    BIND("currentTimeMillis", system_current_millis),
     BIND("nanoTime", monotonic_nanos),
     BIND("arraycopy", array_copy),
     BIND("identityHashCode", identity_hash),
@@ -298,6 +311,8 @@ const struct binding system_bindings[] = {
     BIND("isFinalizationEnabled", finalization_is_enabled),
     BIND("reportComplete", native_nothing),
 
+    BIND_CLASS("java/lang/ProcessEnvironment"),
+    BIND("environ", get_environment),
     BIND_CLASS("jdk/internal/util/SystemProps$Raw"),
     BIND("vmProperties", vm_properties),
     BIND_CLASS("jdk/internal/misc/VM"),
@@ -316,7 +331,7 @@ const struct binding system_bindings[] = {
     BIND("createByteArray", create_bytes_counter),
     BIND("highResCounter", elapsed_nanos),
     BIND("highResFrequency", nanos_per_second),
-    BIND("attach0", unsupported),
+    BIND("attach0", native_unsupported),
     BIND("detach", native_nothing),
 
     /* Class data sharing is off. */
@@ -326,9 +341,9 @@ const struct binding system_bindings[] = {
     BIND("getRandomSeedForDumping", native_nothing),
     BIND("needsClassInitBarrier0", native_nothing),
     BIND("logLambdaFormInvoker", native_nothing),
-    BIND("defineArchivedModules", unsupported),
-    BIND("dumpClassList", unsupported),
-    BIND("dumpDynamicArchive", unsupported),
+    BIND("defineArchivedModules", native_unsupported),
+    BIND("dumpClassList", native_unsupported),
+    BIND("dumpDynamicArchive", native_unsupported),
     BIND_CLASS("java/lang/invoke/LambdaProxyClassArchive"),
     BIND("addToArchive", native_nothing),
     BIND("findFromArchive", native_nothing),
@@ -345,13 +360,11 @@ const struct binding system_bindings[] = {
     BIND("registerNatives", native_nothing),
     BIND("pin", native_nothing),
     BIND("unpin", native_nothing),
-    BIND("doYield", unsupported),
-    BIND("enterSpecial", unsupported),
-    BIND("isPinned0", unsupported),
+    BIND("doYield", native_unsupported),
+    BIND("enterSpecial", native_unsupported),
+    BIND("isPinned0", native_unsupported),
     BIND_CLASS("java/lang/VirtualThread"),
-    BIND("registerNatives", unsupported),
-    BIND_CLASS("jdk/internal/vm/ForeignLinkerSupport"),
-    BIND("isSupported0", native_nothing),
+    BIND("registerNatives", native_unsupported),
 
     BIND_CLASS("jdk/internal/vm/vector/VectorSupport"),
     BIND("registerNatives", native_nothing),

@@ -52,6 +52,7 @@ struct isolate {
     _Atomic uint32_t thread_limit, processors;
 
     int64_t started_nanos;
+    _Atomic uint64_t loaded_class_count, unloaded_class_count; /* in all its life, with the template's */
     _Atomic int64_t next_thread_id; /* java.lang.Thread counts here */
 
     /* `lock` guards all below, and is never held across a safepoint. `changed` is broadcast when any of it changes. */

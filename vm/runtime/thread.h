@@ -55,6 +55,7 @@ struct thread {
     bool is_daemon;
     struct monitor *entering, *waiting_on;
     struct thread *next_waiter;
+    uint64_t blocked_count, waited_count; /* how often it has entered those states */
 
     struct thread *next, *previous; /* under the isolate's lock */
     pthread_t pthread;

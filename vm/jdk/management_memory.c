@@ -1,0 +1,203 @@
+/* The MXBeans of memory, pools and collectors. They have the names of HotSpot's serial collector, whose spaces are
+ * alike. The heap's spaces share one budget, so only the old space has a maximum. No pool supports thresholds. */
+#include "vm/heap/heap.h"
+#include "vm/jdk/internal.h"
+
+#define FACTORY "sun/management/ManagementFactoryHelper"
+#define MEMORY_BEAN "sun/management/MemoryImpl"
+
+enum manager { MANAGER_YOUNG, MANAGER_FULL, MANAGER_OTHER, MANAGER_COUNT };
+
+static const char *const pool_names[POOL_COUNT] = { "Eden Space", "Survivor Space", "Tenured Gen", "Metaspace" };
+static const char *const manager_names[MANAGER_COUNT] = { "Copy", "MarkSweepCompact", "Metaspace Manager" };
+
+static bool manages(unsigned manager, unsigned pool)
+{
+    return manager == MANAGER_OTHER ? pool == POOL_OTHER
+                                    : pool <= (manager == MANAGER_YOUNG ? POOL_SURVIVOR : POOL_OLD);
+}
+
+/* A bean's place in a list of names, which holds its own. */
+static unsigned index_of(struct thread *self, handle bean, const char *const *names)
+{
+    AUTO_FREE char *name = string_text(self, named_get(self, bean, "name"));
+    unsigned index = 0;
+    while (name && strcmp(names[index], name) != 0)
+        index++;
+    return index;
+}
+
+static handle create_pools(struct thread *self)
+{
+    handle pools = boot_array_new(self, "java/lang/management/MemoryPoolMXBean", POOL_COUNT);
+    for (int i = 0; pools && i < POOL_COUNT; i++)
+        element_set(self, pools, i,
+                    call_static_named(self, FACTORY, "createMemoryPool", NULL, optional_string(self, pool_names[i]),
+                                      i != POOL_OTHER, (jlong)-1, (jlong)-1)
+                        .l);
+    return pools;
+}
+
+static handle create_manager(struct thread *self, enum manager manager)
+{
+    const char *extended = "com/sun/management/internal/GarbageCollectorExtImpl";
+    handle name = optional_string(self, manager_names[manager]);
+    if (manager == MANAGER_OTHER)
+        return call_static_named(self, FACTORY, "createMemoryManager", NULL, name).l;
+    bool is_extended = name && loader_find_boot(self, extended);
+    return call_static_named(self, is_extended ? extended : FACTORY, "createGarbageCollector", NULL, name, NULL).l;
+}
+
+static handle create_managers(struct thread *self)
+{
+    handle managers = boot_array_new(self, "java/lang/management/MemoryManagerMXBean", MANAGER_COUNT);
+    for (int i = 0; managers && i < MANAGER_COUNT; i++)
+        element_set(self, managers, i, create_manager(self, i));
+    return managers;
+}
+
+/* A manager's pools, or a pool's managers, out of the beans that the library keeps. */
+static handle related_beans(struct thread *self, handle bean, bool is_manager)
+{
+    unsigned own = index_of(self, bean, is_manager ? manager_names : pool_names);
+    handle all = call_static_named(self, MEMORY_BEAN, is_manager ? "getMemoryPools" : "getMemoryManagers", NULL).l;
+    handle related = all ? object_clone(self, all) : NULL;
+    int32_t count = 0;
+    for (int32_t i = 0; related && i < array_length(self, all); i++)
+        if (is_manager ? manages(own, (unsigned)i) : manages((unsigned)i, own))
+            element_set(self, related, count++, element_get(self, all, i));
+    return array_trimmed(self, related, count);
+}
+
+static handle pools_of(struct thread *self, handle manager)
+{
+    return related_beans(self, manager, true);
+}
+
+static handle managers_of(struct thread *self, handle pool)
+{
+    return related_beans(self, pool, false);
+}
+
+static handle usage_new(struct thread *self, struct pool_usage usage)
+{
+    return call_constructor(self, "java/lang/management/MemoryUsage", "(JJJJ)V", (jlong)-1, usage.used, usage.committed,
+                            usage.maximum);
+}
+
+/* Peaks are those of the samples taken. POOL_OTHER is all that the isolate is charged for outside its heap. */
+static struct pool_usage sample(struct thread *self, enum memory_pool pool)
+{
+    struct heap_usage heap = system_heap_usage(self);
+    size_t young = heap.eden_committed + heap.survivor_used, charged = self->isolate->memory_used;
+    size_t old = heap.used - heap.eden_used - heap.survivor_used, other = charged - LESSER(heap.charged, charged);
+    const size_t used[] = { heap.eden_used, heap.survivor_used, old, other };
+    const size_t committed[] = { heap.eden_committed, heap.survivor_used,
+                                 heap.committed - LESSER(young, heap.committed), other };
+    struct pool_usage usage = { (jlong)used[pool], (jlong)GREATER(committed[pool], used[pool]),
+                                pool == POOL_OLD ? (jlong)heap.maximum : -1 };
+
+    struct jdk_state *state = self->isolate->jdk;
+    pthread_mutex_lock(&state->lock);
+    if (usage.used >= state->peaks[pool].used)
+        state->peaks[pool] = usage;
+    pthread_mutex_unlock(&state->lock);
+    return usage;
+}
+
+static handle get_usage(struct thread *self, handle bean)
+{
+    return usage_new(self, sample(self, index_of(self, bean, pool_names)));
+}
+
+static struct pool_usage peak_of(struct thread *self, handle bean, bool reset)
+{
+    struct jdk_state *state = self->isolate->jdk;
+    enum memory_pool pool = index_of(self, bean, pool_names);
+    struct pool_usage now = sample(self, pool);
+    pthread_mutex_lock(&state->lock);
+    struct pool_usage peak = state->peaks[pool] = reset ? now : state->peaks[pool];
+    pthread_mutex_unlock(&state->lock);
+    return peak;
+}
+
+static handle get_peak_usage(struct thread *self, handle bean)
+{
+    return usage_new(self, peak_of(self, bean, false));
+}
+
+static void reset_peak_usage(struct thread *self, handle bean)
+{
+    peak_of(self, bean, true);
+}
+
+/* A collection empties eden, and nothing else adds to a survivor space. */
+static handle get_collection_usage(struct thread *self, handle bean)
+{
+    enum memory_pool pool = index_of(self, bean, pool_names);
+    struct pool_usage usage = sample(self, pool);
+    if (pool != POOL_SURVIVOR)
+        usage.used = pool == POOL_OLD ? LESSER((jlong)system_heap_usage(self).used_after_full, usage.used) : 0;
+    return pool == POOL_OTHER ? NULL : usage_new(self, usage);
+}
+
+static handle get_memory_usage(struct thread *self, bool of_heap)
+{
+    struct heap_usage heap = system_heap_usage(self);
+    struct pool_usage usage = { (jlong)heap.used, (jlong)heap.committed, (jlong)heap.maximum };
+    return usage_new(self, of_heap ? usage : sample(self, POOL_OTHER));
+}
+
+static jlong collection_count(struct thread *self, handle bean)
+{
+    struct heap_usage heap = system_heap_usage(self);
+    return (jlong)(index_of(self, bean, manager_names) == MANAGER_YOUNG ? heap.young_collections
+                                                                        : heap.full_collections);
+}
+
+static jlong collection_millis(struct thread *self, handle bean)
+{
+    struct heap_usage heap = system_heap_usage(self);
+    return (index_of(self, bean, manager_names) == MANAGER_YOUNG ? heap.young_nanos : heap.full_nanos) / 1000000;
+}
+
+static bool get_verbose(struct thread *self)
+{
+    return self->isolate->options.verbose_gc;
+}
+
+static void set_verbose(struct thread *self, bool is_verbose)
+{
+    self->isolate->options.verbose_gc = is_verbose;
+}
+
+const struct binding memory_management_bindings[] = {
+    BIND_CLASS_AS(MEMORY_BEAN, BINDING_NO_RECEIVER),
+    BIND("getMemoryPools0", create_pools),
+    BIND("getMemoryManagers0", create_managers),
+    BIND("getMemoryUsage0", get_memory_usage),
+    BIND("setVerboseGC", set_verbose),
+    BIND_CLASS("sun/management/VMManagementImpl"),
+    BIND("getVerboseGC", get_verbose),
+
+    BIND_CLASS("sun/management/MemoryPoolImpl"),
+    BIND("getUsage0", get_usage),
+    BIND("getPeakUsage0", get_peak_usage),
+    BIND("resetPeakUsage0", reset_peak_usage),
+    BIND("getCollectionUsage0", get_collection_usage),
+    BIND("getMemoryManagers0", managers_of),
+    BIND_CLASS("sun/management/MemoryManagerImpl"),
+    BIND("getMemoryPools0", pools_of),
+    BIND_CLASS("sun/management/GarbageCollectorImpl"),
+    BIND("getCollectionCount", collection_count),
+    BIND("getCollectionTime", collection_millis),
+
+    /* No record is kept of single collections: there is no last one to show, and listeners hear nothing. */
+    BIND_CLASS("com/sun/management/internal/GarbageCollectorExtImpl"),
+    BIND("setNotificationEnabled", native_nothing),
+    BIND_CLASS("com/sun/management/internal/GcInfoBuilder"),
+    BIND("getNumGcExtAttributes", native_nothing),
+    BIND("fillGcAttributeInfo", native_nothing),
+    BIND("getLastGcInfo0", native_nothing),
+    BIND_END,
+};

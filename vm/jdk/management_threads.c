@@ -1,0 +1,318 @@
+/* ThreadMXBean: the counts, times, stacks, locks and deadlocks of an isolate's platform threads. */
+#include "vm/heap/heap.h"
+#include "vm/jdk/internal.h"
+#include "vm/runtime/monitor.h"
+
+#include <time.h>
+
+#define THREAD_INFO "java/lang/management/ThreadInfo"
+
+static jint count_threads(struct thread *self, bool daemons_only)
+{
+    handle threads = threads_list(self);
+    jint count = 0;
+    for (int32_t i = 0; threads && i < array_length(self, threads); i++) {
+        HANDLE_SCOPE(self);
+        handle holder = field_get(self, element_get(self, threads, i), known.Thread_holder);
+        count += !daemons_only || FIELD(self, holder, known.ThreadHolder_daemon, jboolean);
+    }
+    return count;
+}
+
+static jint live_count(struct thread *self)
+{
+    return count_threads(self, false);
+}
+
+static jint daemon_count(struct thread *self)
+{
+    return count_threads(self, true);
+}
+
+static jint peak_count(struct thread *self)
+{
+    return (jint)__atomic_load_n(&self->isolate->peak_thread_count, __ATOMIC_RELAXED);
+}
+
+static jlong started_count(struct thread *self)
+{
+    return (jlong)__atomic_load_n(&self->isolate->started_thread_count, __ATOMIC_RELAXED);
+}
+
+static void reset_peak_count(struct thread *self)
+{
+    pthread_mutex_lock(&self->isolate->lock);
+    self->isolate->peak_thread_count = self->isolate->thread_count;
+    pthread_mutex_unlock(&self->isolate->lock);
+}
+
+/* With the isolate's lock, or at a safepoint. */
+static struct thread *thread_with_id(struct thread *self, jlong id)
+{
+    for (struct thread *thread = self->isolate->threads; thread; thread = thread->next) {
+        handle object = (handle)&thread->carrier;
+        if (thread->carrier && FIELD(self, object, known.Thread_tid, jlong) == id &&
+            FIELD(self, object, known.Thread_eetop, jlong))
+            return thread;
+    }
+    return NULL;
+}
+
+static bool times_are_enabled(struct thread *self)
+{
+    return !self->isolate->jdk->hides_thread_times;
+}
+
+static void enable_times(struct thread *self, bool enable)
+{
+    self->isolate->jdk->hides_thread_times = !enable;
+}
+
+/* Id 0 is the caller. The low bits of a Linux CPU clock's number choose what it counts. */
+static jlong thread_nanos(struct thread *self, jlong id, bool user_only)
+{
+    enum { CLOCK_KIND_MASK = 3, CLOCK_KIND_USER = 1 };
+    clockid_t clock;
+    struct timespec time;
+    pthread_mutex_lock(&self->isolate->lock);
+    const struct thread *thread = id ? thread_with_id(self, id) : self;
+    bool is_known = thread && pthread_getcpuclockid(thread->pthread, &clock) == 0 &&
+                    clock_gettime(user_only ? (clock & ~CLOCK_KIND_MASK) | CLOCK_KIND_USER : clock, &time) == 0;
+    pthread_mutex_unlock(&self->isolate->lock);
+    return is_known ? time.tv_sec * 1000000000 + time.tv_nsec : -1;
+}
+
+static void fill_nanos(struct thread *self, handle ids, handle times, bool user_only)
+{
+    for (int32_t i = 0; i < array_length(self, ids) && thread_poll(self); i++)
+        ((jlong *)array_data(self, times))[i] = thread_nanos(self, ((jlong *)array_data(self, ids))[i], user_only);
+}
+
+static jlong total_nanos(struct thread *self, jlong id)
+{
+    return thread_nanos(self, id, false);
+}
+
+static jlong user_nanos(struct thread *self, jlong id)
+{
+    return thread_nanos(self, id, true);
+}
+
+static void fill_total_nanos(struct thread *self, handle ids, handle times)
+{
+    fill_nanos(self, ids, times, false);
+}
+
+static void fill_user_nanos(struct thread *self, handle ids, handle times)
+{
+    fill_nanos(self, ids, times, true);
+}
+
+/* The field that names the owner, if the object is an ownable synchronizer. */
+static const struct field *owner_field(const struct shape *shape)
+{
+    const struct shape *root = shape->depth >= 1 && shape->kind == SHAPE_INSTANCE ? shape->display[1] : NULL;
+    bool is_ownable = root && root->flags & SHAPE_BOOT &&
+                      strcmp(root->name, "java/util/concurrent/locks/AbstractOwnableSynchronizer") == 0;
+    return is_ownable ? shape_declared_field(root, "exclusiveOwnerThread", NULL) : NULL;
+}
+
+static struct thread *synchronizer_owner(struct thread *self, ref object)
+{
+    const struct field *field = owner_field(object_shape(self->base, object));
+    ref owner = field ? FIELD(self, (handle)&object, field->offset, ref) : 0;
+    return owner ? thread_of(self, (handle)&owner) : NULL;
+}
+
+struct obstacle {
+    ref object;
+    struct thread *owner;
+    bool is_monitor_entry, is_parked;
+};
+
+/* At a safepoint: what a thread waits for. */
+static struct obstacle obstacle_of(struct thread *self, struct thread *thread)
+{
+    if (thread->entering || thread->waiting_on) {
+        ref object = monitor_object(thread->entering ? thread->entering : thread->waiting_on);
+        struct thread *owner = monitor_owner(self->isolate, object);
+        return (struct obstacle){ object, owner == thread ? NULL : owner,
+                                  .is_monitor_entry = thread->entering != NULL };
+    }
+    ref blocker = thread->carrier ? NAMED_FIELD(self, (handle)&thread->carrier, "parkBlocker", ref) : 0;
+    return (struct obstacle){ blocker, blocker ? synchronizer_owner(self, blocker) : NULL, .is_parked = true };
+}
+
+static bool is_deadlocked(struct thread *self, struct thread *start, bool monitors_only)
+{
+    struct thread *thread = start;
+    for (uint32_t steps = 0; thread && steps < self->isolate->thread_count; steps++) {
+        struct obstacle obstacle = obstacle_of(self, thread);
+        thread = obstacle.is_monitor_entry || (obstacle.is_parked && !monitors_only) ? obstacle.owner : NULL;
+        if (thread == start)
+            return true;
+    }
+    return false;
+}
+
+/* Who holds what: each lock takes three elements, for its owner's Thread, and its object as a monitor or else as a
+ * synchronizer. `count` goes on past the array's end. */
+enum { LOCK_OWNER, LOCK_MONITOR, LOCK_SYNCHRONIZER, LOCK_ELEMENTS };
+
+struct lock_census {
+    struct ref_visitor visitor;
+    struct thread *self;
+    handle locks;
+    int32_t count;
+};
+
+static void record_lock(struct lock_census *census, struct thread *owner, ref *object, int32_t kind)
+{
+    if (owner && census->count < array_length(census->self, census->locks)) {
+        element_set(census->self, census->locks, census->count + LOCK_OWNER, (handle)&owner->carrier);
+        element_set(census->self, census->locks, census->count + kind, (handle)object);
+    }
+    census->count += owner ? LOCK_ELEMENTS : 0;
+}
+
+static void count_object(struct ref_visitor *visitor, ref *object)
+{
+    struct lock_census *census = (struct lock_census *)visitor;
+    struct thread *self = census->self;
+    if (FIELD(self, (handle)object, OBJECT_MARK, uint32_t) & LOCK_MASK)
+        record_lock(census, monitor_owner(self->isolate, *object), object, LOCK_MONITOR);
+    record_lock(census, synchronizer_owner(self, *object), object, LOCK_SYNCHRONIZER);
+}
+
+static handle held_locks(struct thread *self)
+{
+    struct lock_census census = { { count_object }, self, NULL, 128 * LOCK_ELEMENTS };
+    do {
+        if (!(census.locks = array_new(self, known.Object, 2 * census.count)))
+            return NULL;
+        census.count = 0;
+        heap_walk(self, &census.visitor);
+    } while (census.count > array_length(self, census.locks));
+    return array_trimmed(self, census.locks, census.count);
+}
+
+static handle locks_of(struct thread *self, handle locks, handle thread, int32_t kind)
+{
+    int32_t count = 0, length = locks ? array_length(self, locks) : 0;
+    handle own = thread_failed(self) ? NULL : array_new(self, known.Object, length / LOCK_ELEMENTS);
+    for (int32_t i = 0; own && i < length; i += LOCK_ELEMENTS) {
+        ref *lock = (ref *)array_data(self, locks) + i;
+        if (lock[LOCK_OWNER] == deref(thread) && lock[kind])
+            element_set(self, own, count++, (handle)&lock[kind]);
+    }
+    return array_trimmed(self, own, count);
+}
+
+/* NULL if there is no such thread. Which frame took a monitor is not known. */
+static handle thread_info(struct thread *self, jlong id, jint max_depth, handle monitor_locks,
+                          handle synchronizer_locks)
+{
+    activation_list frames = { 0 };
+    safepoint_begin(self);
+    struct thread *thread = thread_with_id(self, id);
+    if (!thread) {
+        safepoint_end(self);
+        return NULL;
+    }
+    struct obstacle obstacle = obstacle_of(self, thread);
+    handle object = handle_new(self, thread->carrier), lock = handle_new(self, obstacle.object);
+    handle owner = obstacle.owner ? handle_new(self, obstacle.owner->carrier) : NULL;
+    jint status = FIELD(self, field_get(self, object, known.Thread_holder), known.ThreadHolder_threadStatus, jint);
+    jlong blocked = (jlong)thread->blocked_count, waited = (jlong)thread->waited_count;
+    bool captured = stack_capture(self, thread, max_depth < 0 ? SIZE_MAX : (size_t)max_depth, &frames);
+    safepoint_end(self);
+
+    handle trace = captured ? stack_trace_new(self, &frames) : throw_out_of_memory(self, "stack trace");
+    free(frames.items);
+    handle monitors = locks_of(self, monitor_locks, object, LOCK_MONITOR);
+    handle synchronizers = locks_of(self, synchronizer_locks, object, LOCK_SYNCHRONIZER);
+    handle depths = synchronizers ? array_new(self, shape_primitive('I'), array_length(self, monitors)) : NULL;
+    if (depths)
+        memset(array_data(self, depths), -1, (size_t)array_length(self, depths) * sizeof(jint));
+    return call_constructor(self, THREAD_INFO,
+                            "(Ljava/lang/Thread;ILjava/lang/Object;Ljava/lang/Thread;JJJJ[Ljava/lang/StackTraceElement;"
+                            "[Ljava/lang/Object;[I[Ljava/lang/Object;)V",
+                            object, status, lock, owner, blocked, (jlong)-1, waited, (jlong)-1, trace, monitors, depths,
+                            synchronizers);
+}
+
+static void get_thread_infos(struct thread *self, handle ids, jint max_depth, handle infos)
+{
+    for (int32_t i = 0; i < array_length(self, ids) && !thread_failed(self); i++) {
+        HANDLE_SCOPE(self);
+        element_set(self, infos, i, thread_info(self, ((jlong *)array_data(self, ids))[i], max_depth, NULL, NULL));
+    }
+}
+
+/* With no ids, all threads. */
+static handle dump_threads(struct thread *self, handle ids, bool with_monitors, bool with_synchronizers, jint max_depth)
+{
+    handle locks = with_monitors || with_synchronizers ? held_locks(self) : NULL;
+    handle threads = ids || thread_failed(self) ? ids : threads_list(self);
+    handle infos = threads ? boot_array_new(self, THREAD_INFO, array_length(self, threads)) : NULL;
+    for (int32_t i = 0; !thread_failed(self) && i < array_length(self, infos); i++) {
+        HANDLE_SCOPE(self);
+        jlong id = ids ? ((jlong *)array_data(self, ids))[i]
+                       : FIELD(self, element_get(self, threads, i), known.Thread_tid, jlong);
+        element_set(self, infos, i,
+                    thread_info(self, id, max_depth, with_monitors ? locks : NULL, with_synchronizers ? locks : NULL));
+    }
+    return infos;
+}
+
+static handle find_deadlocks(struct thread *self, bool monitors_only)
+{
+    handle threads = threads_list(self);
+    if (!threads)
+        return NULL;
+    int32_t count = 0;
+    safepoint_begin(self);
+    for (int32_t i = 0; i < array_length(self, threads); i++) {
+        HANDLE_SCOPE(self);
+        handle object = element_get(self, threads, i);
+        if (is_deadlocked(self, thread_of(self, object), monitors_only))
+            element_set(self, threads, count++, object);
+    }
+    safepoint_end(self);
+    return count ? array_trimmed(self, threads, count) : NULL;
+}
+
+static handle find_monitor_deadlocks(struct thread *self)
+{
+    return find_deadlocks(self, true);
+}
+
+static handle find_all_deadlocks(struct thread *self)
+{
+    return find_deadlocks(self, false);
+}
+
+const struct binding thread_management_bindings[] = {
+    BIND_CLASS("sun/management/VMManagementImpl"),
+    BIND("getLiveThreadCount", live_count),
+    BIND("getDaemonThreadCount", daemon_count),
+    BIND("getPeakThreadCount", peak_count),
+    BIND("getTotalThreadCount", started_count),
+    BIND("isThreadCpuTimeEnabled", times_are_enabled),
+    BIND("isThreadContentionMonitoringEnabled", native_nothing),
+    BIND("isThreadAllocatedMemoryEnabled", native_nothing),
+
+    BIND_CLASS("sun/management/ThreadImpl"),
+    BIND("getThreads", threads_list),
+    BIND("resetPeakThreadCount0", reset_peak_count),
+    BIND("setThreadCpuTimeEnabled0", enable_times),
+    BIND("getThreadTotalCpuTime0", total_nanos),
+    BIND("getThreadTotalCpuTime1", fill_total_nanos),
+    BIND("getThreadUserCpuTime0", user_nanos),
+    BIND("getThreadUserCpuTime1", fill_user_nanos),
+    BIND("getThreadInfo1", get_thread_infos),
+    BIND("dumpThreads0", dump_threads),
+    BIND("findMonitorDeadlockedThreads0", find_monitor_deadlocks),
+    BIND("findDeadlockedThreads0", find_all_deadlocks),
+    BIND_END,
+};
