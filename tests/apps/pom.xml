@@ -1,0 +1,37 @@
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <!-- Spring Boot's parent pins the versions of Tomcat, Jackson and the plugins for all three apps. -->
+  <parent>
+    <groupId>org.springframework.boot</groupId>
+    <artifactId>spring-boot-starter-parent</artifactId>
+    <version>3.5.6</version>
+    <relativePath/>
+  </parent>
+  <groupId>sunda.tests</groupId>
+  <artifactId>apps</artifactId>
+  <version>1</version>
+  <packaging>pom</packaging>
+  <properties>
+    <java.version>21</java.version>
+    <start-class>app.Main</start-class>
+  </properties>
+  <modules>
+    <module>httpserver</module>
+    <module>tomcat</module>
+    <module>spring</module>
+  </modules>
+  <build>
+    <finalName>app</finalName>
+    <plugins>
+      <plugin>
+        <artifactId>maven-compiler-plugin</artifactId>
+        <configuration>
+          <failOnWarning>true</failOnWarning>
+          <compilerArgs>
+            <arg>-Xlint:all,-serial,-classfile</arg>
+          </compilerArgs>
+        </configuration>
+      </plugin>
+    </plugins>
+  </build>
+</project>
