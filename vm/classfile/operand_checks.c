@@ -144,13 +144,24 @@ static bool check_targets(struct verifier *verifier, const struct instruction *i
         uint32_t target = instruction_target(instruction, i);
         if (starts_instruction(verifier, target))
             verifier->positions[target] |= AT_TARGET;
-        else if (verifier->is_inferring || target > UINT16_MAX)
-            return verifier_fail(verifier, "Illegal target of jump or branch (bci %u + offset %d)", instruction->bci,
-                                 (int32_t)(target - instruction->bci));
+        else if (verifier->is_inferring)
+            return verifier_fail(verifier, "Illegal target of jump or branch");
         else
-            return verifier_fail(verifier, "Expecting a stackmap frame at branch target %u", target);
+            return verifier_fail(verifier, "Expecting a stackmap frame at branch target %d", (int32_t)target);
     }
     return true;
+}
+
+static bool check_local(struct verifier *verifier, const struct instruction *instruction)
+{
+    unsigned slots = descriptor_slots(instruction_local_type(instruction));
+    if (instruction->index + slots <= verifier->method->code.max_locals)
+        return true;
+    if (verifier->is_inferring)
+        return verifier_fail(verifier, "Illegal local variable number");
+    if (slots == 2 && bytecode_info[instruction->opcode].flags & BC_LOADS)
+        return verifier_fail(verifier, "get long/double overflows locals");
+    return verifier_fail(verifier, "Local variable table overflow");
 }
 
 bool check_operands(struct verifier *verifier, const struct instruction *instruction)
@@ -182,9 +193,7 @@ bool check_operands(struct verifier *verifier, const struct instruction *instruc
     case OP_iload ... OP_aload:
     case OP_istore ... OP_astore:
     case OP_iinc:
-        return instruction->index + descriptor_slots(instruction_local_type(instruction)) <=
-                   verifier->method->code.max_locals ||
-               verifier_fail(verifier, "Illegal local variable number");
+        return check_local(verifier, instruction);
     default:
         return check_targets(verifier, instruction);
     }

@@ -21,10 +21,16 @@ struct table_reader {
     struct bytes rest;
 };
 
+static bool fail_reading(const struct table_reader *reader, const char *problem)
+{
+    reader->verifier->table_is_unreadable |= !reader->verifier->failed;
+    return verifier_fail_format(reader->verifier, FORMAT_ERROR "%s", problem);
+}
+
 static unsigned read_number(struct table_reader *reader, unsigned size)
 {
     if (reader->rest.length < size)
-        return verifier_fail_format(reader->verifier, FORMAT_ERROR "access beyond the end of attribute");
+        return fail_reading(reader, "access beyond the end of attribute");
     const uint8_t *bytes = reader->rest.data;
     reader->rest = (struct bytes){ bytes + size, reader->rest.length - size };
     return size == 1 ? *bytes : read_u16(bytes);
@@ -38,12 +44,12 @@ static vtype read_type(struct table_reader *reader)
     if (tag < TYPE_NAMED)
         return tag;
     if (tag > TYPE_UNINITIALIZED)
-        return verifier_fail_format(verifier, FORMAT_ERROR "bad verification type");
+        return fail_reading(reader, "bad verification type");
     unsigned operand = read_number(reader, 2);
     if (tag == TYPE_NAMED && constant_is(verifier->file, operand, CONSTANT_CLASS))
         return type_of_class(verifier, operand);
     if (tag == TYPE_NAMED)
-        return verifier_fail_format(verifier, FORMAT_ERROR "bad class index");
+        return fail_reading(reader, "bad class index");
     if (operand < code->length && verifier->positions[operand] & AT_INSTRUCTION && code->bytecode[operand] == OP_new)
         return operand * TYPE_NUMBER + TYPE_UNINITIALIZED;
     return verifier_fail_format(verifier, FORMAT_ERROR "bad offset for Uninitialized");
@@ -94,7 +100,7 @@ static unsigned read_frame(struct table_reader *reader, struct type_frame *frame
 {
     unsigned type = read_number(reader, 1);
     if (type >= FRAME_RESERVED && type < FRAME_ONE_ITEM_EXTENDED)
-        return verifier_fail_format(reader->verifier, FORMAT_ERROR "reserved frame type");
+        return fail_reading(reader, "reserved frame type");
     unsigned delta = type < FRAME_RESERVED ? type % FRAME_ONE_ITEM : read_number(reader, 2);
     frame->depth = 0;
     if (type == FRAME_FULL) {
@@ -125,7 +131,8 @@ static bool read_table(struct verifier *verifier)
     frame.locals = memcpy(locals, frame.locals, frame.local_count * sizeof *locals);
 
     uint32_t bci = NO_POSITION;
-    for (unsigned count = read_number(&reader, 2); count > 0; count--) {
+    unsigned count = read_number(&reader, 2);
+    for (; count > 0 && reader.rest.length; count--) {
         bci += read_frame(&reader, &frame) + 1;
         if (bci >= code->length || !(verifier->positions[bci] & AT_INSTRUCTION))
             return verifier_fail(verifier, "StackMapTable error: bad offset");
@@ -134,8 +141,8 @@ static bool read_table(struct verifier *verifier)
             return false;
         *verifier->frames[bci] = frame;
     }
-    return (!reader.rest.length || verifier_fail_format(verifier, FORMAT_ERROR "wrong attribute size")) &&
-           !verifier->failed;
+    bool has_excess = reader.rest.length && bci != NO_POSITION; /* HotSpot ignores what follows a count of zero */
+    return count || has_excess ? fail_reading(&reader, "wrong attribute size") : !verifier->failed;
 }
 
 static void fail_edge(struct verifier *verifier, uint32_t target, enum edge_kind kind)

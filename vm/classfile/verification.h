@@ -68,7 +68,8 @@ struct verifier {
     struct verifier_oracle *oracle;
     struct class_error *error;
     bool failed, is_inferring;
-    int64_t budget; /* steps of work left for this class */
+    bool table_is_unreadable; /* a StackMapTable is malformed, which rules out falling back to inference */
+    int64_t budget;           /* steps of work left for this class */
     struct arena class_memory, method_memory;
 
     VECTOR(const char *) names; /* by number, from NAME_OBJECT */

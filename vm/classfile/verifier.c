@@ -189,7 +189,15 @@ static bool verify(struct verifier *verifier)
     if (verify_methods(verifier, !has_stack_maps))
         return true;
     bool may_fall_back = has_stack_maps && file->major_version == VERSION_STACK_MAPS;
-    return may_fall_back && verifier->error->type && verifier->budget >= 0 && verify_methods(verifier, true);
+    if (!may_fall_back || verifier->table_is_unreadable || !verifier->error->type || verifier->budget < 0)
+        return false;
+    /* If inference refuses the code too, the first complaint stands. */
+    struct class_error first = *verifier->error;
+    if (verify_methods(verifier, true))
+        return true;
+    if (verifier->error->type && verifier->budget >= 0)
+        *verifier->error = first;
+    return false;
 }
 
 bool verify_class(const struct classfile *file, struct verifier_oracle *oracle, struct class_error *error)
