@@ -43,3 +43,9 @@ static inline unsigned descriptor_parameter_slots(const char *method)
         slots += descriptor_slots(*type);
     return slots;
 }
+
+/* A type's first character, with 'L' for arrays too. */
+static inline char descriptor_kind(const char *type)
+{
+    return (char)(*type == '[' ? 'L' : *type);
+}

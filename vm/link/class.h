@@ -5,7 +5,7 @@
 #include "vm/link/known.h"
 #include "vm/runtime/handle.h"
 
-enum class_state { CLASS_LOADED, CLASS_LINKED, CLASS_INITIALISING, CLASS_FAILED, CLASS_INITIALISED };
+enum class_state { CLASS_ABSENT, CLASS_LOADED, CLASS_LINKED, CLASS_INITIALISING, CLASS_FAILED, CLASS_INITIALISED };
 
 static inline ref class_mirror_ref(char *base, const struct shape *shape)
 {
@@ -47,3 +47,15 @@ char *class_external_name(const struct shape *shape);
 /* For the collector, at the end of a full collection that left no dead object behind: forgets the classes whose mirror
  * slots it has zeroed. An instance, or a frame of one of its methods, keeps a class's mirror alive. */
 void classes_unload_dead(struct isolate *isolate);
+
+/* Sets isolate->linkage, over the template's if there is one; and drops the isolate's hold on its shapes. */
+MUST_CHECK bool classes_open(struct isolate *isolate);
+void classes_close(struct isolate *isolate);
+/* Gives an isolate that has no template the known classes and the primitives. */
+MUST_CHECK bool classes_adopt_known(struct thread *self);
+
+struct class_counts {
+    uint64_t loaded, unloaded; /* since the isolate began, the template's included */
+};
+
+struct class_counts classes_count(struct isolate *isolate);

@@ -120,3 +120,8 @@ extern struct known {
 #undef AS_CLASS
 #undef AS_OFFSET
 #undef AS_METHOD
+
+/* Fills `known`, and makes the primitives' shapes. Returns NULL, or a malloc'd message. */
+char *known_start(void);
+/* Whether the known class `short_name`, as in the list above, has this full name. */
+bool known_class_is_named(const char *short_name, const char *name);

@@ -22,6 +22,7 @@ struct class_definition {
     const char *source;   /* where it came from, or NULL */
     struct shape *lookup; /* the class of the Lookup that defines it, or NULL */
     bool is_hidden, is_nestmate, is_strong, reads_vm_annotations;
+    bool may_exist; /* if the loader has the class already, that is the result and no error */
     handle class_data;
 };
 

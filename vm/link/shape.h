@@ -3,7 +3,7 @@
  * is private to the isolate (class.h) is reached through the shape's slots. */
 #pragma once
 
-#include "vm/base/table.h"
+#include "vm/base/vector.h"
 #include "vm/classfile/classfile.h"
 #include "vm/heap/object.h"
 
@@ -113,13 +113,16 @@ struct shape {
 
     /* The rest is link/'s own. */
     struct arena arena;
-    size_t low_bytes;
-    uint32_t fields_end;
-    uint32_t content_hash, ordinal;
-    uint64_t package_mates; /* bit n: the nth superclass up is in the same runtime package */
+    struct shape **all_interfaces; /* direct ones first, each followed by its own; then the superclass's */
+    uint16_t *method_index;        /* open-addressed by name_hash: a method's position plus one */
+    uint32_t all_interface_count, method_mask;
+    uint32_t low_bytes, fields_end, content_hash;
+    uint32_t bytes;                   /* its memory when it was built, which each isolate that uses it is charged */
+    const struct shape *package_mate; /* the nearest superclass in the same runtime package */
+    VECTOR(struct method *) stand_ins;
     uint32_t users, pins;
     struct shape *next_alike, *newer, *older;
-    struct table slots; /* (constant, use) to slot */
+    struct slot_run *slots;
     struct verification *verification;
 
     struct method *vtable[];

@@ -47,9 +47,11 @@ struct site {
     char type; /* a field's, a constant's or a call's result's, as in struct field */
 };
 
-/* Gives a site whose `constant` and `kind` are set its slots. `unique` tells one invokedynamic from another with the
- * same constant. False when slots or memory have run out. */
-MUST_CHECK bool site_assign_slots(struct shape *holder, struct site *site, uint32_t unique);
+/* Gives a site whose `constant` and `kind` are set its slots. Sites that agree in both share them, but for those of
+ * invokedynamic. False when slots or memory have run out. */
+MUST_CHECK bool site_assign_slots(struct shape *holder, struct site *site);
+/* Whether an invokevirtual of this constant is linked by the JDK (JVMS 2.9.3), in every isolate. */
+bool site_is_polymorphic(const struct classfile *file, unsigned constant);
 
 /* Resolves the site in this isolate, initialising a class if the instruction would. Returns what `slot` holds or, while
  * this thread is still initialising that class, will hold; for a dynamic constant, its value as a register holds it.

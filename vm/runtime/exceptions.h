@@ -13,6 +13,8 @@ void *throw_object(struct thread *self, handle exception);
 void *throw_null_pointer(struct thread *self);
 void *throw_out_of_memory(struct thread *self, const char *message);
 void *throw_stack_overflow(struct thread *self);
+/* For C code that recurses as deep as its input: false, with StackOverflowError pending, if it must stop. */
+MUST_CHECK bool ensure_stack(struct thread *self);
 
 /* Returns the pending exception, and clears it. A dying thread's stays, and the result is NULL. */
 handle exception_take(struct thread *self);

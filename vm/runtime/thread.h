@@ -102,6 +102,7 @@ MUST_CHECK bool thread_poll(struct thread *self);
  * False if the thread is dying. */
 MUST_CHECK bool thread_block(struct thread *self, uint32_t seen, int64_t deadline);
 void thread_wake(struct thread *thread);
+void thread_wake_all(struct isolate *isolate);
 
 /* Tests, and may clear, the current platform thread's interrupt flag. */
 bool thread_is_interrupted(struct thread *self, bool clear);

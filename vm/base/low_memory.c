@@ -1,0 +1,63 @@
+#include "vm/base/low_memory.h"
+
+#include <pthread.h>
+#include <string.h>
+#include <sys/mman.h>
+
+/* Clear of a non-PIE program and its heap below, and of AddressSanitizer's shadow above. */
+#define LOW_START ((char *)0x20000000)
+#define LOW_BYTES (1400 * MIB)
+
+/* Sizes are rounded to 16 bytes up to 1 KiB, and from there to eighths of a power of two. */
+enum { SMALL_BYTES = 1024, SIZE_CLASSES = SMALL_BYTES / 16 + 1 + 8 * 22 };
+
+static struct {
+    pthread_mutex_t lock;
+    char *next;
+    void *free[SIZE_CLASSES];
+} low = { .lock = PTHREAD_MUTEX_INITIALIZER };
+
+bool low_memory_start(void)
+{
+    low.next = mmap(LOW_START, LOW_BYTES, PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
+    return low.next == LOW_START;
+}
+
+static unsigned size_class(size_t *size)
+{
+    if (*size <= SMALL_BYTES) {
+        *size = align_up(GREATER(*size, 1), 16);
+        return *size / 16;
+    }
+    unsigned power = 63 - __builtin_clzl(*size - 1);
+    *size = align_up(*size, (size_t)1 << (power - 3));
+    return SMALL_BYTES / 16 + (power - 10) * 8 + (*size >> (power - 3)) - 8;
+}
+
+void *low_alloc(size_t size)
+{
+    if (size > LOW_BYTES)
+        return NULL;
+    void **list = &low.free[size_class(&size)];
+    pthread_mutex_lock(&low.lock);
+    void *memory = *list;
+    bool reused = memory != NULL;
+    if (reused) {
+        *list = *(void **)memory;
+    } else if (size <= (size_t)(LOW_START + LOW_BYTES - low.next)) {
+        memory = low.next;
+        low.next += size;
+    }
+    pthread_mutex_unlock(&low.lock);
+    return reused ? memset(memory, 0, size) : memory;
+}
+
+void low_free(void *memory, size_t size)
+{
+    void **list = &low.free[size_class(&size)];
+    pthread_mutex_lock(&low.lock);
+    *(void **)memory = *list;
+    *list = memory;
+    pthread_mutex_unlock(&low.lock);
+}

@@ -1,0 +1,230 @@
+/* Deriving a class from a class file (JVMS 5.3.5). */
+#include "vm/link/describe.h"
+#include "vm/link/image.h"
+#include "vm/link/linkage.h"
+#include "vm/link/loader.h"
+#include "vm/link/shape_cache.h"
+#include "vm/link/slots.h"
+#include "vm/runtime/exceptions.h"
+#include "vm/runtime/strings.h"
+
+#include <string.h>
+
+/* A class whose supertypes this thread is loading. */
+struct loading {
+    uint32_t loader;
+    const char *name;
+    struct loading *outer;
+};
+
+/* Trust follows where the bytes came from, not who loads them. */
+static bool is_trusted(const struct class_definition *definition)
+{
+    if (definition->reads_vm_annotations)
+        return true;
+    /* Any code can get a lookup in the open packages of jdk.unsupported. */
+    if (definition->lookup)
+        return definition->lookup->flags & SHAPE_TRUSTED && strcmp(definition->lookup->package, "sun/misc") != 0 &&
+               strcmp(definition->lookup->package, "sun/reflect") != 0;
+    if (!definition->name || !definition->source || strncmp(definition->source, "jrt:/", 5) != 0)
+        return false;
+    struct bytes original = image_read_class(definition->source + 5, definition->name);
+    bool same = original.data && original.length == definition->bytes.length &&
+                memcmp(original.data, definition->bytes.data, original.length) == 0;
+    free((void *)original.data);
+    return same;
+}
+
+static bool check_name(struct thread *self, const struct class_definition *definition, const char *name)
+{
+    if (definition->name && strcmp(definition->name, name) != 0)
+        return throw_new(self, "java/lang/NoClassDefFoundError", "%s (wrong name: %s)", definition->name, name);
+    if (strncmp(name, "java/", 5) == 0 && !loader_is_built_in(self, definition->loader)) {
+        AUTO_FREE char *package = text_replace(strndup(name, package_length(name)), '/', '.');
+        return throw_new(self, "java/lang/SecurityException", "Prohibited package name: %s", package ? package : name);
+    }
+    for (const struct loading *at = self->loading; at && !definition->is_hidden; at = at->outer)
+        if (at->loader == loader_number(self, definition->loader) && strcmp(at->name, name) == 0)
+            return throw_new(self, "java/lang/ClassCircularityError", "%s", name);
+    return true;
+}
+
+static struct shape *load_supertype(struct thread *self, const struct class_definition *definition,
+                                    const struct classfile *file, uint16_t constant, bool want_interface)
+{
+    struct shape *super = loader_load(self, definition->loader, file->constants[constant].text);
+    if (!super || (shape_is_interface(super) == want_interface && !(super->access & ACC_FINAL)))
+        return super;
+    AUTO_FREE char *external = text_replace(strdup(file->name), '/', '.');
+    const char *name = external ? external : file->name, *error = "java/lang/IncompatibleClassChangeError";
+    if (want_interface)
+        return throw_new(self, error, "class %s can not implement %s, because it is not an interface (%s)", name,
+                         describe_class(super).text, describe_origin(self, super).text);
+    if (shape_is_interface(super))
+        return throw_new(self, error, "class %s has interface %s as super class", name, describe_class(super).text);
+    return throw_new(self, error, "class %s cannot inherit from final class %s", name, describe_class(super).text);
+}
+
+static bool load_supertypes(struct thread *self, const struct class_definition *definition,
+                            const struct classfile *file, struct shape_recipe *recipe)
+{
+    if (!file->super_class)
+        return throw_new(self, "java/lang/LinkageError", "only the JDK's image may define %s", file->name);
+    struct loading loading = { loader_number(self, definition->loader), definition->is_hidden ? "" : file->name,
+                               self->loading };
+    self->loading = &loading;
+    for (uint32_t i = 0; i < file->interfaces.count && !thread_failed(self); i++)
+        recipe->interfaces[i] = load_supertype(self, definition, file, file->interfaces.items[i], true);
+    if (!thread_failed(self))
+        recipe->super = load_supertype(self, definition, file, file->super_class, false);
+    self->loading = loading.outer;
+    return !thread_failed(self);
+}
+
+static const struct shape *find_package_mate(struct thread *self, handle loader, const char *name,
+                                             const struct shape *super)
+{
+    size_t length = package_length(name);
+    for (; super; super = super->super) {
+        HANDLE_SCOPE(self);
+        if (strlen(super->package) == length && memcmp(super->package, name, length) == 0 &&
+            deref(class_loader(self, super)) == deref(loader))
+            break;
+    }
+    return super;
+}
+
+static bool is_permitted(struct thread *self, const struct shape *shape, const struct shape *sealed)
+{
+    if (deref(class_module(self, shape)) != deref(class_module(self, sealed)) ||
+        (!(shape->access & ACC_PUBLIC) && !class_same_package(self, shape, sealed)))
+        return false;
+    const struct index_list *permitted = &sealed->file->permitted_subclasses;
+    for (uint32_t i = 0; i < permitted->count; i++)
+        if (strcmp(sealed->file->constants[permitted->items[i]].text, shape->name) == 0)
+            return true;
+    return false;
+}
+
+static bool check_supertype(struct thread *self, const struct shape *shape, const struct shape *super)
+{
+    HANDLE_SCOPE(self);
+    bool is_interface = shape_is_interface(super);
+    if (super->file->permitted_subclasses.items && !is_permitted(self, shape, super))
+        return throw_new(self, "java/lang/IncompatibleClassChangeError", "class %s cannot %s sealed %s %s",
+                         describe_class(shape).text,
+                         !is_interface               ? "inherit from"
+                         : shape_is_interface(shape) ? "extend"
+                                                     : "implement",
+                         is_interface ? "interface" : "class", describe_class(super).text);
+    return access_to_class(self, shape, super) ||
+           throw_inaccessible_class(self, shape, super, is_interface ? "superinterface" : "superclass");
+}
+
+static struct shape *claim_shape(struct thread *self, const struct class_definition *definition)
+{
+    struct class_error error;
+    bool trusted = is_trusted(definition);
+    struct shape_request request = {
+        .bytes = definition->bytes,
+        .name = definition->name,
+        .parse_options =
+            (trusted ? CLASSFILE_TRUSTED : 0) | (trusted || self->isolate->options.preview ? CLASSFILE_PREVIEW : 0),
+    };
+    if (!shape_request_open(&request, &error))
+        return throw_new(self, error.type, "%s", error.message);
+    const struct classfile *file = request.file;
+    bool is_renamed = definition->is_hidden && definition->name;
+    AUTO_FREE char *name = strdup(is_renamed ? definition->name : file->name);
+    AUTO_FREE void *interfaces = calloc(file->interfaces.count + 1, sizeof(struct shape *));
+    struct shape_recipe recipe = {
+        .interfaces = (struct shape **)interfaces,
+        .hidden_name = definition->is_hidden ? name : NULL,
+        .flags = (trusted ? SHAPE_TRUSTED : 0) | (definition->is_hidden ? SHAPE_HIDDEN : 0),
+    };
+    struct shape *shape = NULL;
+    if (!name || !interfaces) {
+        throw_metaspace(self);
+    } else if (check_name(self, definition, name) && load_supertypes(self, definition, file, &recipe)) {
+        recipe.package_mate = find_package_mate(self, definition->loader, name, recipe.super);
+        shape = shape_request_claim(&request, &recipe, self->base, &error);
+        if (!shape)
+            throw_new(self, error.type, "%s", error.message);
+    }
+    shape_request_close(&request);
+    return shape;
+}
+
+/* From here on the collector unloads the class if its definition fails. */
+static handle publish(struct thread *self, const struct class_definition *definition, struct shape *shape)
+{
+    size_t charge = shape->flags & SHAPE_TRUSTED ? 0 : shape->bytes;
+    if (isolate_charge_or_throw(self, charge, "Metaspace")) {
+        handle mirror =
+            mirror_new(self, shape, definition->loader, module_of_package(self, definition->loader, shape->package));
+        if (mirror) {
+            field_set(self, mirror, known.Class_protectionDomain, definition->protection_domain);
+            field_set(self, mirror, known.Class_classData, definition->class_data);
+            if (class_publish(self, shape, mirror))
+                return mirror;
+        }
+        isolate_refund(self->isolate, charge);
+    }
+    slots_clear(shape, self->base);
+    shape_cache_release(shape);
+    return NULL;
+}
+
+static bool settle_hidden(struct thread *self, const struct class_definition *definition, handle mirror)
+{
+    if (definition->is_nestmate) {
+        struct shape *host = class_nest_host(self, definition->lookup);
+        if (!host)
+            return false;
+        field_set(self, mirror, known.Class_vm_nest_host, class_mirror(self, host));
+    }
+    return !definition->is_strong || loader_keep(self, definition->loader, mirror);
+}
+
+static struct shape *reject_duplicate(struct thread *self, const struct class_definition *definition,
+                                      struct shape *earlier)
+{
+    if (definition->may_exist)
+        return earlier;
+    return throw_new(self, "java/lang/LinkageError", "loader %s attempted duplicate %s definition for %s. (%s)",
+                     describe_loader(self, definition->loader).text, describe_kind(earlier),
+                     describe_class(earlier).text, describe_origin(self, earlier).text);
+}
+
+struct shape *loader_define(struct thread *self, const struct class_definition *definition)
+{
+    if (!ensure_stack(self) || !linkage_number(self, definition->loader, known.ClassLoader_vm_number, NULL))
+        return NULL;
+    struct shape *shape = claim_shape(self, definition);
+    if (!shape)
+        return NULL;
+    struct shape *earlier = definition->is_hidden ? NULL : loader_find_loaded(self, definition->loader, shape->name);
+    if (earlier) {
+        slots_clear(shape, self->base);
+        shape_cache_release(shape);
+        return reject_duplicate(self, definition, earlier);
+    }
+    handle mirror = publish(self, definition, shape);
+    if (!mirror || !check_supertype(self, shape, shape->super))
+        return NULL;
+    for (uint32_t i = 0; i < shape->interface_count; i++)
+        if (!check_supertype(self, shape, shape->interfaces[i]))
+            return NULL;
+    if (definition->is_hidden) {
+        if (!settle_hidden(self, definition, mirror))
+            return NULL;
+    } else {
+        earlier = loader_record(self, definition->loader, shape);
+        if (earlier != shape)
+            return earlier ? reject_duplicate(self, definition, earlier) : NULL;
+    }
+    if (self->isolate->options.verbose_class)
+        isolate_log(self->isolate, "class,load", "%s source: %s", describe_class(shape).text,
+                    definition->source ? definition->source : "__JVM_DefineClass__");
+    return shape;
+}

@@ -1,0 +1,107 @@
+/* An isolate's classes, loaders and modules, as link/ keeps them. Private to link/.
+ * Tables name a loader or a module by a number that is never used again in the isolate; the boot loader's is 0. */
+#pragma once
+
+#include "vm/link/resolve.h"
+
+/* A numbered loader or module. */
+struct numbered {
+    uint32_t number;
+    ref *object; /* a weak global */
+};
+
+struct linkage {
+    pthread_mutex_t lock;           /* guards all below, and is never held across a safepoint */
+    struct table dictionary;        /* (initiating loader, name) to shape */
+    struct table constraints;       /* see constraints.c */
+    struct table packages;          /* (loader, package) to the global that holds its named module */
+    struct table reads;             /* (module, module) */
+    struct table exports;           /* (module, module, package) */
+    VECTOR(struct shape *) classes; /* all but the template's */
+    VECTOR(struct numbered) numbered;
+    uint32_t last_number;
+    uint64_t unloaded_count;
+    _Atomic uint32_t initialisation_waiters;
+};
+
+static inline struct linkage *linkage_lock(struct thread *self)
+{
+    pthread_mutex_lock(&self->isolate->linkage->lock);
+    return self->isolate->linkage;
+}
+
+static inline void linkage_unlock(struct thread *self)
+{
+    pthread_mutex_unlock(&self->isolate->linkage->lock);
+}
+
+/* Unless they say otherwise, these fail with an exception pending. */
+
+/* Gives a loader or module the number in its field at `offset`, if it has none. Returns its weak global if it is new.
+ */
+MUST_CHECK bool linkage_number(struct thread *self, handle object, uint32_t offset, ref **global);
+/* Makes `object` live as long as `owner`, whose list is at `offset`. */
+MUST_CHECK bool linkage_keep(struct thread *self, handle owner, uint32_t offset, handle object);
+void *throw_metaspace(struct thread *self);
+
+static inline uint32_t loader_number(struct thread *self, handle loader)
+{
+    return loader ? FIELD(self, loader, known.ClassLoader_vm_number, uint32_t) : 0;
+}
+
+/* The boot, platform and application loaders, which live as long as the isolate. Throws nothing. */
+bool loader_is_built_in(struct thread *self, handle loader);
+/* Enters a class in a loader's dictionary. Returns the class that is then there, which may be an earlier one. */
+struct shape *loader_record(struct thread *self, handle loader, struct shape *shape);
+/* Makes `object` live as long as the loader. */
+MUST_CHECK bool loader_keep(struct thread *self, handle loader, handle object);
+/* A class from -Xbootclasspath/a or --patch-module: a malloc'd copy, or no data. Throws nothing. */
+struct bytes boot_path_read(const struct vm_options *options, const char *patched_module, const char *name);
+
+/* A mirror that no one else sees yet, and publishing it. Of two threads' mirrors for one shape the first stands. */
+handle mirror_new(struct thread *self, const struct shape *shape, handle loader, handle module);
+MUST_CHECK bool class_publish(struct thread *self, struct shape *shape, handle mirror);
+/* Never unloaded. Throws nothing. */
+bool class_is_permanent(struct thread *self, const struct shape *shape);
+/* Makes `object` live as long as the class. */
+MUST_CHECK bool class_keep(struct thread *self, const struct shape *shape, handle object);
+/* Remembers an error under a key, and finds it again (NULL, with nothing pending, if there is none). */
+void class_record_failure(struct thread *self, const struct shape *shape, int32_t key, handle error);
+handle class_recorded_failure(struct thread *self, const struct shape *shape, int32_t key);
+MUST_CHECK bool class_verify(struct thread *self, struct shape *shape);
+
+/* Requires the two classes' loaders to agree on each class in a descriptor. On a violation `*name` is a malloc'd copy
+ * of the class's name, and nothing is pending. */
+MUST_CHECK bool constraints_add(struct thread *self, const struct shape *first, const struct shape *second,
+                                const char *descriptor, char **name);
+enum constraint_result { CONSTRAINT_HOLDS, CONSTRAINT_VIOLATED, CONSTRAINT_NO_MEMORY };
+/* With the lock held: a loader is about to record `shape` under its name. */
+enum constraint_result constraints_settle(struct linkage *linkage, uint32_t loader, const struct shape *shape);
+/* With the lock held: forgets what concerned only dead loaders and unloaded classes. */
+void constraints_sweep(struct isolate *isolate, const struct table *dead_numbers);
+
+/* The module of a loader's package: NULL, with nothing pending, before the module system is up. */
+handle module_of_package(struct thread *self, handle loader, const char *package);
+bool module_has_package(struct thread *self, handle loader, const char *package);
+enum module_access { MODULE_ACCESSIBLE, MODULE_NOT_READ, MODULE_NOT_EXPORTED };
+enum module_access module_access(struct thread *self, const struct shape *from, const struct shape *target);
+
+/* Whether `from` may use a class; and a member of `holder` with these flags, named through `owner`. The second may load
+ * a nest host, and so fail. */
+bool access_to_class(struct thread *self, const struct shape *from, const struct shape *target);
+bool access_to_member(struct thread *self, struct shape *from, const struct shape *owner, struct shape *holder,
+                      uint16_t access);
+/* Throws the IllegalAccessError for a class that is out of reach; `role` is as "superclass", or NULL. */
+void *throw_inaccessible_class(struct thread *self, const struct shape *from, const struct shape *target,
+                               const char *role);
+
+/* Resolution fails the same way each time (JVMS 5.4.3). The first throws again and returns true if it has failed under
+ * this key before; the second remembers a pending LinkageError. */
+bool resolution_failed_before(struct thread *self, const struct shape *from, int32_t key);
+void resolution_has_failed(struct thread *self, const struct shape *from, int32_t key);
+
+MUST_CHECK bool resolve_check_method_access(struct thread *self, const struct member_reference *reference,
+                                            const struct method *method);
+
+/* Links an invokedynamic or signature-polymorphic site, and returns the method in its slot. */
+struct method *dynamic_link_site(struct thread *self, struct shape *holder, const struct site *site);

@@ -1,0 +1,148 @@
+/* What each instruction requires of the constant that it names (the linking exceptions of JVMS 6.5). */
+#include "vm/link/site.h"
+
+#include "vm/base/low_memory.h"
+#include "vm/link/describe.h"
+#include "vm/link/linkage.h"
+#include "vm/runtime/call.h"
+#include "vm/runtime/exceptions.h"
+#include "vm/runtime/objects.h"
+
+#define INCOMPATIBLE "java/lang/IncompatibleClassChangeError"
+
+static bool read_reference(struct thread *self, struct shape *holder, unsigned constant,
+                           struct member_reference *reference)
+{
+    const struct classfile *file = holder->file;
+    *reference = (struct member_reference){
+        .from = holder,
+        .owner = resolve_class(self, holder, file->constants[constant].first),
+        .name = constant_member_name(file, constant),
+        .descriptor = constant_member_descriptor(file, constant),
+    };
+    return reference->owner != NULL;
+}
+
+static struct field *link_field(struct thread *self, struct shape *holder, const struct site *site)
+{
+    struct member_reference reference;
+    struct field *field =
+        read_reference(self, holder, site->constant, &reference) ? resolve_field(self, &reference) : NULL;
+    if (!field)
+        return NULL;
+    bool is_static = site->kind <= SITE_INITIALISE_STATIC;
+    const char *kind = is_static ? "static" : "non-static";
+    if (is_static != !!(field->access & ACC_STATIC))
+        return throw_new(self, INCOMPATIBLE, "Expected %s field %s.%s", kind, describe_class(reference.owner).text,
+                         reference.name);
+    if (site->kind == SITE_GET_STATIC || site->kind == SITE_GET_FIELD || !(field->access & ACC_FINAL))
+        return field;
+    if (field->holder != holder)
+        return throw_new(
+            self, "java/lang/IllegalAccessError",
+            "Update to %s final field %s.%s attempted from a different class (%s) than the field's declaring class",
+            kind, describe_class(reference.owner).text, reference.name, describe_class(holder).text);
+    if (site->kind == SITE_PUT_STATIC || site->kind == SITE_PUT_FIELD)
+        return throw_new(
+            self, "java/lang/IllegalAccessError",
+            "Update to %s final field %s.%s attempted from a different method than the initializer method %s ", kind,
+            describe_class(reference.owner).text, reference.name, is_static ? "<clinit>" : "<init>");
+    return field;
+}
+
+static struct method *link_method(struct thread *self, struct shape *holder, const struct site *site)
+{
+    struct member_reference reference;
+    if (!read_reference(self, holder, site->constant, &reference))
+        return NULL;
+    bool is_handle = reference.owner->flags & SHAPE_BOOT && shape_is_subtype(reference.owner, known.MethodHandle);
+    struct method *method = is_handle ? resolve_handle_intrinsic(reference.name, reference.descriptor) : NULL;
+    if (!method)
+        method = resolve_method(self, &reference, holder->file->tags[site->constant] == CONSTANT_INTERFACE_METHOD);
+    else if (!resolve_check_method_access(self, &reference, method))
+        return NULL;
+    if (!method)
+        return NULL;
+    if (site->kind == SITE_INVOKE_STATIC && !(method->access & ACC_STATIC))
+        return throw_new(self, INCOMPATIBLE, "Expected static method %s", describe_method(method).text);
+    if (site->kind != SITE_INVOKE_STATIC && method->access & ACC_STATIC)
+        return throw_new(self, INCOMPATIBLE,
+                         site->kind == SITE_INVOKE_VIRTUAL ? "Expecting non-static method %s"
+                                                           : "Expected instance not static method %s",
+                         describe_method(method).text);
+    if (site->kind == SITE_INVOKE_INTERFACE)
+        *slot_address(self->base, site->extra) = low_number(reference.owner);
+    return site->kind == SITE_INVOKE_SPECIAL ? resolve_special(self, &reference, method) : method;
+}
+
+static struct shape *link_class(struct thread *self, struct shape *holder, const struct site *site)
+{
+    struct shape *shape = resolve_class(self, holder, site->constant);
+    if (shape && site->kind == SITE_ARRAY_CLASS)
+        return class_array_of(self, shape);
+    if (shape && site->kind == SITE_NEW && shape->access & (ACC_INTERFACE | ACC_ABSTRACT))
+        return throw_new(self, "java/lang/InstantiationError", "%s", describe_class(shape).text);
+    if (shape == known.Class && site->kind == SITE_NEW)
+        return throw_new(self, "java/lang/IllegalAccessError", "java.lang.Class");
+    return shape;
+}
+
+static void *link_target(struct thread *self, struct shape *holder, const struct site *site)
+{
+    if (site->kind <= SITE_NEW)
+        return link_class(self, holder, site);
+    if (site->kind == SITE_INVOKE_STATIC || site->kind >= SITE_INVOKE_SPECIAL)
+        return link_method(self, holder, site);
+    return link_field(self, holder, site);
+}
+
+static uint64_t publish(struct thread *self, slot number, const void *target)
+{
+    if (target)
+        __atomic_store_n(slot_address(self->base, number), low_number(target), __ATOMIC_RELEASE);
+    return low_number(target);
+}
+
+/* While its class is being initialised, such a site's target waits in `extra`. */
+static uint64_t link_initialising(struct thread *self, struct shape *holder, const struct site *site)
+{
+    void *target = low_pointer(*slot_address(self->base, site->extra));
+    if (!target)
+        target = link_target(self, holder, site);
+    if (!publish(self, site->extra, target))
+        return 0;
+    struct shape *shape = site->kind == SITE_NEW             ? target
+                          : site->kind == SITE_INVOKE_STATIC ? ((struct method *)target)->holder
+                                                             : ((struct field *)target)->holder;
+    if (!class_initialise(self, shape))
+        return 0;
+    return class_state(self->base, shape) == CLASS_INITIALISED ? publish(self, site->slot, target) : low_number(target);
+}
+
+static uint64_t load_constant(struct thread *self, struct shape *holder, const struct site *site)
+{
+    handle object = resolve_constant(self, holder, site->constant);
+    if (site->type == 'L' || thread_failed(self))
+        return deref(object);
+    jvalue value;
+    if (box_open(self, object, &value) != site->type)
+        return (uintptr_t)throw_new(self, "java/lang/InternalError", "a dynamic constant has the wrong box");
+    return value_to_bits(site->type, value);
+}
+
+uint64_t site_resolve(struct thread *self, struct shape *holder, const struct site *site)
+{
+    if (site->kind == SITE_NUMBER)
+        return site->number;
+    uint32_t value = __atomic_load_n(slot_address(self->base, site->slot), __ATOMIC_ACQUIRE);
+    if (value && site->kind != SITE_DYNAMIC_CONSTANT)
+        return value;
+    HANDLE_SCOPE(self);
+    if (site->kind >= SITE_REFERENCE)
+        return load_constant(self, holder, site);
+    if (site->kind >= SITE_INVOKE_POLYMORPHIC)
+        return low_number(dynamic_link_site(self, holder, site));
+    if (site->kind >= SITE_NEW && site->kind <= SITE_INVOKE_STATIC)
+        return link_initialising(self, holder, site);
+    return publish(self, site->slot, link_target(self, holder, site));
+}
