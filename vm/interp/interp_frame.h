@@ -17,7 +17,7 @@ struct interp_frame {
     ref locked;           /* what a synchronized method has locked, else 0 */
     uint32_t block_locks; /* its monitorenters less its monitorexits */
     struct site *sites;
-    const uint8_t *code; /* the current instruction, in the prepared code */
+    const uint8_t *code; /* the current instruction, in the prepared code; NULL while the frame holds only arguments */
     struct method *method;
 };
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "vm/link/resolve.h"
+#include "vm/link/site.h"
 
 /* A numbered loader or module. */
 struct numbered {

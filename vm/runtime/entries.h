@@ -18,6 +18,7 @@ void runtime_monitor_exit(struct thread *self, ref object);
 
 /* These always throw. */
 void runtime_throw(struct thread *self, ref exception); /* athrow, with its null check */
+void runtime_throw_bad_method(struct thread *self, ref receiver, const struct method *method);
 void runtime_throw_null_pointer(struct thread *self);
 void runtime_throw_division_by_zero(struct thread *self);
 void runtime_throw_index(struct thread *self, int32_t index, int32_t length);

@@ -51,9 +51,10 @@ struct isolate {
     _Atomic size_t memory_limit, memory_used;
     _Atomic uint32_t thread_limit, processors;
 
+    _Atomic uint32_t out_of_memory_count; /* how many OutOfMemoryErrors the VM has thrown */
     int64_t started_nanos;
     _Atomic uint64_t loaded_class_count, unloaded_class_count; /* in all its life, with the template's */
-    _Atomic int64_t next_thread_id; /* java.lang.Thread counts here */
+    _Atomic int64_t next_thread_id;                            /* java.lang.Thread counts here */
 
     /* `lock` guards all below, and is never held across a safepoint. `changed` is broadcast when any of it changes. */
     pthread_mutex_t lock;
@@ -66,7 +67,9 @@ struct isolate {
     bool paused;
     _Atomic bool dying;
     int exit_code;
-    struct thread *last_ended; /* its stack is freed by the next thread to end, or with the isolate */
+    pthread_cond_t all_safe; /* signalled, for the holder of the safepoint, as threads stop */
+    struct thread *ended;    /* threads whose memory is yet to be freed */
+    uint32_t ended_count;
 };
 
 /* Takes over `options`. With a template it is a copy of that. It has no thread yet. NULL when memory is short. */

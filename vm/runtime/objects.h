@@ -11,7 +11,8 @@ handle object_clone(struct thread *self, handle object);
 int32_t object_hash(struct thread *self, ref object);
 
 handle array_new(struct thread *self, struct shape *component, int32_t length);
-/* `shape` is the outermost array's. */
+/* `shape` is the array's own, or the outermost array's. */
+handle array_new_shaped(struct thread *self, const struct shape *shape, int32_t length);
 handle array_new_multi(struct thread *self, const struct shape *shape, const int32_t *lengths, unsigned dimensions);
 handle array_from_bytes(struct thread *self, const void *bytes, size_t length);
 /* System.arraycopy, with all its checks. */

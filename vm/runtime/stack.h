@@ -37,4 +37,10 @@ bool stack_walk_next(struct stack_walk *walk);
 /* Left out of stack traces: a method of a hidden class, or one annotated @Hidden. */
 bool method_is_hidden(const struct method *method);
 
+/* Finds where the pending exception is handled, dropping frames and their locks on the way, and returns what rax holds
+ * there. If Java code does not handle it, that is stubs.call_java_unwind, and it stays pending. */
+ref stack_unwind(struct thread *self, struct frame *frame);
+
+/* Prints the Java frames on standard error without allocating, for crash reports. */
+void stack_print(const struct thread *thread);
 void stack_visit(struct thread *thread, struct ref_visitor *visitor);

@@ -43,8 +43,9 @@ struct thread {
     struct isolate *isolate;
     ref *next_handle, *handles_end;
     _Atomic uint32_t is_safe;
-    uintptr_t stack_limit; /* below this, Java code gets StackOverflowError */
-    uint32_t error_depth;  /* how many VM errors are being constructed on this thread */
+    /* The stack is charged as it grows: `stack_limit` steps down to `stack_floor`, where StackOverflowError begins. */
+    uintptr_t stack_limit, stack_floor;
+    uint32_t error_depth; /* how many VM errors are being constructed on this thread */
     uint32_t hash_state;
     struct initialisation *initialising; /* the classes that it is initialising or defining */
     struct loading *loading;
@@ -80,11 +81,16 @@ MUST_CHECK bool thread_spawn(struct isolate *isolate, size_t stack_bytes, void (
 bool thread_start(struct thread *self, jobject object);
 /* Gives a spawned thread a new java.lang.Thread in the main group. */
 MUST_CHECK bool thread_create_object(struct thread *self, const char *name, bool is_daemon);
+/* Makes an existing java.lang.Thread that of `thread`, as a copy of the template does with the main thread. */
+void thread_bind_object(struct thread *self, struct thread *thread, jobject object);
 /* Does what the end of a Java thread does: reports a pending exception, leaves the group and wakes its joiners. A
  * spawned thread's body need not call it. */
 void thread_retire_object(struct thread *self);
 /* The live thread behind a java.lang.Thread, or NULL. Valid until the caller's next safepoint. */
 struct thread *thread_of(struct thread *self, jobject object);
+
+/* The CPU time of a thread that is in its isolate's list. */
+int64_t thread_cpu_nanos(const struct thread *thread);
 
 static inline bool thread_failed(const struct thread *self)
 {
@@ -97,16 +103,22 @@ void thread_become_managed(struct thread *self);
 /* A safepoint for long loops in C. False if the thread is dying. */
 MUST_CHECK bool thread_poll(struct thread *self);
 
+/* Makes room for Java code down to `sp`, or throws StackOverflowError or OutOfMemoryError. */
+MUST_CHECK bool thread_grow_stack(struct thread *self, uintptr_t sp);
+
 /* Waits, as a safe thread, until thread_wake has been called since `wakeups` was read as `seen`, or until the monotonic
  * `deadline` (0: none). Read `wakeups`, test the condition, then block; it may also return for no reason.
  * False if the thread is dying. */
 MUST_CHECK bool thread_block(struct thread *self, uint32_t seen, int64_t deadline);
+/* The deadline that lies so far ahead; it saturates. */
+int64_t deadline_after(int64_t nanos);
 void thread_wake(struct thread *thread);
 void thread_wake_all(struct isolate *isolate);
 
 /* Tests, and may clear, the current platform thread's interrupt flag. */
 bool thread_is_interrupted(struct thread *self, bool clear);
 void thread_set_status(struct thread *self, enum thread_status status);
+void thread_set_status_of(struct thread *self, const struct thread *thread, enum thread_status status);
 /* The native halves of Thread.sleep, Thread.interrupt, Unsafe.park and Unsafe.unpark. */
 void thread_sleep(struct thread *self, int64_t nanos);
 void thread_interrupt(struct thread *thread);
@@ -117,3 +129,7 @@ void thread_unpark(struct thread *thread);
  * thread list and the stacks with no lock. While it waits its turn the caller is safe, so objects may move. */
 void safepoint_begin(struct thread *self);
 void safepoint_end(struct thread *self);
+/* With the isolate's lock held, after a change to what its threads should stop for. */
+void safepoint_update_polls(struct isolate *isolate);
+/* Waits for the ended threads to leave the system, and frees them. No thread may still use what thread_of gave it. */
+void threads_free_ended(struct isolate *isolate);

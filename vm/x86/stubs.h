@@ -15,7 +15,11 @@
 
 #include "vm/link/shape.h"
 
+struct thread;
+
 enum { REGISTER_ARGUMENTS = 8 };
+/* In a frame of stubs.call_java, fp[SAVED_ANCHOR] is the thread's anchor from before the call. */
+enum { SAVED_ANCHOR = -1 };
 
 extern struct stubs {
     /* From C. thread->arguments holds all argument slots. Returns early if an exception is pending. */
@@ -35,7 +39,10 @@ extern struct stubs {
     /* For building interpreted frames: the return address of one that is in a call, and where to jump, with rbp and rsp
      * set, to run the frame's current instruction. */
     const void *interpreter_return, *interpreter_resume;
+    const void *interpreter_catch; /* as interpreter_resume, but it first pushes rax */
     const uint8_t *interpreter_start, *interpreter_end;
 } stubs;
 
 bool stubs_generate(void);
+/* The rest, whose code holds the offsets of known fields. Call it before any Java code runs. */
+bool stubs_generate_handle_intrinsics(void);

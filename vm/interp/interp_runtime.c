@@ -1,0 +1,56 @@
+#include "vm/interp/interp_runtime.h"
+
+#include "vm/interp/interp_frame.h"
+#include "vm/interp/prepare.h"
+#include "vm/jit/jit.h"
+#include "vm/runtime/exceptions.h"
+#include "vm/runtime/monitor.h"
+
+static struct interp_frame *calling_frame(const struct thread *self)
+{
+    return interp_frame_at((uint64_t *)self->anchor[0]);
+}
+
+void interp_enter(struct thread *self)
+{
+    struct method *method = calling_frame(self)->method;
+    const struct prepared_method *prepared = method->kind == METHOD_NATIVE ? NULL : method_prepare(method);
+    if (!prepared && method->kind != METHOD_NATIVE)
+        throw_out_of_memory(self, "Metaspace");
+    else if (thread_poll(self))
+        (void)!thread_grow_stack(self, (uintptr_t)(self->anchor + 2) - (prepared ? prepared->frame_bytes : 0));
+}
+
+const void *interp_loop(struct thread *self)
+{
+    const struct interp_frame *frame = calling_frame(self);
+    if (!thread_poll(self) || frame->method->countdown >= 0)
+        return NULL;
+    return jit_loop_is_hot(self, frame->method, (uint32_t)(frame->code - frame->method->prepared->code));
+}
+
+uint64_t interp_resolve(struct thread *self, const struct site *site)
+{
+    return site_resolve(self, calling_frame(self)->method->holder, site);
+}
+
+void interp_lock_method(struct thread *self, ref object)
+{
+    handle locked = handle_new(self, object);
+    if (monitor_enter(self, locked))
+        calling_frame(self)->locked = deref(locked);
+}
+
+void interp_unlock_method(struct thread *self)
+{
+    struct interp_frame *frame = calling_frame(self);
+    handle locked = handle_new(self, frame->locked);
+    frame->locked = 0;
+    monitor_exit(self, locked);
+}
+
+void interp_throw_unbalanced(struct thread *self)
+{
+    calling_frame(self)->block_locks = 0;
+    throw_new(self, "java/lang/IllegalMonitorStateException", NULL);
+}

@@ -1,0 +1,112 @@
+#include "vm/runtime/entries.h"
+
+#include "vm/link/describe.h"
+#include "vm/link/shape_build.h"
+#include "vm/runtime/exceptions.h"
+#include "vm/runtime/monitor.h"
+#include "vm/runtime/objects.h"
+
+void runtime_poll(struct thread *self)
+{
+    if (thread_poll(self))
+        (void)!thread_grow_stack(self, (uintptr_t)(self->anchor + 2));
+}
+
+uint64_t runtime_resolve(struct thread *self, struct shape *holder, const struct site *site)
+{
+    return site_resolve(self, holder, site);
+}
+
+ref runtime_new(struct thread *self, const struct shape *shape)
+{
+    HANDLE_SCOPE(self);
+    return deref(object_new(self, shape));
+}
+
+ref runtime_new_array(struct thread *self, const struct shape *array, int32_t length)
+{
+    HANDLE_SCOPE(self);
+    return deref(array_new_shaped(self, array, length));
+}
+
+ref runtime_new_multi_array(struct thread *self, const struct shape *array, uint32_t dimensions)
+{
+    HANDLE_SCOPE(self);
+    int32_t lengths[MAX_ARGUMENT_SLOTS];
+    for (uint32_t i = 0; i < dimensions; i++)
+        lengths[i] = (int32_t)self->arguments[i];
+    return deref(array_new_multi(self, array, lengths, dimensions));
+}
+
+void runtime_monitor_enter(struct thread *self, ref object)
+{
+    HANDLE_SCOPE(self);
+    monitor_enter(self, handle_new(self, object));
+}
+
+void runtime_monitor_exit(struct thread *self, ref object)
+{
+    HANDLE_SCOPE(self);
+    monitor_exit(self, handle_new(self, object));
+}
+
+void runtime_throw(struct thread *self, ref exception)
+{
+    if (exception)
+        throw_object(self, (handle)&exception);
+    else
+        throw_null_pointer(self);
+}
+
+void runtime_throw_null_pointer(struct thread *self)
+{
+    throw_null_pointer(self);
+}
+
+void runtime_throw_division_by_zero(struct thread *self)
+{
+    throw_new(self, "java/lang/ArithmeticException", "/ by zero");
+}
+
+void runtime_throw_index(struct thread *self, int32_t index, int32_t length)
+{
+    throw_new(self, "java/lang/ArrayIndexOutOfBoundsException", "Index %d out of bounds for length %d", index, length);
+}
+
+void runtime_throw_array_store(struct thread *self, ref value)
+{
+    throw_new(self, "java/lang/ArrayStoreException", "%s", describe_class(object_shape(self->base, value)).text);
+}
+
+void runtime_throw_class_cast(struct thread *self, ref object, const struct shape *target)
+{
+    HANDLE_SCOPE(self);
+    const struct shape *shape = object_shape(self->base, object);
+    throw_new(self, "java/lang/ClassCastException", "class %s cannot be cast to class %s (%s)",
+              describe_class(shape).text, describe_class(target).text, describe_origins(self, shape, target).text);
+}
+
+void runtime_throw_missing_interface(struct thread *self, ref receiver, const struct shape *interface)
+{
+    throw_new(self, "java/lang/IncompatibleClassChangeError", "Class %s does not implement the requested interface %s",
+              describe_class(object_shape(self->base, receiver)).text, describe_class(interface).text);
+}
+
+void runtime_throw_bad_method(struct thread *self, ref receiver, const struct method *method)
+{
+    const struct shape *shape = object_shape(self->base, receiver);
+    if (method->kind == METHOD_INACCESSIBLE) {
+        throw_new(self, "java/lang/IllegalAccessError", "%s", describe_method(method).text);
+    } else if (method->kind == METHOD_CONFLICT) {
+        struct interface_choice choice = shape_choose_interface_method(shape, method_key_of(method));
+        throw_new(self, "java/lang/IncompatibleClassChangeError", "Conflicting default methods: %s.%s %s.%s",
+                  choice.method->holder->name, method_name(method), choice.rival->holder->name, method_name(method));
+    } else {
+        throw_new(self, "java/lang/AbstractMethodError",
+                  "Receiver class %s does not define or inherit an implementation of the resolved method 'abstract %s "
+                  "of %s %s.",
+                  describe_class(shape).text,
+                  describe_signature(NULL, method_name(method), method_descriptor(method)).text + 1,
+                  describe_kind(method->holder), describe_class(method->holder).text);
+    }
+}

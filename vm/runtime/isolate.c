@@ -1,0 +1,135 @@
+#include "vm/runtime/isolate.h"
+
+#include "vm/heap/heap.h"
+#include "vm/jdk/jdk.h"
+#include "vm/jit/jit.h"
+#include "vm/link/class.h"
+#include "vm/runtime/exceptions.h"
+#include "vm/runtime/monitor.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+/* Thread.PRIMORDIAL_TID is 3. */
+enum { FIRST_THREAD_ID = 4 };
+
+struct isolate *isolate_new(struct vm_options *options, const struct isolate *origin)
+{
+    struct isolate *isolate = calloc(1, sizeof *isolate);
+    if (!isolate) {
+        options_free(options);
+        return NULL;
+    }
+    isolate->options = *options;
+    *options = (struct vm_options){ 0 };
+    isolate->origin = origin;
+    isolate->started_nanos = monotonic_nanos();
+    isolate->next_thread_id = origin ? origin->next_thread_id : FIRST_THREAD_ID;
+    pthread_mutex_init(&isolate->lock, NULL);
+    pthread_cond_init(&isolate->changed, NULL);
+    pthread_cond_init(&isolate->all_safe, NULL);
+    if (heap_open(isolate, origin ? origin->image : NULL) && classes_open(isolate) && monitors_open(isolate) &&
+        jdk_open(isolate))
+        return isolate;
+    isolate_free(isolate);
+    return NULL;
+}
+
+void isolate_free(struct isolate *isolate)
+{
+    threads_free_ended(isolate);
+    jit_forget_isolate(isolate);
+    if (isolate->jdk)
+        jdk_close(isolate);
+    monitors_close(isolate);
+    classes_close(isolate);
+    if (isolate->heap)
+        heap_close(isolate);
+    options_free(&isolate->options);
+    free((void *)isolate->deferred_threads.items);
+    pthread_cond_destroy(&isolate->all_safe);
+    pthread_cond_destroy(&isolate->changed);
+    pthread_mutex_destroy(&isolate->lock);
+    free(isolate);
+}
+
+void isolate_end(struct isolate *isolate, int exit_code)
+{
+    pthread_mutex_lock(&isolate->lock);
+    if (!isolate->dying)
+        isolate->exit_code = exit_code;
+    isolate->dying = true;
+    safepoint_update_polls(isolate);
+    for (struct thread *thread = isolate->threads; thread; thread = thread->next)
+        thread_wake(thread);
+    pthread_mutex_unlock(&isolate->lock);
+}
+
+void isolate_set_paused(struct isolate *isolate, bool paused)
+{
+    pthread_mutex_lock(&isolate->lock);
+    isolate->paused = paused;
+    safepoint_update_polls(isolate);
+    pthread_mutex_unlock(&isolate->lock);
+}
+
+int64_t isolate_cpu_nanos(struct isolate *isolate)
+{
+    pthread_mutex_lock(&isolate->lock);
+    int64_t total = isolate->ended_cpu_nanos;
+    for (struct thread *thread = isolate->threads; thread; thread = thread->next)
+        total += thread_cpu_nanos(thread);
+    pthread_mutex_unlock(&isolate->lock);
+    return total;
+}
+
+bool isolate_charge(struct isolate *isolate, size_t bytes)
+{
+    size_t used = isolate->memory_used, limit = isolate->memory_limit;
+    do {
+        if (limit && bytes && (bytes > limit || used > limit - bytes))
+            return false;
+    } while (!atomic_compare_exchange_weak(&isolate->memory_used, &used, used + bytes));
+    return true;
+}
+
+bool isolate_charge_or_throw(struct thread *self, size_t bytes, const char *what)
+{
+    if (isolate_charge(self->isolate, bytes))
+        return true;
+    if (bytes <= self->isolate->memory_limit)
+        heap_squeeze(self);
+    return isolate_charge(self->isolate, bytes) || throw_out_of_memory(self, what);
+}
+
+void isolate_refund(struct isolate *isolate, size_t bytes)
+{
+    isolate->memory_used -= bytes;
+}
+
+void isolate_log(const struct isolate *isolate, const char *tags, const char *format, ...)
+{
+    char text[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    dprintf(STDOUT_FILENO, "[%.3fs][info][%s] %s\n", (double)(monotonic_nanos() - isolate->started_nanos) / 1e9, tags,
+            text);
+}
+
+void isolate_visit_threads(struct isolate *isolate, struct ref_visitor *visitor)
+{
+    for (struct thread *thread = isolate->threads; thread; thread = thread->next) {
+        visitor->visit(visitor, &thread->exception);
+        visitor->visit(visitor, &thread->object);
+        visitor->visit(visitor, &thread->carrier);
+        visitor->visit(visitor, &thread->scoped_value_cache);
+        for (uint32_t i = 0; i < thread->lock_count; i++)
+            visitor->visit(visitor, &thread->locks[i]);
+        for (ref *place = thread->handles; place < thread->next_handle; place++)
+            visitor->visit(visitor, place);
+        stack_visit(thread, visitor);
+    }
+}

@@ -1,0 +1,92 @@
+/* Stopping an isolate's threads, and their changes between managed and safe.
+ *
+ * A thread writes is_safe and then reads poll_limit; who stops it writes poll_limit and then reads is_safe. All four
+ * are sequentially consistent, so at least one of the two sees the other. */
+#include "vm/runtime/handle.h"
+
+#define POLL_ARMED UINTPTR_MAX
+
+static bool must_stop(const struct isolate *isolate, const struct thread *thread)
+{
+    return isolate->stopped_by ? isolate->stopped_by != thread : isolate->paused && !isolate->dying;
+}
+
+void safepoint_update_polls(struct isolate *isolate)
+{
+    for (struct thread *thread = isolate->threads; thread; thread = thread->next)
+        thread->poll_limit = isolate->dying || must_stop(isolate, thread) ? POLL_ARMED : thread->stack_limit;
+    if (!isolate->stopped_by || isolate->dying)
+        pthread_cond_broadcast(&isolate->changed);
+}
+
+void thread_become_safe(struct thread *self)
+{
+    self->is_safe = true;
+    if (likely(self->poll_limit != POLL_ARMED))
+        return;
+    pthread_mutex_lock(&self->isolate->lock);
+    pthread_cond_signal(&self->isolate->all_safe);
+    pthread_mutex_unlock(&self->isolate->lock);
+}
+
+static bool stop_here(struct thread *self)
+{
+    struct isolate *isolate = self->isolate;
+    pthread_mutex_lock(&isolate->lock);
+    while (must_stop(isolate, self)) {
+        self->is_safe = true;
+        pthread_cond_signal(&isolate->all_safe);
+        pthread_cond_wait(&isolate->changed, &isolate->lock);
+    }
+    self->is_safe = false;
+    pthread_mutex_unlock(&isolate->lock);
+    if (!isolate->dying)
+        return true;
+    self->exception = *slot_address(self->base, SLOT_DEATH);
+    return false;
+}
+
+void thread_become_managed(struct thread *self)
+{
+    self->is_safe = false;
+    if (unlikely(self->poll_limit == POLL_ARMED))
+        stop_here(self);
+}
+
+bool thread_poll(struct thread *self)
+{
+    return likely(self->poll_limit != POLL_ARMED) || stop_here(self);
+}
+
+static bool others_are_safe(const struct thread *self)
+{
+    for (const struct thread *thread = self->isolate->threads; thread; thread = thread->next)
+        if (thread != self && !thread->is_safe)
+            return false;
+    return true;
+}
+
+void safepoint_begin(struct thread *self)
+{
+    struct isolate *isolate = self->isolate;
+    pthread_mutex_lock(&isolate->lock);
+    while (isolate->stopped_by) {
+        self->is_safe = true;
+        pthread_cond_signal(&isolate->all_safe);
+        pthread_cond_wait(&isolate->changed, &isolate->lock);
+    }
+    self->is_safe = false;
+    isolate->stopped_by = self;
+    safepoint_update_polls(isolate);
+    while (!others_are_safe(self))
+        pthread_cond_wait(&isolate->all_safe, &isolate->lock);
+    pthread_mutex_unlock(&isolate->lock);
+}
+
+void safepoint_end(struct thread *self)
+{
+    pthread_mutex_lock(&self->isolate->lock);
+    self->isolate->stopped_by = NULL;
+    safepoint_update_polls(self->isolate);
+    pthread_mutex_unlock(&self->isolate->lock);
+}

@@ -1,0 +1,184 @@
+#include "vm/runtime/stack.h"
+
+#include "vm/classfile/descriptor.h"
+#include "vm/classfile/reference_map.h"
+#include "vm/interp/interp_frame.h"
+#include "vm/interp/prepare.h"
+#include "vm/jit/jit.h"
+#include "vm/link/class.h"
+#include "vm/runtime/exceptions.h"
+#include "vm/runtime/monitor.h"
+#include "vm/x86/stubs.h"
+
+#include <stdio.h>
+
+static struct frame caller_of(uint64_t *fp)
+{
+    return (struct frame){ .pc = (const uint8_t *)fp[1], .fp = (uint64_t *)fp[0], .sp = fp + 2 };
+}
+
+static bool frame_above(uint64_t *fp, struct frame *frame)
+{
+    for (; fp; fp = (uint64_t *)frame->fp[SAVED_ANCHOR]) {
+        *frame = caller_of(fp);
+        if (frame->pc != stubs.call_java_return)
+            return true;
+    }
+    return false;
+}
+
+bool frame_first(const struct thread *thread, struct frame *frame)
+{
+    return frame_above(thread->anchor, frame);
+}
+
+bool frame_next(struct frame *frame)
+{
+    return frame_above(frame->fp, frame);
+}
+
+bool frame_is_interpreted(const struct frame *frame)
+{
+    return frame->pc >= stubs.interpreter_start && frame->pc < stubs.interpreter_end;
+}
+
+static uint32_t bci_of(const struct interp_frame *frame)
+{
+    return frame->code ? (uint32_t)(frame->code - frame->method->prepared->code) : 0;
+}
+
+static bool activation_at(const struct frame *frame, unsigned index, struct activation *activation)
+{
+    if (!frame_is_interpreted(frame))
+        return jit_frame_activation(frame, index, activation);
+    const struct interp_frame *state = interp_frame_at(frame->fp);
+    *activation = (struct activation){ state->method, bci_of(state) };
+    return index == 0;
+}
+
+struct stack_walk stack_walk(const struct thread *thread)
+{
+    struct stack_walk walk = { 0 };
+    walk.has_frame = frame_first(thread, &walk.frame);
+    return walk;
+}
+
+bool stack_walk_next(struct stack_walk *walk)
+{
+    for (; walk->has_frame; walk->has_frame = frame_next(&walk->frame), walk->index = 0) {
+        struct activation activation;
+        if (activation_at(&walk->frame, walk->index++, &activation)) {
+            walk->method = activation.method;
+            walk->bci = activation.bci;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool method_is_hidden(const struct method *method)
+{
+    return method->holder->flags & SHAPE_HIDDEN || method->info->member.annotated & ANNOTATED_HIDDEN;
+}
+
+void stack_print(const struct thread *thread)
+{
+    struct stack_walk walk = stack_walk(thread);
+    for (unsigned depth = 0; depth < 64 && stack_walk_next(&walk); depth++)
+        fprintf(stderr, "\tat %s.%s (line %d, bci %u%s)\n", walk.method->holder->name, method_name(walk.method),
+                code_line_number(&walk.method->info->code, walk.bci), walk.bci,
+                frame_is_interpreted(&walk.frame) ? "" : ", compiled");
+}
+
+/* Roots */
+
+static void visit_arguments(const struct method *method, uint64_t *locals, struct ref_visitor *visitor)
+{
+    if (!(method->access & ACC_STATIC))
+        visitor->visit(visitor, (ref *)locals--);
+    for (const char *type = method_descriptor(method) + 1; *type != ')'; type = descriptor_skip(type)) {
+        if (descriptor_is_reference(*type))
+            visitor->visit(visitor, (ref *)locals);
+        locals -= descriptor_slots(*type);
+    }
+}
+
+static void visit_interpreted(const struct frame *frame, struct ref_visitor *visitor)
+{
+    struct interp_frame *state = interp_frame_at(frame->fp);
+    uint64_t *locals = interp_locals(frame->fp);
+    visitor->visit(visitor, &state->locked);
+    if (!state->code) {
+        visit_arguments(state->method, locals, visitor);
+        return;
+    }
+    const struct code_attribute *code = &state->method->info->code;
+    const struct reference_maps *maps = method_reference_maps(state->method);
+    if (!maps)
+        FATAL("no memory for the reference maps of %s", method_name(state->method));
+    uint64_t bits[(code->max_locals + code->max_stack) / 64 + 1];
+    size_t count = code->max_locals + reference_maps_at(maps, bci_of(state), bits);
+    /* The instruction may have taken its operands off already. */
+    count = LESSER(count, (size_t)(locals + 1 - frame->sp));
+    for (size_t i = 0; i < count; i++)
+        if (bits[i / 64] >> i % 64 & 1)
+            visitor->visit(visitor, (ref *)(locals - i));
+}
+
+void stack_visit(struct thread *thread, struct ref_visitor *visitor)
+{
+    struct frame frame;
+    for (bool more = frame_first(thread, &frame); more; more = frame_next(&frame)) {
+        if (frame_is_interpreted(&frame))
+            visit_interpreted(&frame, visitor);
+        else
+            jit_frame_visit(&frame, visitor);
+        struct activation activation;
+        for (unsigned index = 0; activation_at(&frame, index, &activation); index++) {
+            const struct shape *holder = activation.method->holder;
+            ref mirror = holder->flags & SHAPE_BOOT ? 0 : class_mirror_ref(thread->base, holder);
+            visitor->visit(visitor, &mirror);
+        }
+    }
+}
+
+/* Unwinding */
+
+static bool interpreted_frame_catch(struct thread *self, struct frame *frame)
+{
+    HANDLE_SCOPE(self);
+    struct interp_frame *state = interp_frame_at(frame->fp);
+    struct method *method = state->method;
+    int index = state->code ? exception_find_handler(self, method, bci_of(state)) : -1;
+    if (index < 0) {
+        if (state->locked)
+            monitor_exit(self, handle_new(self, state->locked));
+        return false;
+    }
+    state->code = method->prepared->code + method->info->code.handlers[index].handler;
+    frame->sp = interp_locals(frame->fp) + 1 - method->prepared->local_count;
+    frame->pc = stubs.interpreter_catch;
+    return true;
+}
+
+ref stack_unwind(struct thread *self, struct frame *frame)
+{
+    /* A frame's own link to its caller has the form of an anchor, so moving the anchor there drops the frame. */
+    for (;; self->anchor = frame->fp) {
+        *frame = caller_of(self->anchor);
+        if (frame->pc == stubs.call_java_return) {
+            frame->pc = stubs.call_java_unwind;
+            return 0;
+        }
+        if (self->isolate->dying)
+            continue;
+        if (frame_is_interpreted(frame) ? interpreted_frame_catch(self, frame) : jit_frame_catch(self, frame)) {
+            /* Looking for the handler may have run Java code, and the isolate may have ended meanwhile. */
+            if (self->isolate->dying)
+                continue;
+            ref exception = self->exception;
+            self->exception = 0;
+            return exception;
+        }
+    }
+}
