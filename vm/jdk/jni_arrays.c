@@ -59,7 +59,10 @@ static void copy_region(JNIEnv *env, jarray reference, jsize start, jsize count,
         return;
     unsigned shift = shape_of(self, array)->element_shift;
     char *data = (char *)array_data(self, array) + ((size_t)start << shift);
-    memcpy(to ? to : data, to ? data : from, (size_t)count << shift);
+    if (to)
+        memcpy(to, data, (size_t)count << shift);
+    else if (from)
+        memcpy(data, from, (size_t)count << shift);
 }
 
 static void *copy_new(struct thread *self, size_t bytes, jboolean *is_copy)

@@ -18,11 +18,11 @@ static bool manages(unsigned manager, unsigned pool)
 }
 
 /* A bean's place in a list of names, which holds its own. */
-static unsigned index_of(struct thread *self, handle bean, const char *const *names)
+static unsigned index_of(struct thread *self, handle bean, const char *const *names, unsigned count)
 {
     AUTO_FREE char *name = string_text(self, named_get(self, bean, "name"));
     unsigned index = 0;
-    while (name && strcmp(names[index], name) != 0)
+    while (name && index < count - 1 && strcmp(names[index], name) != 0)
         index++;
     return index;
 }
@@ -59,7 +59,8 @@ static handle create_managers(struct thread *self)
 /* A manager's pools, or a pool's managers, out of the beans that the library keeps. */
 static handle related_beans(struct thread *self, handle bean, bool is_manager)
 {
-    unsigned own = index_of(self, bean, is_manager ? manager_names : pool_names);
+    unsigned own =
+        index_of(self, bean, is_manager ? manager_names : pool_names, is_manager ? MANAGER_COUNT : POOL_COUNT);
     handle all = call_static_named(self, MEMORY_BEAN, is_manager ? "getMemoryPools" : "getMemoryManagers", NULL).l;
     handle related = all ? object_clone(self, all) : NULL;
     int32_t count = 0;
@@ -107,13 +108,13 @@ static struct pool_usage sample(struct thread *self, enum memory_pool pool)
 
 static handle get_usage(struct thread *self, handle bean)
 {
-    return usage_new(self, sample(self, index_of(self, bean, pool_names)));
+    return usage_new(self, sample(self, index_of(self, bean, pool_names, POOL_COUNT)));
 }
 
 static struct pool_usage peak_of(struct thread *self, handle bean, bool reset)
 {
     struct jdk_state *state = self->isolate->jdk;
-    enum memory_pool pool = index_of(self, bean, pool_names);
+    enum memory_pool pool = index_of(self, bean, pool_names, POOL_COUNT);
     struct pool_usage now = sample(self, pool);
     pthread_mutex_lock(&state->lock);
     struct pool_usage peak = state->peaks[pool] = reset ? now : state->peaks[pool];
@@ -134,7 +135,7 @@ static void reset_peak_usage(struct thread *self, handle bean)
 /* A collection empties eden, and nothing else adds to a survivor space. */
 static handle get_collection_usage(struct thread *self, handle bean)
 {
-    enum memory_pool pool = index_of(self, bean, pool_names);
+    enum memory_pool pool = index_of(self, bean, pool_names, POOL_COUNT);
     struct pool_usage usage = sample(self, pool);
     if (pool != POOL_SURVIVOR)
         usage.used = pool == POOL_OLD ? LESSER((jlong)system_heap_usage(self).used_after_full, usage.used) : 0;
@@ -151,14 +152,15 @@ static handle get_memory_usage(struct thread *self, bool of_heap)
 static jlong collection_count(struct thread *self, handle bean)
 {
     struct heap_usage heap = system_heap_usage(self);
-    return (jlong)(index_of(self, bean, manager_names) == MANAGER_YOUNG ? heap.young_collections
-                                                                        : heap.full_collections);
+    return (jlong)(index_of(self, bean, manager_names, MANAGER_COUNT) == MANAGER_YOUNG ? heap.young_collections
+                                                                                       : heap.full_collections);
 }
 
 static jlong collection_millis(struct thread *self, handle bean)
 {
     struct heap_usage heap = system_heap_usage(self);
-    return (index_of(self, bean, manager_names) == MANAGER_YOUNG ? heap.young_nanos : heap.full_nanos) / 1000000;
+    return (index_of(self, bean, manager_names, MANAGER_COUNT) == MANAGER_YOUNG ? heap.young_nanos : heap.full_nanos) /
+           1000000;
 }
 
 static bool get_verbose(struct thread *self)
