@@ -104,7 +104,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct class_error error;
     struct classfile *file = classfile_parse((struct bytes){ data, size }, NULL, CLASSFILE_BORROWED, &error);
-    if (file && verify_class(file, &(struct verifier_oracle){ agree }, &error))
+    if (file && verify_class(file, &(struct verifier_oracle){ .ask = agree, .is_hidden = size % 8 == 0 }, &error))
         for (unsigned i = 0; i < file->method_count; i++)
             if (file->methods[i].code.bytecode)
                 check_method(file, &file->methods[i]);

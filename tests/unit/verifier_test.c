@@ -190,7 +190,8 @@ static void expect_verdict(const char *name, const struct class_text *text, cons
 {
     struct classfile *file = parse_written_class(text);
     struct class_error error;
-    assert_outcome(name, verify_class(file, &(struct verifier_oracle){ answer }, &error) ? NULL : &error, expected);
+    assert_outcome(name, verify_class(file, &(struct verifier_oracle){ .ask = answer }, &error) ? NULL : &error,
+                   expected);
     classfile_free(file);
 }
 
@@ -208,6 +209,24 @@ static void particular_rules(UNUSED void **state)
 {
     for (size_t i = 0; i < COUNT_OF(particular_cases); i++)
         expect_verdict(particular_cases[i].name, &particular_cases[i].class, particular_cases[i].error);
+}
+
+static void a_hidden_class_is_not_its_namesake(UNUSED void **state)
+{
+    static const struct verifier_case cases[] = {
+        { "as its superclass", { .method = "w0 U=m U=()Lp/Root;", .code = "aload_0 areturn" }, NULL },
+        { "as an interface", { .method = "w0 U=m U=()LFace;", .code = "aload_0 areturn" }, NULL },
+        { "its own field", { .method = "w0 U=m U=()I", .code = "aload_0 getfield F=T.f:I ireturn" }, NULL },
+        { "as the namesake", { .method = "w0 U=m U=()LT;", .code = "aload_0 areturn" }, "Bad return type" },
+        { "from the namesake", { .method = TAKES("LT;"), .code = "aload_0 getfield F=T.f:I return" }, BAD_OPERAND },
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct classfile *file = parse_written_class(&cases[i].class);
+        struct verifier_oracle oracle = { .ask = answer, .is_hidden = true };
+        struct class_error error;
+        assert_outcome(cases[i].name, verify_class(file, &oracle, &error) ? NULL : &error, cases[i].error);
+        classfile_free(file);
+    }
 }
 
 static void costly_classes_are_refused(UNUSED void **state)
@@ -233,6 +252,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(shared_rules),
         cmocka_unit_test(particular_rules),
+        cmocka_unit_test(a_hidden_class_is_not_its_namesake),
         cmocka_unit_test(costly_classes_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -284,6 +284,8 @@ static struct label translate_range(const struct expansion *expansion, const str
 static void translate_tables(struct expansion *expansion, const struct copy *copy)
 {
     const struct code_attribute *old = expansion->old;
+    if (!copy->members.items)
+        return;
     for (uint32_t i = 0; i < old->handler_count && spend(expansion, 1); i++) {
         struct exception_handler entry = old->handlers[i];
         struct label range = translate_range(expansion, copy, entry.start, entry.end);
@@ -418,11 +420,14 @@ static void install(const struct expansion *expansion, struct code_attribute *co
 
 void expand_subroutines(struct parser *parser, struct code_attribute *code)
 {
-    if (!memchr(code->bytecode, OP_jsr, code->length) && !memchr(code->bytecode, OP_jsr_w, code->length))
+    if (!memchr(code->bytecode, OP_jsr, code->length) && !memchr(code->bytecode, OP_jsr_w, code->length) &&
+        !memchr(code->bytecode, OP_ret, code->length))
         return;
     AUTO_FREE struct source *sources = calloc(code->length + 1, sizeof *sources);
     struct expansion expansion = { .parser = parser, .old = code, .sources = sources, .status = SUBROUTINES_EXPANDED };
-    if (!added(&expansion, sources != NULL) || !survey(&expansion))
+    if (!sources)
+        parser_out_of_memory(parser);
+    if (!sources || !survey(&expansion))
         return;
     if (!expand_method(&expansion)) {
         expansion.far_jumps = true;

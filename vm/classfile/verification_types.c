@@ -4,6 +4,9 @@
 
 #include <stdio.h>
 
+/* No file can spell it. */
+#define HIDDEN_NAME "[hidden class]"
+
 /* Filled in on first use. */
 struct constant_types {
     union {
@@ -70,8 +73,12 @@ bool types_start(struct verifier *verifier)
         type_of_name(verifier, known[i], strlen(known[i]));
     size_t size = verifier->file->constant_count * sizeof *verifier->constants;
     verifier->constants = verifier_allocate(verifier, &verifier->class_memory, size);
-    if (verifier->constants)
-        verifier->this_type = type_of_class(verifier, verifier->file->this_class);
+    if (!verifier->constants)
+        return false;
+    unsigned this_class = verifier->file->this_class;
+    if (verifier->oracle->is_hidden)
+        verifier->constants[this_class].class = type_of_name(verifier, HIDDEN_NAME, strlen(HIDDEN_NAME));
+    verifier->this_type = type_of_class(verifier, this_class);
     return !verifier->failed;
 }
 
@@ -186,6 +193,14 @@ vtype type_component(vtype array)
 
 static bool is_class_assignable(struct verifier *verifier, vtype from, vtype to)
 {
+    if (verifier->oracle->is_hidden) {
+        if (to == verifier->this_type)
+            return false;
+        if (from == verifier->this_type && verifier->file->super_class)
+            from = type_of_class(verifier, verifier->file->super_class);
+        if (from == to || from == verifier->this_type)
+            return from == to;
+    }
     uint64_t pair = (uint64_t)from << 32 | to;
     size_t slot = (type_number(from) * 7 + type_number(to)) % COUNT_OF(verifier->known_assignable);
     if (verifier->known_assignable[slot] == pair)

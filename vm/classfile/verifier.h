@@ -19,6 +19,9 @@ enum verifier_answer { ANSWER_NO, ANSWER_YES, ANSWER_FAILED /* a class could not
 struct verifier_oracle {
     enum verifier_answer (*ask)(struct verifier_oracle *oracle, enum verifier_question question, const char *first,
                                 const char *second, const char *third);
+    /* A hidden class is what its this_class constant names, and nothing else: the same name in a descriptor or in
+     * another constant means an ordinary class. No question is ever about the hidden class itself. */
+    bool is_hidden;
 };
 
 /* The result depends on nothing but the file and the oracle's answers, so another isolate that gives the same answers
