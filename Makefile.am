@@ -4,6 +4,8 @@ AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -isystem $(JDK_HOME)/include -isystem $(
 AM_CFLAGS = -std=gnu11 -Wall -Wextra $(WERROR) -pthread -fno-strict-aliasing -fwrapv -fno-omit-frame-pointer \
 	-fvisibility=hidden
 
+ARFLAGS = cr
+
 bin_PROGRAMS =
 check_PROGRAMS =
 noinst_LIBRARIES = libvm.a libisolation.a
