@@ -25,7 +25,7 @@ static struct shape *load(struct inquiry *inquiry, const char *name)
 {
     struct thread *self = inquiry->self;
     HANDLE_SCOPE(self);
-    if (strcmp(name, inquiry->shape->file->name) == 0)
+    if (!inquiry->oracle.is_hidden && strcmp(name, inquiry->shape->file->name) == 0)
         return inquiry->shape;
     return loader_load(self, class_loader(self, inquiry->shape), name);
 }
@@ -122,7 +122,7 @@ bool class_verify(struct thread *self, struct shape *shape)
     /* Code that is not verified has no reference maps, so -Xverify:none is not honoured. */
     if (shape->flags & SHAPE_TRUSTED)
         return true;
-    struct inquiry inquiry = { .oracle = { ask }, .self = self, .shape = shape };
+    struct inquiry inquiry = { .oracle = { ask, shape->flags & SHAPE_HIDDEN }, .self = self, .shape = shape };
     const struct verification *verification = __atomic_load_n(&shape->verification, __ATOMIC_ACQUIRE);
     if (verification && facts_hold(&inquiry, verification))
         return true;
