@@ -8,12 +8,7 @@
 
 static void run_main_thread(struct thread *self, void *argument UNUSED)
 {
-    if (boot_library(self) && boot_finish(self)) {
-        launch_program(self);
-        return;
-    }
-    boot_report_failure(self);
-    isolate_end(self->isolate, 1);
+    launch_program(self, boot_library);
 }
 
 static int fail(const char *message)

@@ -251,6 +251,11 @@ ref roots_find_interned(struct thread *self, const void *bytes, size_t length, b
     return string;
 }
 
+bool roots_template_has_interned(const struct isolate *template, const char *text)
+{
+    return find_interned(template->heap->roots, (struct characters){ text, strlen(text), false }, hash_text(text));
+}
+
 static bool make_room_to_intern(struct roots *roots)
 {
     number_list *young = &roots->young_interned;

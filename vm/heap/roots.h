@@ -23,5 +23,7 @@ bool roots_global_strength(struct thread *self, const ref *place, enum root_stre
 
 /* The table of interned strings is weak, and lies over the template's. `bytes` is the content of a String's `value`. */
 ref roots_find_interned(struct thread *self, const void *bytes, size_t length, bool is_utf16);
+/* Whether a sealed template has interned this ASCII text. From any thread. */
+bool roots_template_has_interned(const struct isolate *template, const char *text);
 /* Returns the interned string that equals `string`, which it becomes if there is none. 0 when memory is short. */
 ref roots_intern(struct thread *self, ref string);

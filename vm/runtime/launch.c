@@ -4,6 +4,7 @@
 #include "vm/runtime/exceptions.h"
 #include "vm/runtime/objects.h"
 #include "vm/runtime/strings.h"
+#include "vm/runtime/vm.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -149,8 +150,14 @@ static void wait_for_user_threads(struct thread *self)
     thread_become_managed(self);
 }
 
-void launch_program(struct thread *self)
+void launch_program(struct thread *self, bool (*boot)(struct thread *self))
 {
+    if (!boot(self) || !boot_finish(self)) {
+        if (!self->isolate->dying)
+            boot_report_failure(self);
+        isolate_end(self->isolate, 1);
+        return;
+    }
     int exit_code = 0;
     {
         HANDLE_SCOPE(self);

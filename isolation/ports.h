@@ -1,0 +1,22 @@
+/* Private ports: each app has all the TCP ports to itself, and none of them is the host's. */
+#pragma once
+
+#include "isolation/imports.h"
+#include "vm/base/vector.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+struct ports {
+    uint64_t token; /* random: tells this app's socket names from all others */
+    _Atomic uint64_t connections;
+    pthread_mutex_t lock;
+    VECTOR(struct endpoint *) endpoints; /* by descriptor; an entry is made once, and then reused */
+};
+
+extern const struct import port_imports[];
+
+MUST_CHECK bool ports_open(struct ports *ports);
+void ports_close(struct ports *ports);
+/* The number now stands for something new. */
+void ports_forget(struct ports *ports, int descriptor);
