@@ -126,8 +126,8 @@ static bool read_size(const char *text, size_t unit, size_t *bytes)
     char *end;
     errno = 0;
     size_t number = strtoull(text, &end, starts_with(text, "0x") ? 16 : 10);
-    const char *units = "kKmMgGtT", *letter = *end ? strchr(units, *end++) : NULL;
-    if (*text < '0' || *text > '9' || errno || *end || (!letter && !strchr("0123456789abcdefABCDEF", end[-1])))
+    const char *units = "kKmMgGtT", *letter = *end ? strchr(units, *end) : NULL;
+    if (*text < '0' || *text > '9' || errno || end[letter != NULL])
         return false;
     size_t scale = letter ? KIB << (letter - units) / 2 * 10 : 1;
     return !__builtin_mul_overflow(number, scale * unit, bytes);
