@@ -53,11 +53,11 @@ static void describe_limit_met(const struct app *app, char *text, size_t size)
 {
     const struct isolate *isolate = app->isolate;
     size_t memory = isolate->memory_limit, heap = isolate->options.max_heap_bytes;
-    if (isolate->ran_out_of_threads && isolate->thread_limit)
+    if (isolate->out_of_memory_count && isolate->thread_limit && isolate->peak_thread_count >= isolate->thread_limit)
         snprintf(text, size, " after reaching its limit of %" PRIu32 " threads", isolate->thread_limit);
-    else if (isolate->ran_out_of_memory && memory && (!heap || heap >= memory))
+    else if (isolate->out_of_memory_count && memory && (!heap || heap >= memory))
         snprintf(text, size, " after an OutOfMemoryError at its memory limit of %.4gM", (double)memory / MIB);
-    else if (isolate->ran_out_of_memory)
+    else if (isolate->out_of_memory_count)
         snprintf(text, size, " after an OutOfMemoryError");
     else if (app->ran_out_of_files)
         snprintf(text, size, " after reaching its limit of %" PRIu32 " open files", app->open_file_limit);
@@ -71,7 +71,8 @@ static void dying(struct isolate *isolate UNUSED)
 static void ended(struct isolate *isolate)
 {
     struct app *app = isolate->owner;
-    /* The kernel would close them too, but only after the thread seems to be gone. */
+    belongings_release(&app->belongings, isolate);
+    /* The kernel would close descriptors too, but only after the thread seems to be gone. */
     close_range(0, ~0U, 0);
     int code = app->outcome.exit_code = isolate->exit_code;
     char *reason = app->outcome.reason, limit[96] = "";
@@ -105,7 +106,9 @@ static void attend(struct thread *self)
     }
 }
 
-static const struct isolate_hooks app_hooks = { .dying = dying, .ended = ended, .entered_main = entered_main, .attend = attend };
+static const struct isolate_hooks app_hooks = {
+    .dying = dying, .ended = ended, .entered_main = entered_main, .attend = attend
+};
 
 void app_send_errand(struct app *app, enum errand errand)
 {
@@ -160,7 +163,7 @@ static bool create_isolate(struct app *app, const struct app_spec *spec, struct 
     isolate->environment = environment;
     app_set_limits(app, &spec->limits);
     const char *failure = descriptors_spawn_first(isolate, spec->output, directory, run_main_thread);
-    if (failure && isolate->ran_out_of_memory)
+    if (failure && spec->limits.memory_bytes && spec->limits.memory_bytes < MIB)
         return fail(error, "the memory limit of %" PRIu64 " bytes is too small to start an app",
                     spec->limits.memory_bytes);
     return !failure || fail(error, "the app cannot %s: %s", failure, strerrordesc_np(errno));
@@ -173,6 +176,7 @@ struct app *app_start(const struct app_spec *spec, struct isolation_error *error
         fail(error, "out of memory");
         return NULL;
     }
+    pthread_mutex_init(&app->belongings.lock, NULL);
     app->port = spec->port;
     app->notify = spec->notify;
     app->context = spec->context;

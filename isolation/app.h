@@ -1,6 +1,7 @@
 /* An app, as the parts of isolation/ see it. */
 #pragma once
 
+#include "isolation/belongings.h"
 #include "isolation/governor.h"
 #include "isolation/isolation.h"
 #include "isolation/ports.h"
@@ -17,6 +18,7 @@ struct app {
     void *context;
 
     struct ports ports;
+    struct belongings belongings;
     _Atomic uint32_t open_file_limit;
     _Atomic unsigned errands;
     _Atomic bool was_killed, was_asked_to_stop, ran_out_of_files;

@@ -27,23 +27,27 @@ static int dispose(void *address, uintptr_t kind)
     return kind == MOUNT_TABLE ? endmntent(address) : munmap(address, kind - MAPPING);
 }
 
-/* Returns `address`; or disposes of it, and fails with ENOMEM. */
+/* Comes before making the thing, so that a refusal has nothing to undo. */
+static bool may_have_more(void)
+{
+    struct app *app = app_current();
+    if (!app || isolate_charge(app->isolate, CHARGE))
+        return true;
+    errno = ENOMEM;
+    return false;
+}
+
+/* Follows may_have_more, and passes `address` on. With no memory to list it in, it is freed only if it is closed. */
 static void *remember(void *address, uintptr_t kind)
 {
     struct app *app = app_current();
-    if (!app || !address)
+    if (!app)
         return address;
-    if (isolate_charge(app->isolate, CHARGE)) {
-        pthread_mutex_lock(&app->belongings.lock);
-        bool is_listed = table_put(&app->belongings.by_address, key_of(address), kind);
-        pthread_mutex_unlock(&app->belongings.lock);
-        if (is_listed)
-            return address;
+    pthread_mutex_lock(&app->belongings.lock);
+    if (!address || !table_put(&app->belongings.by_address, key_of(address), kind))
         isolate_refund(app->isolate, CHARGE);
-    }
-    dispose(address, kind);
-    errno = ENOMEM;
-    return NULL;
+    pthread_mutex_unlock(&app->belongings.lock);
+    return address;
 }
 
 static int forget(void *address, uintptr_t kind)
@@ -73,22 +77,16 @@ void belongings_release(struct belongings *belongings, struct isolate *isolate)
     table_free(&belongings->by_address);
 }
 
-static DIR *app_opendir(const char *path)
-{
-    DIR *folder = opendir(path);
-    if (folder && !descriptors_allows(dirfd(folder))) {
-        closedir(folder);
-        errno = EMFILE;
-        return NULL;
-    }
-    return remember(folder, FOLDER);
-}
-
-/* If this fails the caller closes the descriptor, so the charge is made sure of first. */
 static DIR *app_fdopendir(int descriptor)
 {
-    DIR *folder = remember(fdopendir(fcntl(descriptor, F_DUPFD_CLOEXEC, 0)), FOLDER);
-    if (folder)
+    return may_have_more() ? remember(fdopendir(descriptor), FOLDER) : NULL;
+}
+
+static DIR *app_opendir(const char *path)
+{
+    int descriptor = descriptors_admit(open(path, O_RDONLY | O_NONBLOCK | O_DIRECTORY | O_CLOEXEC));
+    DIR *folder = descriptor < 0 ? NULL : app_fdopendir(descriptor);
+    if (!folder && descriptor >= 0)
         close(descriptor);
     return folder;
 }
@@ -100,7 +98,7 @@ static int app_closedir(DIR *folder)
 
 static FILE *app_setmntent(const char *path, const char *mode)
 {
-    return remember(setmntent(path, mode), MOUNT_TABLE);
+    return may_have_more() ? remember(setmntent(path, mode), MOUNT_TABLE) : NULL;
 }
 
 static int app_endmntent(FILE *table)
@@ -110,8 +108,11 @@ static int app_endmntent(FILE *table)
 
 static void *app_mmap(void *hint, size_t length, int protection, int flags, int descriptor, off_t position)
 {
+    if (!may_have_more())
+        return MAP_FAILED;
     void *address = mmap(hint, length, protection, flags, descriptor, position);
-    return address != MAP_FAILED && remember(address, MAPPING + length) ? address : MAP_FAILED;
+    remember(address == MAP_FAILED ? NULL : address, MAPPING + length);
+    return address;
 }
 
 static int app_munmap(void *address, size_t length)
@@ -120,13 +121,7 @@ static int app_munmap(void *address, size_t length)
 }
 
 const struct import belonging_imports[] = {
-    { "opendir", app_opendir },
-    { "fdopendir", app_fdopendir },
-    { "closedir", app_closedir },
-    { "setmntent", app_setmntent },
-    { "endmntent", app_endmntent },
-    { "mmap", app_mmap },
-    { "mmap64", app_mmap },
-    { "munmap", app_munmap },
-    { NULL, NULL },
+    { "opendir", app_opendir },     { "fdopendir", app_fdopendir }, { "closedir", app_closedir },
+    { "setmntent", app_setmntent }, { "endmntent", app_endmntent }, { "mmap", app_mmap },
+    { "mmap64", app_mmap },         { "munmap", app_munmap },       { NULL, NULL },
 };

@@ -133,15 +133,6 @@ static int app_open(const char *path, int flags, mode_t mode)
     return app_openat(AT_FDCWD, path, flags, mode);
 }
 
-static DIR *app_opendir(const char *path)
-{
-    int descriptor = app_open(path, O_RDONLY | O_NONBLOCK | O_DIRECTORY | O_CLOEXEC, 0);
-    DIR *folder = descriptor < 0 ? NULL : fdopendir(descriptor);
-    if (!folder && descriptor >= 0)
-        close(descriptor);
-    return folder;
-}
-
 static int app_dup(int descriptor)
 {
     return descriptors_admit(dup(descriptor));
@@ -177,7 +168,6 @@ const struct import descriptor_imports[] = {
     { "open64", app_open },
     { "openat", app_openat },
     { "openat64", app_openat },
-    { "opendir", app_opendir },
     { "dup", app_dup },
     { "pipe", app_pipe },
     { "socketpair", app_socketpair },

@@ -1,4 +1,5 @@
 #include "isolation/imports.h"
+#include "isolation/belongings.h"
 #include "isolation/descriptors.h"
 #include "isolation/environment.h"
 #include "isolation/ports.h"
@@ -9,7 +10,8 @@
 #include <sys/mman.h>
 
 static const char *const libraries[] = { "java", "nio", "net", "extnet" };
-static const struct import *const tables[] = { descriptor_imports, environment_imports, port_imports };
+static const struct import *const tables[] = { belonging_imports, descriptor_imports, environment_imports,
+                                               port_imports };
 
 static void *replacement(const char *name);
 

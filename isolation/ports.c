@@ -440,14 +440,9 @@ static int app_getsockopt(int descriptor, int level, int name, void *value, sock
 }
 
 const struct import port_imports[] = {
-    { "socket", app_socket },
-    { "bind", app_bind },
-    { "listen", app_listen },
-    { "accept", app_accept },
-    { "connect", app_connect_out },
-    { "getsockname", app_getsockname },
-    { "getpeername", app_getpeername },
-    { "setsockopt", app_setsockopt },
-    { "getsockopt", app_getsockopt },
-    { NULL, NULL },
+    { "socket", app_socket },           { "bind", app_bind },
+    { "listen", app_listen },           { "accept", app_accept },
+    { "connect", app_connect_out },     { "getsockname", app_getsockname },
+    { "getpeername", app_getpeername }, { "setsockopt", app_setsockopt },
+    { "getsockopt", app_getsockopt },   { NULL, NULL },
 };

@@ -35,10 +35,22 @@ static const char *const renewed_classes[] = {
 
 /* The template has read these, but a copy renews all that was made of them. */
 static const char *const renewed_properties[] = {
-    "java.class.path",  "sun.java.command",   "sun.java.launcher",        "java.io.tmpdir",
-    "user.dir",         "user.home",          "user.name",                "sun.nio.MaxDirectMemorySize",
-    "jdk.serialFilter", "jdk.serialFilterFactory", "java.properties.date", "http.proxyHost",
-    "http.proxyPort",   "https.proxyHost",    "https.proxyPort",          "http.nonProxyHosts",
+    "java.class.path",
+    "sun.java.command",
+    "sun.java.launcher",
+    "java.io.tmpdir",
+    "user.dir",
+    "user.home",
+    "user.name",
+    "sun.nio.MaxDirectMemorySize",
+    "jdk.serialFilter",
+    "jdk.serialFilterFactory",
+    "java.properties.date",
+    "http.proxyHost",
+    "http.proxyPort",
+    "https.proxyHost",
+    "https.proxyPort",
+    "http.nonProxyHosts",
 };
 
 /* Their initialisers take seeds, the environment, the processor count or a limit, so the template must not run them. */
@@ -61,7 +73,7 @@ static const char *const private_classes[] = {
 
 /* Their instances hold a seed, native memory or a descriptor, so the template must have none. */
 static const char *const private_instances[] = {
-    "java/io/RandomAccessFile", "java/nio/MappedByteBuffer", "java/util/Random",        "java/util/zip/Deflater",
+    "java/io/RandomAccessFile", "java/nio/MappedByteBuffer",  "java/util/Random",        "java/util/zip/Deflater",
     "java/util/zip/Inflater",   "sun/nio/ch/FileChannelImpl", "sun/nio/fs/NativeBuffer",
 };
 
@@ -197,7 +209,7 @@ const struct isolate *template_for(const struct vm_options *options, const char 
 bool template_resume(struct thread *self)
 {
     HANDLE_SCOPE(self);
-    thread_bind_object(self, handle_new(self, template.main_thread));
+    thread_bind_object(self, self, handle_new(self, template.main_thread));
     const struct vm_options *options = &self->isolate->options;
     for (size_t i = 0; i < options->properties.count && !thread_failed(self); i++) {
         HANDLE_SCOPE(self);

@@ -187,8 +187,9 @@ static void a_bad_start_is_reported(void **state UNUSED)
     assert_string_equal(next_line(probe), "Error: Could not find or load main class Missing");
     finish(probe, 1, "code 1");
     struct isolation_error error;
-    struct app_spec spec = { .class_path = LIST(jar), .java_options = LIST("-nope"), .work_directory = folder,
-                             .temporary_directory = folder };
+    struct app_spec spec = {
+        .class_path = LIST(jar), .java_options = LIST("-nope"), .work_directory = folder, .temporary_directory = folder
+    };
     assert_null(app_start(&spec, &error));
     assert_string_equal(error.message, "Unrecognized option: -nope");
 }

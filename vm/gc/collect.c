@@ -1,5 +1,6 @@
 /* What surrounds every collection, and the ways to ask for one. */
 #include "vm/gc/references.h"
+#include "vm/heap/root_tables.h"
 #include "vm/heap/sizing.h"
 #include "vm/link/class.h"
 #include "vm/runtime/monitor.h"
@@ -62,10 +63,12 @@ void gc_collect(struct heap *heap, enum collection_kind kind, const char *cause)
     size_t before = heap_used(heap);
     bool was_filled = heap->eden_top - EDEN_START >= (heap->eden_end - EDEN_START) / 2;
     bool is_full = kind != COLLECT_YOUNG && gc_compact(heap, kind == COLLECT_EVERYTHING);
-    if (is_full)
+    if (is_full) {
         classes_unload_dead(heap->isolate);
-    else
+        roots_sweep(heap->roots);
+    } else {
         gc_scavenge(heap);
+    }
     empty_eden(heap);
     references_publish(heap);
     int64_t pause = monotonic_nanos() - start;

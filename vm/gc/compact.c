@@ -124,6 +124,5 @@ bool gc_compact(struct heap *heap, bool clear_soft)
     gc_mark(heap, bits, compaction.destinations + BIT_WORDS, clear_soft);
     move_all(heap, &compaction);
     munmap(bits, bytes);
-    roots_sweep(heap->roots);
     return true;
 }

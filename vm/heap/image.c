@@ -1,5 +1,6 @@
 /* The template's heap: sealed in a memory file, and mapped copy-on-write by every isolate that starts from it. */
 #include "vm/gc/gc.h"
+#include "vm/link/class.h"
 #include "vm/runtime/objects.h"
 
 #include <fcntl.h>
@@ -18,20 +19,17 @@ static bool map_privately(char *address, size_t bytes, int file, size_t position
                 (off_t)position) != MAP_FAILED;
 }
 
+static bool map_file(const struct heap_image *image, char *base)
+{
+    return map_privately(base - image->slot_bytes, image->slot_bytes, image->file, 0) &&
+           map_privately(base + NULL_GUARD_BYTES, object_pages_bytes(image), image->file, image->slot_bytes);
+}
+
 bool heap_map_image(struct heap *heap, const struct heap_image *image)
 {
     heap->image = image;
     heap->pending_references = image->pending_references;
-    return map_privately(heap->base - image->slot_bytes, image->slot_bytes, image->file, 0) &&
-           map_privately(heap->base + NULL_GUARD_BYTES, object_pages_bytes(image), image->file, image->slot_bytes);
-}
-
-static size_t used_slot_bytes(char *base)
-{
-    const uint64_t *word = (const uint64_t *)(base - SLOT_BYTES);
-    while (*word == 0)
-        word++;
-    return align_up((size_t)(base - (const char *)word), PAGE_BYTES);
+    return map_file(image, heap->base);
 }
 
 static bool write_file(struct heap_image *image, char *base)
@@ -55,14 +53,18 @@ struct heap_image *heap_seal(struct thread *self)
     for (size_t at = heap->old.start; at < heap->old.top; at += heap_object_bytes(heap->base, offset_ref(at)))
         (void)object_hash(self, offset_ref(at));
     *image = (struct heap_image){
-        .slot_bytes = used_slot_bytes(heap->base),
+        .slot_bytes = align_up(classes_slot_bytes(), PAGE_BYTES),
         .top = heap->old.top,
         .starts = heap_starts(heap->base),
         .pending_references = heap->pending_references,
         .roots = heap->roots,
     };
-    if (write_file(image, heap->base))
-        return image;
+    if (write_file(image, heap->base)) {
+        /* The template is only read from now on, so it needs no pages of its own. */
+        heap_discard(heap->base + YOUNG_START, heap->base + HEAP_RESERVED);
+        if (map_file(image, heap->base))
+            return image;
+    }
     close(image->file);
     free(image);
     return NULL;

@@ -13,5 +13,5 @@ void roots_close(struct roots *roots);
 void roots_visit_young(struct roots *roots, struct ref_visitor *visitor);
 /* Each root of that strength, once. */
 void roots_visit(struct roots *roots, enum root_strength strength, struct ref_visitor *visitor);
-/* After a full collection: drops the weak roots that it zeroed. Nothing is young then. */
+/* After a full collection and its class unloading: drops the roots that were zeroed. Nothing is young then. */
 void roots_sweep(struct roots *roots);

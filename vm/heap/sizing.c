@@ -22,7 +22,7 @@ enum {
 
 static size_t first_eden(const struct heap *heap)
 {
-    return heap->isolate->is_hosted ? EDEN_FIRST_HOSTED : EDEN_FIRST_ALONE;
+    return heap->isolate->is_hosted || heap->image ? EDEN_FIRST_HOSTED : EDEN_FIRST_ALONE;
 }
 
 static size_t minus(size_t from, size_t taken)

@@ -59,3 +59,5 @@ struct class_counts {
 };
 
 struct class_counts classes_count(struct isolate *isolate);
+/* How far below the base the slots that have been handed out reach. */
+size_t classes_slot_bytes(void);

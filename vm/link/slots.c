@@ -1,6 +1,6 @@
 #include "vm/link/slots.h"
 
-#include "vm/runtime/isolate.h"
+#include "vm/link/class.h"
 
 #include <string.h>
 
@@ -59,6 +59,14 @@ static void give_back(struct pool *pool, slot number)
 {
     if (number)
         (void)VECTOR_PUSH(&pool->free, number);
+}
+
+size_t classes_slot_bytes(void)
+{
+    pthread_mutex_lock(&slots.lock);
+    size_t bytes = -slots.lowest;
+    pthread_mutex_unlock(&slots.lock);
+    return bytes;
 }
 
 bool slots_open(struct shape *shape)

@@ -46,6 +46,7 @@ void isolate_free(struct isolate *isolate)
     classes_close(isolate);
     if (isolate->heap)
         heap_close(isolate);
+    ASSERT(isolate->memory_used == 0);
     options_free(&isolate->options);
     free((void *)isolate->deferred_threads.items);
     pthread_cond_destroy(&isolate->all_safe);
@@ -64,6 +65,8 @@ void isolate_end(struct isolate *isolate, int exit_code)
     for (struct thread *thread = isolate->threads; thread; thread = thread->next)
         thread_wake(thread);
     pthread_mutex_unlock(&isolate->lock);
+    if (isolate->hooks && isolate->hooks->dying)
+        isolate->hooks->dying(isolate);
 }
 
 void isolate_set_paused(struct isolate *isolate, bool paused)

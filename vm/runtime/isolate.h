@@ -24,6 +24,8 @@ enum fixed_slot {
 
 /* How the VM reaches up. Any of them may be NULL. */
 struct isolate_hooks {
+    /* isolate_end has been called. Any thread may call it, with no lock held. */
+    void (*dying)(struct isolate *isolate);
     /* The last thread has left Java for good. Called on that thread. */
     void (*ended)(struct isolate *isolate);
     void (*entered_main)(struct isolate *isolate);
