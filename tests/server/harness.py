@@ -12,8 +12,10 @@ import socket
 import ssl
 import subprocess
 import tempfile
+import threading
 import time
 import zipfile
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -86,6 +88,12 @@ class Response:
         if not 200 <= self.status < 300:
             raise AssertionError(f"{self.status}: {self.text}")
         return self
+
+    def problem(self, status: int) -> str:
+        """The detail of a problem document, which must have this status."""
+        if (self.status, self.headers["Content-Type"]) != (status, "application/problem+json"):
+            raise AssertionError(f"expected a problem with {status}, but got {self.status}: {self.text}")
+        return str(self.json["detail"])
 
 
 def exchange(
@@ -258,6 +266,11 @@ class App:
     def host(self) -> str:
         return f"{self.name}.localhost" if self.tenant == "default" else f"{self.name}.{self.tenant}.localhost"
 
+    @property
+    def data(self) -> Path:
+        """Its working directory."""
+        return self.server.state / "apps" / self.tenant / self.name / "data"
+
     def put(self, **spec: Any) -> Response:
         return self.server.api("PUT", self.path, spec)
 
@@ -284,3 +297,36 @@ class App:
 
     def get(self, path: str = "/") -> str:
         return self.request(path).ok().text
+
+
+@contextlib.contextmanager
+def load(app: App, clients: int = 4, pause: float = 0) -> Iterator[Counter[str]]:
+    """Keeps requests going to "/": GET and POST, with and without TLS, each client on one connection.
+
+    Afterwards the counter has the number of each body of a 200, and of each failure, which begins with "failed".
+    """
+    finished = threading.Event()
+    counters: list[Counter[str]] = [Counter() for _ in range(clients)]
+
+    def run(number: int) -> None:
+        method, body = ("POST", b"x") if number % 2 else ("GET", None)
+        try:
+            with app.server.connect(app.host, "http" if number // 2 % 2 else "https") as connection:
+                while not finished.wait(pause):
+                    response = exchange(connection, method, "/", body)
+                    counters[number][response.text if response.status == 200 else f"failed: {response.text}"] += 1
+        except (OSError, http.client.HTTPException) as error:
+            counters[number][f"failed: {error!r}"] += 1
+
+    threads = [threading.Thread(target=run, args=(number,)) for number in range(clients)]
+    total: Counter[str] = Counter()
+    for thread in threads:
+        thread.start()
+    try:
+        eventually(lambda: all(counters))
+        yield total
+    finally:
+        finished.set()
+        for thread, counter in zip(threads, counters, strict=True):
+            thread.join()
+            total.update(counter)

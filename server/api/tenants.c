@@ -1,0 +1,108 @@
+#include "server/api/call.h"
+
+#include <string.h>
+
+static json_t *describe(const char *name, json_t *tenant)
+{
+    return json_pack("{ss sO sO so}", "name", name, "limits", json_object_get(tenant, "limits"), "grants",
+                     json_object_get(tenant, "grants"), "not_enforced", tenant_list_unenforced(tenant));
+}
+
+void api_list_tenants(struct call *call)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < call->server->tenants.entries.count; i++) {
+        const struct table_entry *entry = &call->server->tenants.entries.items[i];
+        json_array_append_new(list, describe(entry->name, entry->value));
+    }
+    call_reply(call, 200, json_pack("{so}", "tenants", list));
+}
+
+void api_get_tenant(struct call *call)
+{
+    call_reply(call, 200, describe(call->tenant, table_get(&call->server->tenants, call->tenant)));
+}
+
+static void submit(struct call *call, void (*run)(void *call), void (*then)(struct call *call))
+{
+    call_prepare_job(call, run, then);
+    call->job.lane = &call->server->store_lane;
+    workers_submit(call->server->disk_workers, &call->job);
+}
+
+/* Makes the table agree with the store: the call's document is the tenant, or there is none. */
+static bool enter_tenant(struct call *call)
+{
+    json_t *old = table_get(&call->server->tenants, call->tenant);
+    if (!call->document)
+        table_remove(&call->server->tenants, call->tenant);
+    else if (!table_put(&call->server->tenants, call->tenant, call->document))
+        return problem_no_memory(&call->problem);
+    json_incref(call->document);
+    json_decref(old);
+    return true;
+}
+
+static void run_put(void *context)
+{
+    struct call *call = context;
+    store_put_tenant(call->server->store, call->tenant, call->state, &call->problem);
+}
+
+static void finish_put(struct call *call)
+{
+    bool existed = table_get(&call->server->tenants, call->tenant);
+    if (call->problem.status || !enter_tenant(call))
+        call_fail(call);
+    else
+        call_reply(call, existed ? 200 : 201, describe(call->tenant, call->document));
+}
+
+void api_put_tenant(struct call *call)
+{
+    json_auto_t *given = call->document ? call->document : json_object();
+    call->document = tenant_parse(given, &call->problem);
+    if (call->document &&
+        ((call->state = json_dumps(call->document, JSON_COMPACT)) || problem_no_memory(&call->problem)))
+        submit(call, run_put, finish_put);
+    else
+        call_fail(call);
+}
+
+static void run_delete(void *context)
+{
+    struct call *call = context;
+    store_delete_tenant(call->server->store, call->tenant, &call->problem);
+}
+
+static void finish_delete(struct call *call)
+{
+    json_decref(call->document);
+    call->document = NULL;
+    if (call->problem.status || !enter_tenant(call))
+        call_fail(call);
+    else
+        call_reply(call, 200, json_pack("{ss sb}", "name", call->tenant, "removed", true));
+}
+
+static bool may_delete(struct call *call)
+{
+    if (strcmp(call->tenant, "default") == 0)
+        return problem_set(&call->problem, 409, "the tenant \"default\" always exists");
+    for (size_t i = 0; i < call->server->deployments.entries.count; i++) {
+        const struct deployment *deployment = call->server->deployments.entries.items[i].value;
+        if (strcmp(deployment->tenant, call->tenant) == 0)
+            return problem_set(&call->problem, 409, "the tenant still has the app \"%s\"; remove its apps first",
+                               deployment->name);
+    }
+    return true;
+}
+
+/* A deploy that slips in meanwhile is refused by the store's foreign key. */
+void api_delete_tenant(struct call *call)
+{
+    if (may_delete(call))
+        submit(call, run_delete, finish_delete);
+    else
+        call_fail(call);
+}

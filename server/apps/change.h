@@ -1,0 +1,53 @@
+/* Inside a deployment: what deployment.c, which keeps it, shares with reconciler.c, which moves it. */
+#pragma once
+
+#include "server/apps/deployment.h"
+
+enum change_step {
+    STEP_PLAN,
+    STEP_CLEAR,
+    STEP_START,
+    STEP_SAVE,
+    STEP_SWITCH,
+    STEP_UNDO,
+    STEP_SETTLE,
+    STEP_DONE,
+};
+
+struct change {
+    TAILQ_ENTRY(change) link;
+    struct change_request request;
+    struct deployment *deployment;
+    enum change_step step;
+
+    /* The plan. */
+    struct spec *spec;
+    struct version version;
+    bool stopped, starts_isolate, is_first, displaced_current;
+
+    struct job job; /* while `working`, its worker has the rest of this struct */
+    bool working;
+    struct ending ending;
+    bool saves_ending;
+    struct problem problem;
+};
+
+/* The callback of a deployment's event. */
+void reconcile(evutil_socket_t descriptor, short what, void *context);
+
+struct change *deployment_queue(struct deployment *deployment, const struct change_request *request);
+void deployment_dequeue(struct deployment *deployment, struct change *change);
+void deployment_free(struct deployment *deployment);
+
+bool deployment_should_run(const struct deployment *deployment);
+/* Refuses with 409 if another app has one of them. */
+bool deployment_claim_hosts(struct deployment *deployment, const struct spec *spec, struct problem *problem);
+/* Gives up the hosts of `spec` that the saved spec does not have. */
+void deployment_release_hosts(struct deployment *deployment, const struct spec *spec);
+/* Makes `spec` the saved one. Takes over the version's text. Room for it must have been reserved. */
+void deployment_adopt(struct deployment *deployment, struct spec *spec, struct version *version);
+bool deployment_reserve_version(struct deployment *deployment, struct problem *problem);
+/* Back to before the first deploy. */
+void deployment_forget(struct deployment *deployment);
+struct spec *deployment_parse_saved(const struct deployment *deployment, const char *text, struct problem *problem);
+bool problem_no_app(struct problem *problem, const char *tenant, const char *name);

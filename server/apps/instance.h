@@ -1,0 +1,83 @@
+/* One isolate, from its launch to its unloading: it gets ready, serves, drains, stops, and is freed.
+ *
+ * An instance moves by itself, and wakes its owner at each step. The owner frees it once it is gone. */
+#pragma once
+
+#include "server/apps/log.h"
+#include "server/apps/spec.h"
+#include "server/apps/upstream.h"
+
+#include <pthread.h>
+
+enum instance_phase {
+    INSTANCE_LAUNCHING, /* a worker is in app_start */
+    INSTANCE_STARTING,
+    INSTANCE_SERVING,
+    INSTANCE_DRAINING, /* running requests finish */
+    INSTANCE_EXITING,  /* shutdown hooks run */
+    INSTANCE_KILLED,
+    INSTANCE_UNLOADING, /* from here on, `outcome` is valid */
+    INSTANCE_GONE,
+};
+
+struct ending {
+    int exit_code;
+    bool failed;
+    char reason[640];
+};
+
+struct instance_options {
+    struct server *server;
+    const char *name, *directory; /* the app's; these two and `log` outlive the instance */
+    struct app_log *log;
+    struct spec *spec;
+    bool replaces; /* a running version */
+    struct event *owner;
+};
+
+struct instance {
+    /* For the owner to read. */
+    enum instance_phase phase;
+    bool was_ready;
+    double ready_at;
+    struct ending outcome;
+    struct upstream_pool pool;
+    LIST_ENTRY(instance) link; /* for the owner to use */
+
+    struct instance_options options;
+    struct app *app;
+    struct job job;
+    char *temporary_directory;
+    struct event *event; /* both its timer and its wake-up */
+    double deadline;     /* of the start, and later of the stop */
+    double entered_main_at;
+    bool stop_wanted;
+    double stop_timeout;
+
+    pthread_mutex_t lock; /* guards `events`, which the supervisor's thread sets */
+    unsigned events;
+
+    int output[2]; /* ours and the app's */
+    struct event *output_event;
+    struct waiter output_waiter;
+    struct evbuffer *output_piece;
+    struct evbuffer *last_output; /* until it is ready */
+
+    struct upstream *probe;
+    double next_probe_at, probe_interval;
+    int probe_status;
+};
+
+/* NULL when the system has no memory or descriptors. */
+struct instance *instance_start(const struct instance_options *options);
+/* No new requests, running ones finish, shutdown hooks run, and after `timeout` seconds in all, the kill. */
+void instance_stop(struct instance *instance, double timeout);
+void instance_free(struct instance *instance);
+
+/* Whether it has an isolate that has not ended. The next two do nothing otherwise. */
+bool instance_is_alive(const struct instance *instance);
+void instance_set_limits(struct instance *instance, const struct app_limits *limits);
+void instance_get_usage(const struct instance *instance, struct app_usage *usage);
+
+/* For one that is gone without having been ready: a 422 that says why, with its last log lines. */
+void instance_explain_failure(struct instance *instance, struct problem *problem);

@@ -1,0 +1,355 @@
+#include "server/apps/spec.h"
+
+#include "server/state/artifact.h"
+#include "server/support/quantity.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static const char *const app_fields[] = {
+    /* What an isolate sees comes first. */
+    "artifact", "classpath", "main_class", "args",          "java_options", "env",    "port", "hosts",
+    "health",   "strategy",  "restart",    "start_timeout", "stop_timeout", "limits", NULL
+};
+enum { ISOLATE_FIELD_COUNT = 7, MOST_HOSTS = 100 };
+
+static const char *const limit_fields[] = { "memory", "cpu", "threads", "open_files", "disk", NULL };
+static const char *const health_fields[] = { "path", NULL };
+static const char *const tenant_fields[] = { "limits", "grants", NULL };
+static const char *const grants[] = { "native", "internals", "exec", NULL };
+static const char *const strategies[] = { [STRATEGY_OVERLAP] = "overlap", [STRATEGY_RECREATE] = "recreate", NULL };
+static const char *const restart_policies[] = {
+    [RESTART_ON_FAILURE] = "on-failure", [RESTART_ALWAYS] = "always", [RESTART_NEVER] = "never", NULL
+};
+
+static bool refuse(struct problem *problem, const char *field, const json_t *value, const char *expected)
+{
+    AUTO_FREE char *text = value ? json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15)) : NULL;
+    return problem_set(problem, 400, "%s is %.200s; it must be %s", field, text ? text : "missing", expected);
+}
+
+static int index_in(const char *const *words, const char *word)
+{
+    for (int i = 0; word && words[i]; i++)
+        if (strcmp(words[i], word) == 0)
+            return i;
+    return -1;
+}
+
+enum { WORD_LIST_BYTES = 256 };
+static const char *one_of(const char *const *words, char text[WORD_LIST_BYTES])
+{
+    char *end = stpcpy(text, "one of ");
+    for (; *words; words++)
+        end = stpcpy(stpcpy(end, *words), words[1] ? ", " : "");
+    return text;
+}
+
+static bool check_fields(const json_t *object, const char *what, const char *const *fields, struct problem *problem)
+{
+    if (!json_is_object(object))
+        return refuse(problem, what, object, "an object");
+    const char *name;
+    json_t *value;
+    char known[WORD_LIST_BYTES];
+    json_object_foreach ((json_t *)object, name, value)
+        if (index_in(fields, name) < 0)
+            return problem_set(problem, 400, "unknown field \"%.200s\" in %s; use %s", name, what,
+                               one_of(fields, known));
+    return true;
+}
+
+static bool read_choice(const json_t *value, const char *field, const char *const *words, int *choice,
+                        struct problem *problem)
+{
+    char expected[WORD_LIST_BYTES];
+    *choice = index_in(words, json_string_value(value));
+    return *choice >= 0 || refuse(problem, field, value, one_of(words, expected));
+}
+
+/* These three leave the result alone when the value is absent. */
+static bool read_count(const json_t *value, const char *field, uint32_t most, uint32_t *count, struct problem *problem)
+{
+    if (!value)
+        return true;
+    char expected[64];
+    snprintf(expected, sizeof expected, "a whole number from 1 to %u", most);
+    *count = (uint32_t)json_integer_value(value);
+    return (json_integer_value(value) >= 1 && json_integer_value(value) <= most) ||
+           refuse(problem, field, value, expected);
+}
+
+static bool read_size(const json_t *value, const char *field, uint64_t *bytes, struct problem *problem)
+{
+    if (json_integer_value(value) > 0)
+        *bytes = (uint64_t)json_integer_value(value);
+    bool read = json_is_string(value) ? parse_size(json_string_value(value), bytes) : json_integer_value(value) > 0;
+    return !value || (read && *bytes >= MIB) ||
+           refuse(problem, field, value, "a size of at least 1M, such as \"64M\" or \"1.5G\"");
+}
+
+static bool read_cores(const json_t *value, double *cores, struct problem *problem)
+{
+    if (!value)
+        return true;
+    *cores = json_number_value(value);
+    bool read = !json_is_string(value) || parse_cores(json_string_value(value), cores);
+    return (read && *cores >= 0.01 && *cores <= 1024) ||
+           refuse(problem, "limits.cpu", value, "from 0.01 to 1024 cores, such as 0.5 or \"500m\"");
+}
+
+static bool read_seconds(const json_t *document, const char *field, bool may_be_zero, double *seconds,
+                         struct problem *problem)
+{
+    const json_t *value = json_object_get(document, field);
+    *seconds = json_number_value(value);
+    return (json_is_number(value) && (may_be_zero ? *seconds >= 0 : *seconds > 0) && *seconds <= 86400) ||
+           refuse(problem, field, value,
+                  may_be_zero ? "a number of seconds from 0 to 86400" : "a number of seconds above 0, at most 86400");
+}
+
+static bool read_limits(const json_t *object, struct app_limits *limits, struct problem *problem)
+{
+    uint64_t disk_bytes;
+    return check_fields(object, "limits", limit_fields, problem) &&
+           read_size(json_object_get(object, "memory"), "limits.memory", &limits->memory_bytes, problem) &&
+           read_cores(json_object_get(object, "cpu"), &limits->cpu_cores, problem) &&
+           read_count(json_object_get(object, "threads"), "limits.threads", 1000000, &limits->threads, problem) &&
+           read_count(json_object_get(object, "open_files"), "limits.open_files", 1000000, &limits->open_files,
+                      problem) &&
+           read_size(json_object_get(object, "disk"), "limits.disk", &disk_bytes, problem);
+}
+
+/* Leaves `skip` places at the front of the list. */
+static bool read_strings(const json_t *document, const char *field, size_t skip, const char ***list,
+                         struct problem *problem)
+{
+    const json_t *array = json_object_get(document, field);
+    *list = calloc(skip + json_array_size(array) + 1, sizeof **list);
+    if (!*list)
+        return problem_no_memory(problem);
+    bool strings = json_is_array(array);
+    for (size_t i = 0; strings && i < json_array_size(array); i++) {
+        (*list)[skip + i] = json_string_value(json_array_get(array, i));
+        strings = (*list)[skip + i] != NULL;
+    }
+    return strings || refuse(problem, field, array, "a list of strings");
+}
+
+static bool read_code(struct spec *spec, struct problem *problem)
+{
+    static const char expected[] = "\"sha256:\" and 64 hex digits, as POST /v1/artifacts answers";
+    const json_t *artifact = json_object_get(spec->document, "artifact");
+    if (!json_is_string(artifact) || !artifact_is_name(json_string_value(artifact)))
+        return refuse(problem, "artifact", artifact, expected);
+    if (!read_strings(spec->document, "classpath", 1, &spec->artifacts, problem))
+        return false;
+    spec->artifacts[0] = json_string_value(artifact);
+    for (const char **name = spec->artifacts + 1; *name; name++)
+        if (!artifact_is_name(*name))
+            return problem_set(problem, 400, "classpath holds \"%.200s\"; each entry must be %s", *name, expected);
+    const json_t *main_class = json_object_get(spec->document, "main_class");
+    spec->main_class = json_string_value(main_class);
+    if (main_class && (json_string_length(main_class) == 0 || strchr("-@", spec->main_class[0])))
+        return refuse(problem, "main_class", main_class, "a class name, such as \"com.example.Main\"");
+    return read_strings(spec->document, "args", 0, &spec->arguments, problem) &&
+           read_strings(spec->document, "java_options", 0, &spec->java_options, problem);
+}
+
+static bool read_environment(struct spec *spec, struct problem *problem)
+{
+    json_t *object = json_object_get(spec->document, "env");
+    if (!json_is_object(object))
+        return refuse(problem, "env", object, "an object, such as {\"NAME\": \"value\"}");
+    char **next = spec->environment = calloc(json_object_size(object) + 2, sizeof *next);
+    char port[8];
+    snprintf(port, sizeof port, "%u", spec->port);
+    if (!next || (spec->port && !(*next++ = format_text("PORT=%s", port))))
+        return problem_no_memory(problem);
+    const char *name;
+    json_t *value;
+    json_object_foreach (object, name, value) {
+        if (!*name || strchr(name, '='))
+            return problem_set(problem, 400, "env has the name \"%.200s\"; it must not be empty or hold \"=\"", name);
+        if (!json_is_string(value))
+            return problem_set(problem, 400, "env.%.200s is not a string; put its value in quotes", name);
+        if (spec->port && strcmp(name, "PORT") == 0) {
+            if (strcmp(json_string_value(value), port) != 0)
+                return refuse(problem, "env.PORT", value, "the same as port, or left out");
+        } else if (!(*next++ = format_text("%s=%s", name, json_string_value(value)))) {
+            return problem_no_memory(problem);
+        }
+    }
+    return true;
+}
+
+static bool read_hosts(struct spec *spec, struct problem *problem)
+{
+    json_t *array = json_object_get(spec->document, "hosts");
+    if (json_array_size(array) > MOST_HOSTS)
+        return problem_set(problem, 400, "hosts has more than %d names", MOST_HOSTS);
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        const char *given = json_string_value(json_array_get(array, i));
+        char host[HOST_BYTES];
+        if (!given || strchr(given, ':') || !host_of_authority(given, host))
+            return refuse(problem, "an entry of hosts", json_array_get(array, i),
+                          "a host name with no scheme, port or wildcard, such as \"shop.example.com\"");
+        if (json_array_set_new(array, i, json_string(host)) != 0)
+            return problem_no_memory(problem);
+    }
+    return read_strings(spec->document, "hosts", 0, &spec->hosts, problem);
+}
+
+static bool read_health(struct spec *spec, struct problem *problem)
+{
+    const json_t *health = json_object_get(spec->document, "health");
+    if (health && !check_fields(health, "health", health_fields, problem))
+        return false;
+    const json_t *path = json_object_get(health, "path");
+    if (!path)
+        return true;
+    spec->health_path = json_string_value(path);
+    const char *end = spec->health_path;
+    while (end && *end > ' ' && *end < 0x7f)
+        end++;
+    if (!end || *end || spec->health_path[0] != '/')
+        return refuse(problem, "health.path", path, "a URL path, such as \"/health\"");
+    return spec->port || problem_set(problem, 400, "health.path needs a port; set the port that the app binds");
+}
+
+static bool read_app(struct spec *spec, struct problem *problem)
+{
+    const json_t *document = spec->document;
+    uint32_t port = 0;
+    int strategy;
+    int restart;
+    if (!read_count(json_object_get(document, "port"), "port", UINT16_MAX, &port, problem) ||
+        !read_choice(json_object_get(document, "strategy"), "strategy", strategies, &strategy, problem) ||
+        !read_choice(json_object_get(document, "restart"), "restart", restart_policies, &restart, problem))
+        return false;
+    spec->port = (uint16_t)port;
+    spec->strategy = strategy;
+    spec->restart = restart;
+    return read_code(spec, problem) && read_environment(spec, problem) && read_hosts(spec, problem) &&
+           read_health(spec, problem) &&
+           read_seconds(document, "start_timeout", false, &spec->start_timeout, problem) &&
+           read_seconds(document, "stop_timeout", true, &spec->stop_timeout, problem) &&
+           read_limits(json_object_get(document, "limits"), &spec->limits, problem);
+}
+
+/* Its depth is bounded by the parser's. */
+json_t *merge_patch(const json_t *target, const json_t *patch) /* NOLINT(misc-no-recursion) */
+{
+    if (!json_is_object(patch))
+        return json_deep_copy(patch);
+    json_auto_t *merged = json_is_object(target) ? json_deep_copy(target) : json_object();
+    const char *name;
+    json_t *value;
+    json_object_foreach ((json_t *)patch, name, value) {
+        if (json_is_null(value))
+            json_object_del(merged, name);
+        else if (json_object_set_new(merged, name, merge_patch(json_object_get(merged, name), value)) != 0)
+            return NULL;
+    }
+    return json_incref(merged);
+}
+
+/* A new document in which whatever is absent or null has its default. Takes over `defaults`. */
+static json_t *fill_in(const json_t *given, json_t *defaults)
+{
+    json_auto_t *without_nulls = merge_patch(NULL, given);
+    json_t *filled = defaults && without_nulls ? merge_patch(defaults, without_nulls) : NULL;
+    json_decref(defaults);
+    return filled;
+}
+
+bool spec_check_names(const json_t *given, struct problem *problem)
+{
+    const json_t *limits = json_object_get(given, "limits");
+    const json_t *health = json_object_get(given, "health");
+    return check_fields(given, "the app", app_fields, problem) &&
+           (!json_is_object(limits) || check_fields(limits, "limits", limit_fields, problem)) &&
+           (!json_is_object(health) || check_fields(health, "health", health_fields, problem));
+}
+
+struct spec *spec_parse(const json_t *given, const char *tenant, const char *name, struct problem *problem)
+{
+    if (!spec_check_names(given, problem))
+        return NULL;
+    struct spec *spec = calloc(1, sizeof *spec);
+    if (!spec) {
+        problem_no_memory(problem);
+        return NULL;
+    }
+    spec->references = 1;
+    json_t *host = strcmp(tenant, "default") == 0 ? json_sprintf("%s.localhost", name)
+                                                  : json_sprintf("%s.%s.localhost", name, tenant);
+    spec->document =
+        fill_in(given, json_pack("{s[] s[] s[] s{} s[o] ss ss si si s{ss}}", "classpath", "args", "java_options", "env",
+                                 "hosts", host, "strategy", "overlap", "restart", "on-failure", "start_timeout", 60,
+                                 "stop_timeout", 10, "limits", "memory", "256M"));
+    if (spec->document ? read_app(spec, problem) : problem_no_memory(problem))
+        return spec;
+    spec_release(spec);
+    return NULL;
+}
+
+struct spec *spec_retain(struct spec *spec)
+{
+    spec->references++;
+    return spec;
+}
+
+void spec_release(struct spec *spec)
+{
+    if (!spec || --spec->references > 0)
+        return;
+    for (char **variable = spec->environment; variable && *variable; variable++)
+        free(*variable);
+    free(spec->environment);
+    free(spec->artifacts);
+    free(spec->arguments);
+    free(spec->java_options);
+    free(spec->hosts);
+    json_decref(spec->document);
+    free(spec);
+}
+
+bool spec_same_isolate(const struct spec *one, const struct spec *other)
+{
+    for (size_t i = 0; i < ISOLATE_FIELD_COUNT; i++) {
+        const json_t *first = json_object_get(one->document, app_fields[i]);
+        const json_t *second = json_object_get(other->document, app_fields[i]);
+        if (first != second && !json_equal(first, second))
+            return false;
+    }
+    return true;
+}
+
+json_t *tenant_parse(const json_t *given, struct problem *problem)
+{
+    if (!check_fields(given, "the tenant", tenant_fields, problem))
+        return NULL;
+    json_auto_t *tenant = fill_in(given, json_pack("{s{} s[]}", "limits", "grants"));
+    struct app_limits limits;
+    if (!(tenant ? read_limits(json_object_get(tenant, "limits"), &limits, problem) : problem_no_memory(problem)))
+        return NULL;
+    const json_t *granted = json_object_get(tenant, "grants");
+    bool valid = json_is_array(granted) || refuse(problem, "grants", granted, "a list of strings");
+    int grant;
+    for (size_t i = 0; valid && i < json_array_size(granted); i++)
+        valid = read_choice(json_array_get(granted, i), "a grant", grants, &grant, problem);
+    return valid ? json_incref(tenant) : NULL;
+}
+
+json_t *spec_list_unenforced(const struct spec *spec)
+{
+    return json_object_get(json_object_get(spec->document, "limits"), "disk") ? json_pack("[s]", "limits.disk")
+                                                                              : json_array();
+}
+
+json_t *tenant_list_unenforced(const json_t *tenant)
+{
+    return json_pack("[s* s*]", json_object_size(json_object_get(tenant, "limits")) ? "limits" : NULL,
+                     json_array_size(json_object_get(tenant, "grants")) ? "grants" : NULL);
+}

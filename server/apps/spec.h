@@ -1,0 +1,43 @@
+/* What a user asks for: the documents that describe an app and a tenant, checked strictly. */
+#pragma once
+
+#include "isolation/isolation.h"
+#include "server/support/problem.h"
+
+enum strategy { STRATEGY_OVERLAP, STRATEGY_RECREATE };
+enum restart_policy { RESTART_ON_FAILURE, RESTART_ALWAYS, RESTART_NEVER };
+
+/* Immutable, so workers may read it. Only the loop counts references. Lists end with NULL. */
+struct spec {
+    json_t *document;       /* as given, with the defaults filled in; the strings below live in it */
+    const char **artifacts; /* the artifact, then the class path */
+    const char *main_class;
+    const char **arguments, **java_options, **hosts;
+    char **environment; /* "NAME=value", with PORT */
+    uint16_t port;
+    const char *health_path;
+    enum strategy strategy;
+    enum restart_policy restart;
+    double start_timeout, stop_timeout;
+    struct app_limits limits;
+    int references;
+};
+
+/* The names give the default host. `given` is not changed. */
+struct spec *spec_parse(const json_t *given, const char *tenant, const char *name, struct problem *problem);
+/* The first part of spec_parse. A patch needs it too, as a name that it removes with null goes no further. */
+bool spec_check_names(const json_t *given, struct problem *problem);
+struct spec *spec_retain(struct spec *spec);
+void spec_release(struct spec *spec);
+/* Whether an isolate that was started for one can go on for the other. */
+bool spec_same_isolate(const struct spec *one, const struct spec *other);
+
+/* A new document with the defaults filled in, or NULL. */
+json_t *tenant_parse(const json_t *given, struct problem *problem);
+
+/* The fields of an app's or a tenant's document that are kept, but that nothing enforces. */
+json_t *spec_list_unenforced(const struct spec *spec);
+json_t *tenant_list_unenforced(const json_t *tenant);
+
+/* A new value: `target` with `patch` applied, as in RFC 7386. */
+json_t *merge_patch(const json_t *target, const json_t *patch);

@@ -1,0 +1,32 @@
+/* What the parts of a running server share. It lives as long as the process.
+ *
+ * Locking: the loop's thread owns all of it. Workers read only `settings` and `state`, and use `store` on its lane. */
+#pragma once
+
+#include "server/settings.h"
+#include "server/support/loop.h"
+#include "server/support/table.h"
+
+enum listener_role { LISTENER_ADMIN, LISTENER_HTTPS, LISTENER_HTTP, LISTENER_ROLES };
+extern const char *const listener_names[LISTENER_ROLES];
+
+struct server {
+    struct settings settings;
+    char *state; /* the directory, as an absolute path */
+    char *token;
+    struct event_base *base;
+    struct workers *disk_workers, *isolate_workers;
+    struct store *store;
+    struct lane store_lane;
+    struct http_listener *listeners[LISTENER_ROLES]; /* NULL where one is off */
+
+    struct table artifacts;   /* a set */
+    struct table tenants;     /* to json_t */
+    struct table deployments; /* "tenant/name" to struct deployment */
+    struct table hosts;       /* to struct deployment */
+    uint64_t isolates_started;
+    bool stopping;
+};
+
+/* `sunda serve`. Returns the exit code. */
+int serve_command(int argc, char **argv);

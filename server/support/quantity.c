@@ -1,0 +1,122 @@
+#include "server/support/quantity.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+static const char digits[] = "0123456789";
+static const char size_units[] = "KMGT";
+
+/* Reads a plain decimal, and returns the unit that follows it, or NULL. It does not use strtod, whose decimal point
+ * follows the locale that the JDK sets. */
+static const char *parse_decimal(const char *text, double *value)
+{
+    size_t whole = strspn(text, digits);
+    size_t fraction = text[whole] == '.' ? strspn(text + whole + 1, digits) : 0;
+    if (whole + fraction == 0 || whole + fraction > 15)
+        return NULL;
+    const char *end = text + whole + (fraction ? fraction + 1 : 0);
+    double scale = 1;
+    for (*value = 0; text < end; text++)
+        if (*text != '.')
+            *value = *value * 10 + (*text - '0');
+    while (fraction--)
+        scale *= 10;
+    *value /= scale;
+    return end + strspn(end, " ");
+}
+
+bool parse_size(const char *text, uint64_t *bytes)
+{
+    double value;
+    const char *unit = parse_decimal(text, &value);
+    if (!unit)
+        return false;
+    const char *prefix = *unit ? strchr(size_units, toupper((unsigned char)*unit)) : NULL;
+    if (prefix) {
+        value *= (double)(UINT64_C(1024) << (10 * (prefix - size_units)));
+        unit += tolower((unsigned char)unit[1]) == 'i' ? 2 : 1;
+    }
+    if ((*unit && strcasecmp(unit, "B") != 0) || value >= 0x1p62)
+        return false;
+    *bytes = (uint64_t)value;
+    return prefix || (double)*bytes == value;
+}
+
+bool parse_cores(const char *text, double *cores)
+{
+    const char *unit = parse_decimal(text, cores);
+    if (!unit || strcmp(unit, "m") != 0)
+        return unit && !*unit;
+    *cores /= 1000;
+    return true;
+}
+
+bool parse_seconds(const char *text, double *seconds)
+{
+    const char *unit = parse_decimal(text, seconds);
+    return unit && (!*unit || strcasecmp(unit, "s") == 0);
+}
+
+bool parse_count(const char *text, uint64_t *count)
+{
+    size_t length = strspn(text, digits);
+    if (length == 0 || length > 18 || text[length])
+        return false;
+    *count = strtoull(text, NULL, 10);
+    return true;
+}
+
+void format_size(uint64_t bytes, char text[SIZE_TEXT_BYTES])
+{
+    if (bytes < 1024) {
+        snprintf(text, SIZE_TEXT_BYTES, "%uB", (unsigned)bytes);
+        return;
+    }
+    const char *unit = size_units;
+    double value = (double)bytes / 1024;
+    for (; value >= 1024 && unit[1]; unit++)
+        value /= 1024;
+    unsigned tenths = (unsigned)(value * 10 + 0.5);
+    if (tenths % 10)
+        snprintf(text, SIZE_TEXT_BYTES, "%u.%u%c", tenths / 10, tenths % 10, *unit);
+    else
+        snprintf(text, SIZE_TEXT_BYTES, "%u%c", tenths / 10, *unit);
+}
+
+/* The end of the label that starts at `text`, or NULL if none does. */
+static const char *skip_label(const char *text)
+{
+    size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789-");
+    return length > 0 && length < LABEL_BYTES && text[0] != '-' && text[length - 1] != '-' ? text + length : NULL;
+}
+
+bool is_dns_label(const char *text)
+{
+    const char *end = skip_label(text);
+    return end && !*end;
+}
+
+bool is_host_name(const char *text)
+{
+    const char *end = skip_label(text);
+    while (end && *end == '.')
+        end = skip_label(end + 1);
+    return end && !*end && end - text < HOST_BYTES;
+}
+
+bool host_of_authority(const char *authority, char host[HOST_BYTES])
+{
+    size_t length = strcspn(authority, ":");
+    const char *port = authority + length + (authority[length] == ':');
+    if (length > 0 && authority[length - 1] == '.')
+        length--;
+    if (length >= HOST_BYTES || port[strspn(port, digits)])
+        return false;
+    for (size_t i = 0; i < length; i++)
+        host[i] = (char)(authority[i] >= 'A' && authority[i] <= 'Z' ? authority[i] - 'A' + 'a' : authority[i]);
+    host[length] = '\0';
+    return is_host_name(host);
+}

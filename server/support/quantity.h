@@ -1,0 +1,26 @@
+/* Names and numbers as people write them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Bytes, or a number and K, M, G or T in any case, with an optional "B", "i" or "iB". All units are powers of 1024. */
+bool parse_size(const char *text, uint64_t *bytes);
+/* "0.5" or "500m". */
+bool parse_cores(const char *text, double *cores);
+/* A number of seconds, with an optional "s". */
+bool parse_seconds(const char *text, double *seconds);
+/* Decimal digits only. */
+bool parse_count(const char *text, uint64_t *count);
+
+/* The nearest short form, such as "1.8M". */
+enum { SIZE_TEXT_BYTES = 24 };
+void format_size(uint64_t bytes, char text[SIZE_TEXT_BYTES]);
+
+enum { LABEL_BYTES = 64, HOST_BYTES = 254 }; /* with the terminator */
+/* 1 to 63 lower-case letters, digits and inner hyphens. */
+bool is_dns_label(const char *text);
+/* Such labels, joined by dots. */
+bool is_host_name(const char *text);
+/* Copies the host of "Host[.][:port]" in lower case. False if that is not a host name. */
+bool host_of_authority(const char *authority, char host[HOST_BYTES]);
