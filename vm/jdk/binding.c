@@ -153,8 +153,7 @@ void *binding_find_jni(struct thread *self, struct method *method)
     }
     if (function)
         return function;
-    AUTO_FREE char *name = method_display_name(method);
-    return throw_new(self, "java/lang/UnsatisfiedLinkError", "'%s'", name ? name : method_name(method));
+    return throw_new(self, "java/lang/UnsatisfiedLinkError", "%s", describe_method(method).text);
 }
 
 uint64_t native_nothing(void)
@@ -171,6 +170,5 @@ void native_unsupported(struct thread *self)
 {
     struct stack_walk walk = stack_walk(self);
     stack_walk_next(&walk);
-    AUTO_FREE char *name = method_display_name(walk.method);
-    throw_new(self, UNSUPPORTED, "Sunda does not support %s", name ? name : method_name(walk.method));
+    throw_new(self, UNSUPPORTED, "Sunda does not support %s", describe_method(walk.method).text);
 }

@@ -108,12 +108,8 @@ static bool check_agreement(struct thread *self, const struct shape *outer, cons
     const struct inner_class *entry = find_inner_entry(outer->file, inner);
     if (entry && (!is_member || names_class(outer->file, entry->outer, outer)))
         return true;
-    AUTO_FREE char *outer_name = class_external_name(outer);
-    AUTO_FREE char *inner_name = class_external_name(inner);
-    if (!outer_name || !inner_name)
-        return throw_out_of_memory(self, "class name");
     return throw_new(self, "java/lang/IncompatibleClassChangeError", "%s and %s disagree on InnerClasses attribute",
-                     outer_name, inner_name);
+                     describe_class(outer).text, describe_class(inner).text);
 }
 
 static handle get_declaring_class(struct thread *self, handle mirror)

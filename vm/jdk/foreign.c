@@ -68,9 +68,12 @@ static void call_up(ffi_cif *cif, void *result, void **arguments, void *context)
     const struct upcall *upcall = context;
     if (cif->rtype != &ffi_type_void)
         memset(result, 0, cif->rtype->type == FFI_TYPE_STRUCT ? cif->rtype->size : sizeof(ffi_arg));
-    struct thread *self = thread_current();
+    struct thread *current = thread_current();
+    struct thread *self = current ? current : thread_attach(upcall->isolate, "Upcall", true);
     if (self && self->isolate == upcall->isolate)
         run_upcall(self, upcall, result, arguments);
+    if (self && !current)
+        thread_detach(self);
 }
 
 /* `addresses` gets the closure's, its code's and that of what it calls. */

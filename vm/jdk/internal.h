@@ -6,6 +6,7 @@
 #include "vm/heap/heap.h"
 #include "vm/jdk/binding.h"
 #include "vm/jdk/jdk.h"
+#include "vm/link/describe.h"
 #include "vm/link/loader.h"
 #include "vm/runtime/call.h"
 #include "vm/runtime/exceptions.h"
@@ -67,6 +68,11 @@ struct jdk_thread {
 #define DECLARE_BINDINGS(topic) extern const struct binding topic##_bindings[];
 BINDING_LISTS(DECLARE_BINDINGS)
 
+static inline bool isolate_owns_process(const struct isolate *isolate)
+{
+    return !isolate->is_hosted && !isolate->is_template;
+}
+
 /* binding.c */
 struct native_target {
     void *function;
@@ -100,8 +106,6 @@ handle string_array(struct thread *self, const char *const *texts, size_t count)
 handle array_trimmed(struct thread *self, handle array, int32_t count);
 /* A malloc'd copy of a dotted name, with slashes. Null gives NullPointerException. */
 char *internal_name(struct thread *self, handle name);
-/* As HotSpot's messages have it: "int java.lang.String.indexOf(int, int)". malloc'd, or NULL. */
-char *method_display_name(const struct method *method);
 /* Throws ArrayIndexOutOfBoundsException unless the range lies within the array. */
 MUST_CHECK bool array_check_range(struct thread *self, handle array, int32_t start, int32_t count);
 /* An object of an initialised class, with no constructor run, or InstantiationException. */

@@ -1,4 +1,4 @@
-/* JNI's function table, with its classes, exceptions, monitors and buffers; and the JavaVM. */
+/* JNI's function table, with its classes, exceptions, monitors and buffers. */
 #include "vm/jdk/jni_entry.h"
 #include "vm/runtime/monitor.h"
 
@@ -108,7 +108,7 @@ static jboolean is_virtual_thread(JNIEnv *env, jobject reference)
 {
     JNI_ENTRY(env);
     handle object = jni_local(self, reference);
-    struct shape *virtual = loader_find_loaded(self, NULL, "java/lang/BaseVirtualThread");
+    struct shape *virtual = loader_load(self, NULL, "java/lang/BaseVirtualThread");
     return virtual && is_instance(self, object, virtual);
 }
 
@@ -197,7 +197,7 @@ static jobject new_direct_buffer(JNIEnv *env, void *address, jlong capacity)
 static handle direct_buffer(struct thread *self, jobject reference)
 {
     handle buffer = jni_local(self, reference);
-    struct shape *direct = loader_find_loaded(self, NULL, "sun/nio/ch/DirectBuffer");
+    struct shape *direct = loader_load(self, NULL, "sun/nio/ch/DirectBuffer");
     return direct && is_instance(self, buffer, direct) ? buffer : NULL;
 }
 
@@ -215,9 +215,9 @@ static jlong get_buffer_capacity(JNIEnv *env, jobject reference)
     return buffer ? NAMED_FIELD(self, buffer, "capacity", jint) : -1;
 }
 
-static jint get_java_vm(JNIEnv *env UNUSED, JavaVM **vm)
+static jint get_java_vm(JNIEnv *env, JavaVM **vm)
 {
-    *vm = &jni_java_vm;
+    *vm = jni_java_vm(((struct thread *)(void *)env)->isolate);
     return JNI_OK;
 }
 
@@ -251,39 +251,4 @@ void jni_start(void)
     jni_add_references(&function_table);
     jni_add_members(&function_table);
     jni_add_arrays(&function_table);
-}
-
-static jint get_env(JavaVM *vm UNUSED, void **env, jint version)
-{
-    struct thread *self = thread_current();
-    *env = self && jni_version_is_supported(version) ? &self->jni : NULL;
-    return *env ? JNI_OK : self ? JNI_EVERSION : JNI_EDETACHED;
-}
-
-static jint attach_thread(JavaVM *vm, void **env, void *arguments UNUSED)
-{
-    return get_env(vm, env, JNI_VERSION_24) == JNI_OK ? JNI_OK : JNI_ERR;
-}
-
-static jint refuse(JavaVM *vm UNUSED)
-{
-    return JNI_ERR;
-}
-
-static const struct JNIInvokeInterface_ invocation_table = {
-    .DestroyJavaVM = refuse,
-    .AttachCurrentThread = attach_thread,
-    .AttachCurrentThreadAsDaemon = attach_thread,
-    .DetachCurrentThread = refuse,
-    .GetEnv = get_env,
-};
-JavaVM jni_java_vm = &invocation_table;
-
-EXPORTED jint JNI_GetCreatedJavaVMs(JavaVM **vms, jsize capacity, jsize *count)
-{
-    if (capacity > 0)
-        vms[0] = &jni_java_vm;
-    if (count)
-        *count = 1;
-    return JNI_OK;
 }

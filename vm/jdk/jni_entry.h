@@ -55,7 +55,9 @@ void jni_add_references(struct JNINativeInterface_ *table);
 void jni_add_members(struct JNINativeInterface_ *table);
 void jni_add_arrays(struct JNINativeInterface_ *table);
 void jni_start(void);
-extern JavaVM jni_java_vm;
+/* `isolate` is the one that asks, or NULL. */
+JavaVM *jni_java_vm(struct isolate *isolate);
+void jni_forget(struct isolate *isolate);
 bool jni_version_is_supported(jint version);
 
 /* Name, C type, member of jvalue, descriptor. */

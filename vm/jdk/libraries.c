@@ -60,7 +60,7 @@ static jint run_on_load(struct thread *self, void *library)
     HANDLE_SCOPE(self);
     class_mirror(self, known.Object); /* as in jni_begin_frame */
     thread_become_safe(self);
-    jint version = on_load(&jni_java_vm, NULL);
+    jint version = on_load(jni_java_vm(self->isolate), NULL);
     jni_end_frame(self);
     return version;
 }

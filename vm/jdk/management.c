@@ -39,12 +39,12 @@ static jint processor_count(struct thread *self)
 
 static jlong loaded_class_count(struct thread *self)
 {
-    return (jlong)self->isolate->loaded_class_count;
+    return (jlong)classes_count(self->isolate).loaded;
 }
 
 static jlong unloaded_class_count(struct thread *self)
 {
-    return (jlong)self->isolate->unloaded_class_count;
+    return (jlong)classes_count(self->isolate).unloaded;
 }
 
 static bool get_verbose_class(struct thread *self)

@@ -153,15 +153,10 @@ static struct method *find_method(struct thread *self, const struct member_refer
     if (reference->name[0] == '<')
         return method_is_constructor(method) && method->holder == reference->owner ? method : NULL;
     if (!(method->access & ACC_STATIC) == (kind == REF_INVOKE_STATIC)) {
-        AUTO_FREE char *name = method_display_name(method);
-        return throw_new(self, INCOMPATIBLE, "Expected %s method '%s'",
-                         kind == REF_INVOKE_STATIC ? "static" : "non-static", name ? name : reference->name);
+        return throw_new(self, INCOMPATIBLE, "Expected %s method %s",
+                         kind == REF_INVOKE_STATIC ? "static" : "non-static", describe_method(method).text);
     }
-    if (kind == REF_INVOKE_SPECIAL && reference->from)
-        method = resolve_special(self, reference, method);
-    if (method && kind == REF_INVOKE_SPECIAL && method->access & ACC_ABSTRACT)
-        return throw_new(self, "java/lang/AbstractMethodError", "%s", reference->name);
-    return method;
+    return kind == REF_INVOKE_SPECIAL ? resolve_special(self, reference, method) : method;
 }
 
 /* May fail with nothing pending. */

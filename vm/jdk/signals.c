@@ -74,11 +74,6 @@ void signals_forget(struct isolate *isolate)
     pthread_mutex_unlock(&relay.lock);
 }
 
-static bool owns_process(const struct isolate *isolate)
-{
-    return !isolate->is_hosted && !isolate->is_template;
-}
-
 static jint find_signal(struct thread *self, handle name)
 {
     AUTO_FREE char *text = string_text(self, name);
@@ -102,7 +97,7 @@ static jlong set_action(struct thread *self, jint number, jlong action)
     if (is_reserved(number) || action < ACTION_DEFAULT || action > ACTION_JAVA)
         return -1;
     uint8_t *recorded = &self->isolate->jdk->signal_actions[number];
-    if (owns_process(self->isolate)) {
+    if (isolate_owns_process(self->isolate)) {
         /* A request to end that the parent had ignored, as nohup does, stays ignored. */
         struct sigaction now, wanted = { .sa_flags = SA_RESTART };
         bool ends = number == SIGHUP || number == SIGINT || number == SIGTERM;
@@ -117,7 +112,7 @@ static jlong set_action(struct thread *self, jint number, jlong action)
 
 static void raise_signal(struct thread *self, jint number)
 {
-    if (owns_process(self->isolate))
+    if (isolate_owns_process(self->isolate))
         raise(number);
     else if (!is_reserved(number) && self->isolate->jdk->signal_actions[number] == ACTION_JAVA)
         dispatch(self, number);

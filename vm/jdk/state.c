@@ -1,5 +1,5 @@
 /* An isolate's native state, and the native memory that it owns. */
-#include "vm/jdk/internal.h"
+#include "vm/jdk/jni_entry.h"
 
 bool jdk_open(struct isolate *isolate)
 {
@@ -20,6 +20,7 @@ void jdk_close(struct isolate *isolate)
     if (!state)
         return;
     signals_forget(isolate);
+    jni_forget(isolate);
     for (struct native_block *block = state->blocks.next, *next; block != &state->blocks; block = next) {
         next = block->next;
         isolate_refund(isolate, block->bytes);

@@ -1,8 +1,6 @@
 /* Small jobs that many native methods share. */
 #include "vm/jdk/internal.h"
 
-#include <stdio.h>
-
 uint32_t named_offset(struct thread *self, handle object, const char *name)
 {
     /* An app's subclass may have a field of the same name. */
@@ -28,12 +26,10 @@ handle instance_allocate(struct thread *self, struct shape *shape)
 {
     if (thread_failed(self))
         return NULL;
-    if (!shape->file || shape->access & (ACC_INTERFACE | ACC_ABSTRACT) || shape == known.Class) {
-        AUTO_FREE char *name = class_external_name(shape);
+    if (!shape->file || shape->access & (ACC_INTERFACE | ACC_ABSTRACT) || shape == known.Class)
         return throw_new(self,
                          shape == known.Class ? "java/lang/IllegalAccessException" : "java/lang/InstantiationException",
-                         "%s", name ? name : shape->name);
-    }
+                         "%s", describe_class(shape).text);
     return class_initialise(self, shape) ? object_new(self, shape) : NULL;
 }
 
@@ -98,37 +94,6 @@ bool array_check_range(struct thread *self, handle array, int32_t start, int32_t
 char *internal_name(struct thread *self, handle name)
 {
     return name ? text_replace(string_text(self, name), '.', '/') : throw_null_pointer(self);
-}
-
-static void print_type(FILE *out, const char *type)
-{
-    size_t dimensions = strspn(type, "[");
-    type += dimensions;
-    if (*type == 'L')
-        fwrite(type + 1, 1, strcspn(type + 1, ";"), out);
-    else
-        fputs(shape_primitive(*type)->name, out);
-    while (dimensions--)
-        fputs("[]", out);
-}
-
-char *method_display_name(const struct method *method)
-{
-    char *text = NULL;
-    size_t length;
-    FILE *out = open_memstream(&text, &length);
-    if (!out)
-        return NULL;
-    const char *parameters = method_descriptor(method) + 1;
-    print_type(out, descriptor_result(method_descriptor(method)));
-    fprintf(out, " %s.%s(", method->holder->name, method_name(method));
-    for (const char *type = parameters; *type != ')'; type = descriptor_skip(type)) {
-        fputs(type == parameters ? "" : ", ", out);
-        print_type(out, type);
-    }
-    fputc(')', out);
-    fclose(out);
-    return text_replace(text, '/', '.');
 }
 
 bool value_widen(jvalue *value, char from, char to)

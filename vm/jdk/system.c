@@ -128,7 +128,7 @@ static void collect(struct thread *self)
 
 static void halt(struct thread *self, jint code)
 {
-    if (!self->isolate->is_hosted && !self->isolate->is_template)
+    if (isolate_owns_process(self->isolate))
         exit(code);
     isolate_end(self->isolate, code);
     while (thread_poll(self))
@@ -170,7 +170,7 @@ handle system_vm_arguments(struct thread *self)
 static handle vm_properties(struct thread *self)
 {
     const struct vm_options *options = &self->isolate->options;
-    const char *inherited = self->isolate->is_hosted || self->isolate->is_template ? NULL : getenv("LD_LIBRARY_PATH");
+    const char *inherited = isolate_owns_process(self->isolate) ? getenv("LD_LIBRARY_PATH") : NULL;
     AUTO_FREE char *boot_path = format_text("%s/lib", vm_jdk_home());
     AUTO_FREE char *library_path = format_text("%s%s/usr/java/packages/lib:/usr/lib64:/lib64:/lib:/usr/lib",
                                                inherited ? inherited : "", inherited ? ":" : "");

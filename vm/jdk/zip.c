@@ -117,7 +117,8 @@ static struct progress pump(struct thread *self, z_stream *stream, int (*step)(z
         done.status = step(stream, chunk == left ? flush : Z_NO_FLUSH);
         done.read += chunk - (jint)stream->avail_in;
         done.written = output.length - (jint)stream->avail_out;
-    } while (done.status == Z_OK && done.read < input.length && done.written < output.length && thread_poll(self));
+    } while (done.status == Z_OK && !stream->avail_in && done.read < input.length && done.written < output.length &&
+             thread_poll(self));
     return done;
 }
 

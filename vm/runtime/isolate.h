@@ -55,7 +55,6 @@ struct isolate {
 
     _Atomic uint32_t out_of_memory_count; /* how many OutOfMemoryErrors the VM has thrown */
     int64_t started_nanos;
-    _Atomic uint64_t loaded_class_count, unloaded_class_count; /* in all its life, with the template's */
     _Atomic int64_t next_thread_id;                            /* java.lang.Thread counts here */
 
     /* `lock` guards all below, and is never held across a safepoint. `changed` is broadcast when any of it changes. */

@@ -67,7 +67,8 @@ static void free_threads(struct thread *ended)
     while (ended) {
         struct thread *thread = ended;
         ended = thread->next;
-        pthread_join(thread->pthread, NULL);
+        if (thread->body)
+            pthread_join(thread->pthread, NULL);
         free_thread(thread);
     }
 }
@@ -163,15 +164,21 @@ static void leave_isolate(struct thread *self)
         isolate->hooks->ended(isolate);
 }
 
-static void *run_thread(void *argument)
+static void enter_isolate(struct thread *self)
 {
-    struct thread *self = current = argument;
+    current = self;
     self->task = gettid();
     pthread_mutex_lock(&self->isolate->lock);
     if (!self->isolate->stopped_by && !self->isolate->paused && !self->isolate->dying)
         self->poll_limit = self->stack_limit;
     pthread_mutex_unlock(&self->isolate->lock);
     thread_become_managed(self);
+}
+
+static void *run_thread(void *argument)
+{
+    struct thread *self = argument;
+    enter_isolate(self);
     if (!self->isolate->dying)
         self->body(self, self->argument);
     thread_retire_object(self);
@@ -179,17 +186,21 @@ static void *run_thread(void *argument)
     return NULL;
 }
 
-static bool launch_locked(struct thread *thread)
+static bool create_pthread(struct thread *thread)
 {
-    struct isolate *isolate = thread->isolate;
-    if (isolate->dying || (isolate->thread_limit && isolate->thread_count >= isolate->thread_limit))
-        return false;
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstack(&attributes, thread->mapping + GUARD_BYTES, RESERVE_BYTES + thread->stack_bytes);
     int error = pthread_create(&thread->pthread, &attributes, run_thread, thread);
     pthread_attr_destroy(&attributes);
-    if (error)
+    return error == 0;
+}
+
+static bool launch_locked(struct thread *thread)
+{
+    struct isolate *isolate = thread->isolate;
+    if (isolate->dying || (isolate->thread_limit && isolate->thread_count >= isolate->thread_limit) ||
+        (thread->body && !create_pthread(thread)))
         return false;
     thread->next = isolate->threads;
     if (thread->next)
@@ -202,13 +213,10 @@ static bool launch_locked(struct thread *thread)
     return true;
 }
 
-bool thread_spawn(struct isolate *isolate, size_t stack_bytes, void (*body)(struct thread *, void *), void *argument)
+/* Frees the thread if it fails. */
+static bool launch(struct thread *thread)
 {
-    struct thread *thread = allocate_thread(isolate, stack_bytes);
-    if (!thread)
-        return false;
-    thread->body = body;
-    thread->argument = argument;
+    struct isolate *isolate = thread->isolate;
     pthread_mutex_lock(&isolate->lock);
     while (isolate->stopped_by && !(current && current->isolate == isolate && !current->is_safe))
         pthread_cond_wait(&isolate->changed, &isolate->lock);
@@ -219,6 +227,56 @@ bool thread_spawn(struct isolate *isolate, size_t stack_bytes, void (*body)(stru
     return launched;
 }
 
+bool thread_spawn(struct isolate *isolate, size_t stack_bytes, void (*body)(struct thread *, void *), void *argument)
+{
+    struct thread *thread = allocate_thread(isolate, stack_bytes);
+    if (!thread)
+        return false;
+    thread->body = body;
+    thread->argument = argument;
+    return launch(thread);
+}
+
+/* The lowest address that Java code may use of the caller's own stack, or 0. */
+static uintptr_t foreign_stack_floor(void)
+{
+    pthread_attr_t attributes;
+    void *lowest;
+    size_t bytes;
+    if (pthread_getattr_np(pthread_self(), &attributes) != 0)
+        return 0;
+    pthread_attr_getstack(&attributes, &lowest, &bytes);
+    pthread_attr_destroy(&attributes);
+    return (uintptr_t)lowest + LESSER(bytes / 2, RESERVE_BYTES);
+}
+
+struct thread *thread_attach(struct isolate *isolate, const char *name, bool is_daemon)
+{
+    uintptr_t floor = foreign_stack_floor();
+    struct thread *self = floor ? allocate_thread(isolate, LEAST_STACK_BYTES) : NULL;
+    if (!self)
+        return NULL;
+    self->pthread = pthread_self();
+    self->is_daemon = is_daemon;
+    self->stack_floor = self->stack_limit = floor;
+    if (!launch(self))
+        return NULL;
+    enter_isolate(self);
+    bool has_object = !thread_failed(self) && thread_create_object(self, name, is_daemon);
+    thread_become_safe(self);
+    if (has_object)
+        return self;
+    thread_detach(self);
+    return NULL;
+}
+
+void thread_detach(struct thread *self)
+{
+    thread_become_managed(self);
+    thread_retire_object(self);
+    leave_isolate(self);
+}
+
 /* java.lang.Thread objects */
 
 static handle holder_of(struct thread *self, handle object)
@@ -226,8 +284,10 @@ static handle holder_of(struct thread *self, handle object)
     return object ? field_get(self, object, known.Thread_holder) : NULL;
 }
 
-void thread_set_status_of(struct thread *self, const struct thread *thread, enum thread_status status)
+void thread_set_status_of(struct thread *self, struct thread *thread, enum thread_status status)
 {
+    thread->blocked_count += status == STATUS_BLOCKED;
+    thread->waited_count += status != STATUS_BLOCKED && status != STATUS_RUNNABLE && status != STATUS_TERMINATED;
     HANDLE_SCOPE(self);
     handle holder = holder_of(self, handle_new(self, thread->carrier));
     if (holder)

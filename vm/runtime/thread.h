@@ -61,7 +61,7 @@ struct thread {
     struct thread *next, *previous; /* under the isolate's lock */
     pthread_t pthread;
     pid_t task;
-    void (*body)(struct thread *self, void *argument);
+    void (*body)(struct thread *self, void *argument); /* NULL if it attached itself */
     void *argument;
     char *mapping;
     size_t mapping_bytes, stack_bytes, charged_bytes;
@@ -77,6 +77,10 @@ struct thread *thread_current(void);
  * thread. False at a limit, or if the isolate is dying. */
 MUST_CHECK bool thread_spawn(struct isolate *isolate, size_t stack_bytes, void (*body)(struct thread *, void *),
                              void *argument);
+/* Makes the calling thread, which foreign code started, a safe thread of the isolate, with a java.lang.Thread. NULL if
+ * that fails. The thread must detach, while safe and with no Java frame, before it ends. */
+struct thread *thread_attach(struct isolate *isolate, const char *name, bool is_daemon);
+void thread_detach(struct thread *self);
 /* Thread.start0. Fails with an exception pending. */
 bool thread_start(struct thread *self, jobject object);
 /* Gives a spawned thread a new java.lang.Thread in the main group. */
@@ -118,7 +122,7 @@ void thread_wake_all(struct isolate *isolate);
 /* Tests, and may clear, the current platform thread's interrupt flag. */
 bool thread_is_interrupted(struct thread *self, bool clear);
 void thread_set_status(struct thread *self, enum thread_status status);
-void thread_set_status_of(struct thread *self, const struct thread *thread, enum thread_status status);
+void thread_set_status_of(struct thread *self, struct thread *thread, enum thread_status status);
 /* The native halves of Thread.sleep, Thread.interrupt, Unsafe.park and Unsafe.unpark. */
 void thread_sleep(struct thread *self, int64_t nanos);
 void thread_interrupt(struct thread *thread);
