@@ -112,6 +112,20 @@ static handle resolve_member_type(struct thread *self, struct shape *from, unsig
     return *descriptor == '(' ? resolve_method_type(self, from, descriptor) : resolve_type(self, from, descriptor);
 }
 
+/* The member comes before the classes in its descriptor, so that its absence is the error (JVMS 5.4.3.5). */
+static bool resolve_handle_member(struct thread *self, struct shape *from, struct shape *owner, unsigned member)
+{
+    struct member_reference reference = {
+        .from = from,
+        .owner = owner,
+        .name = constant_member_name(from->file, member),
+        .descriptor = constant_member_descriptor(from->file, member),
+    };
+    if (from->file->tags[member] == CONSTANT_FIELD)
+        return resolve_field(self, &reference);
+    return resolve_is_polymorphic(owner, reference.name) || resolve_method(self, &reference, shape_is_interface(owner));
+}
+
 static handle link_method_handle(struct thread *self, struct shape *from, unsigned constant)
 {
     const struct classfile *file = from->file;
@@ -128,7 +142,7 @@ static handle link_method_handle(struct thread *self, struct shape *from, unsign
             from->name, constant_member_name(file, member), constant,
             shape_is_interface(owner) ? "CONSTANT_MethodRef" : "CONSTANT_InterfaceMethodRef",
             shape_is_interface(owner) ? "CONSTANT_InterfaceMethodRef" : "CONSTANT_MethodRef");
-    handle type = resolve_member_type(self, from, member);
+    handle type = resolve_handle_member(self, from, owner, member) ? resolve_member_type(self, from, member) : NULL;
     handle name = type ? string_interned(self, constant_member_name(file, member)) : NULL;
     return call_static(self, known.MethodHandleNatives_linkMethodHandleConstant, class_mirror(self, from), kind,
                        class_mirror(self, owner), name, type)

@@ -32,10 +32,11 @@ static bool is_package_mate(const struct shape *shape, const struct shape *ances
     return shape == ancestor;
 }
 
-/* A method overrides an entry if it may override any method that has held it. */
+/* A method overrides an entry if it may override any method that has held it; before Java 7, only the last counts. */
 static bool may_override(const struct shape *shape, uint32_t index)
 {
-    for (const struct shape *at = shape->super; at && index < at->vtable_length; at = at->super)
+    const struct shape *end = shape->file->major_version < VERSION_INVOKE_DYNAMIC ? shape->super->super : NULL;
+    for (const struct shape *at = shape->super; at != end && index < at->vtable_length; at = at->super)
         if (!is_package_private(at->vtable[index]) || is_package_mate(shape, at->vtable[index]->holder))
             return true;
     return false;

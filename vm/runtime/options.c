@@ -413,7 +413,7 @@ static const struct option known_options[] = {
 static const char *const ignored_options[] = {
     "-XX:",         "-Xmn",    "-Xshare:", "-Xcheck:", "-Xverify:", "-Xloggc:",      "-splash:",
     "-verbose:jni", "-server", "-client",  "-Xcomp",   "-Xbatch",   "-Xnoclassgc",   "-verbose:module",
-    "-Xrs",         "-Xdebug", "-Xfuture", "-Xlog",    "-verify",   "-verifyremote",
+    "-Xrs",         "-Xdebug", "-Xfuture", "-Xlog",    "-verify",   "-verifyremote", "-Xverify",
 };
 
 static bool is_ignored(const char *word)
