@@ -17,7 +17,7 @@ EXTRA_DIST =
 TESTS =
 
 # The JDK's libraries ask for libjvm.so and its JVM_* entries: a program that holds the VM answers to both.
-VM_LDFLAGS = -rdynamic -Wl,-soname,libjvm.so -Wl,--whole-archive,libvm.a,--no-whole-archive
+VM_LINK_FLAGS = -rdynamic -Wl,-soname,libjvm.so -Wl,--whole-archive,libvm.a,--no-whole-archive
 VM_LIBS = $(VM_DEPS_LIBS) -ldl -lm
 
 include vm/base/Module.am

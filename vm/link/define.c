@@ -43,16 +43,17 @@ static bool check_name(struct thread *self, const struct class_definition *defin
         AUTO_FREE char *package = text_replace(strndup(name, package_length(name)), '/', '.');
         return throw_new(self, "java/lang/SecurityException", "Prohibited package name: %s", package ? package : name);
     }
-    for (const struct loading *at = self->loading; at && !definition->is_hidden; at = at->outer)
-        if (at->loader == loader_number(self, definition->loader) && strcmp(at->name, name) == 0)
-            return throw_new(self, "java/lang/ClassCircularityError", "%s", name);
     return true;
 }
 
 static struct shape *load_supertype(struct thread *self, const struct class_definition *definition,
                                     const struct classfile *file, uint16_t constant, bool want_interface)
 {
-    struct shape *super = loader_load(self, definition->loader, file->constants[constant].text);
+    const char *super_name = file->constants[constant].text;
+    for (const struct loading *at = self->loading; at; at = at->outer)
+        if (at->loader == self->loading->loader && strcmp(at->name, super_name) == 0)
+            return throw_new(self, "java/lang/ClassCircularityError", "%s", super_name);
+    struct shape *super = loader_load(self, definition->loader, super_name);
     if (!super || (shape_is_interface(super) == want_interface && !(super->access & ACC_FINAL)))
         return super;
     AUTO_FREE char *external = text_replace(strdup(file->name), '/', '.');
