@@ -26,6 +26,8 @@ final class SundaTemplate {
     private static final Unsafe UNSAFE = Unsafe.getUnsafe();
     private static final long SAVED_PROPERTIES = staticOffset(VM.class, "savedProps");
     private static final long DIRECT_MEMORY = staticOffset(VM.class, "directMemory");
+    private static final Class<?> BITS = Class.forName(Object.class.getModule(), "java.nio.Bits");
+    private static final long BITS_MEMORY = staticOffset(BITS, "MAX_MEMORY");
     private static final long PROCESSORS = staticOffset(ConcurrentHashMap.class, "NCPU");
     private static final long CLASS_PATH = UNSAFE.objectFieldOffset(BuiltinClassLoader.class, "ucp");
     private static final Object IO = UNSAFE.getReference(File.class, staticOffset(File.class, "FS"));
@@ -67,6 +69,7 @@ final class SundaTemplate {
         String direct = savedProperties().getOrDefault("sun.nio.MaxDirectMemorySize", "");
         Runtime runtime = Runtime.getRuntime();
         UNSAFE.putLong(VM.class, DIRECT_MEMORY, direct.isEmpty() ? runtime.maxMemory() : Long.parseLong(direct));
+        UNSAFE.putLong(BITS, BITS_MEMORY, VM.maxDirectMemory());
         UNSAFE.putInt(ConcurrentHashMap.class, PROCESSORS, runtime.availableProcessors());
         String directory = StaticProperty.userDir();
         UNSAFE.putReference(IO, IO_DIRECTORY, directory);

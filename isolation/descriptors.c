@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -11,6 +12,7 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/inotify.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -38,7 +40,7 @@ static bool take_own_table(int output)
            open("/dev/null", O_RDONLY) == STDIN_FILENO;
 }
 
-/* Runs while its parent is suspended, and so may borrow the parent's thread-local storage. What a thread inherits and
+/* Runs while its parent only waits, and so may borrow the parent's thread-local storage. What a thread inherits and
  * cannot shed belongs here: the sandbox's rules too. */
 static int trampoline(void *argument)
 {
@@ -73,9 +75,14 @@ const char *descriptors_spawn_first(struct isolate *isolate, int output, const c
     sigset_t blocked, before;
     app_signal_mask(&blocked);
     pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    int flags = CLONE_VM | CLONE_THREAD | CLONE_SIGHAND | CLONE_SYSVSEM | CLONE_FILES | CLONE_VFORK;
-    if (clone(trampoline, stack + sizeof stack, flags, &first) < 0)
+    /* CLONE_VFORK would do the waiting, but debuggers take it for a new process. */
+    int flags = CLONE_VM | CLONE_THREAD | CLONE_SIGHAND | CLONE_SYSVSEM | CLONE_FILES | CLONE_CHILD_CLEARTID;
+    _Atomic pid_t is_running = true;
+    if (clone(trampoline, stack + sizeof stack, flags, &first, NULL, NULL, &is_running) < 0)
         first = (struct first_thread){ .failure = "start its first thread", .error = errno };
+    else
+        while (is_running)
+            syscall(SYS_futex, &is_running, FUTEX_WAIT, true, NULL);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     errno = first.error;
     return first.failure;

@@ -59,7 +59,6 @@ static const char *const private_classes[] = {
     "java/lang/Math$RandomNumberGeneratorHolder",
     "java/lang/ProcessEnvironment",
     "java/lang/VirtualThread",
-    "java/nio/Bits",
     "java/nio/file/TempFileHelper",
     "java/security/SecureRandom",
     "java/util/SplittableRandom",
@@ -68,13 +67,14 @@ static const char *const private_classes[] = {
     "java/util/concurrent/Phaser",
     "java/util/concurrent/ThreadLocalRandom",
     "java/util/concurrent/atomic/Striped64",
-    "jdk/internal/jimage/ImageReaderFactory",
 };
 
 /* Their instances hold a seed, native memory or a descriptor, so the template must have none. */
 static const char *const private_instances[] = {
-    "java/io/RandomAccessFile", "java/nio/MappedByteBuffer",  "java/util/Random",        "java/util/zip/Deflater",
-    "java/util/zip/Inflater",   "sun/nio/ch/FileChannelImpl", "sun/nio/fs/NativeBuffer",
+    "java/io/RandomAccessFile", "java/nio/DirectByteBuffer$Deallocator",
+    "java/util/Random",         "java/util/zip/Deflater",
+    "java/util/zip/Inflater",   "sun/nio/ch/FileChannelImpl",
+    "sun/nio/fs/NativeBuffer",
 };
 
 static bool is_listed(const char *name, const char *const *list, size_t count)
