@@ -5,15 +5,24 @@
 #include "isolation/ports.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <link.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 static const char *const libraries[] = { "java", "nio", "net", "extnet" };
 static const struct import *const tables[] = { belonging_imports, descriptor_imports, environment_imports,
                                                port_imports };
 
-static void *replacement(const char *name);
+/* The JDK's lib/modules. */
+static struct {
+    const char *bytes;
+    size_t length;
+} image;
+
+typedef void *replacer(const char *name);
+static replacer replacement;
 
 /* libnio looks some functions up as it starts. */
 static void *find_symbol(void *library, const char *name)
@@ -31,6 +40,32 @@ static void *replacement(const char *name)
     return strcmp(name, "dlsym") == 0 ? (void *)find_symbol : NULL;
 }
 
+/* libjimage reads through a descriptor of the server's, which an app's threads do not have. */
+static ssize_t read_image(int descriptor UNUSED, void *buffer, size_t length, off_t position)
+{
+    size_t start = LESSER((size_t)position, image.length);
+    length = LESSER(length, image.length - start);
+    memcpy(buffer, image.bytes + start, length);
+    return (ssize_t)length;
+}
+
+static void *image_replacement(const char *name)
+{
+    return strcmp(name, "pread") == 0 || strcmp(name, "pread64") == 0 ? read_image : NULL;
+}
+
+static bool map_image(const char *jdk_home)
+{
+    AUTO_FREE char *path = format_text("%s/lib/modules", jdk_home);
+    int file = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (file < 0)
+        return false;
+    image.length = (size_t)lseek(file, 0, SEEK_END);
+    image.bytes = mmap(NULL, image.length, PROT_READ, MAP_SHARED, file, 0);
+    close(file);
+    return image.bytes != MAP_FAILED;
+}
+
 /* The loader has already made the section's addresses absolute. */
 static uintptr_t dynamic_entry(const struct link_map *library, Elf64_Sxword tag)
 {
@@ -40,13 +75,14 @@ static uintptr_t dynamic_entry(const struct link_map *library, Elf64_Sxword tag)
     return entry->d_tag == tag ? entry->d_un.d_val : 0;
 }
 
-static bool rebind(const struct link_map *library, Elf64_Sxword table_tag, Elf64_Sxword size_tag)
+static bool rebind_table(const struct link_map *library, Elf64_Sxword table_tag, Elf64_Sxword size_tag,
+                         replacer *replace)
 {
     const Elf64_Sym *symbols = (const Elf64_Sym *)dynamic_entry(library, DT_SYMTAB);
     const char *names = (const char *)dynamic_entry(library, DT_STRTAB);
     const Elf64_Rela *relocations = (const Elf64_Rela *)dynamic_entry(library, table_tag);
     for (size_t i = 0; i < dynamic_entry(library, size_tag) / sizeof *relocations; i++) {
-        void *function = replacement(names + symbols[ELF64_R_SYM(relocations[i].r_info)].st_name);
+        void *function = replace(names + symbols[ELF64_R_SYM(relocations[i].r_info)].st_name);
         if (!function)
             continue;
         /* The page stays writable, since the library's own data may share it. */
@@ -58,15 +94,19 @@ static bool rebind(const struct link_map *library, Elf64_Sxword table_tag, Elf64
     return true;
 }
 
+static bool rebind(const char *jdk_home, const char *name, replacer *replace)
+{
+    AUTO_FREE char *path = format_text("%s/lib/lib%s.so", jdk_home, name);
+    void *opened = path ? dlopen(path, RTLD_NOW) : NULL;
+    struct link_map *library;
+    return opened && dlinfo(opened, RTLD_DI_LINKMAP, (void *)&library) == 0 &&
+           rebind_table(library, DT_JMPREL, DT_PLTRELSZ, replace) && rebind_table(library, DT_RELA, DT_RELASZ, replace);
+}
+
 bool imports_rebind(const char *jdk_home)
 {
-    for (size_t i = 0; i < COUNT_OF(libraries); i++) {
-        AUTO_FREE char *path = format_text("%s/lib/lib%s.so", jdk_home, libraries[i]);
-        void *opened = path ? dlopen(path, RTLD_NOW) : NULL;
-        struct link_map *library;
-        if (!opened || dlinfo(opened, RTLD_DI_LINKMAP, (void *)&library) != 0 ||
-            !rebind(library, DT_JMPREL, DT_PLTRELSZ) || !rebind(library, DT_RELA, DT_RELASZ))
+    for (size_t i = 0; i < COUNT_OF(libraries); i++)
+        if (!rebind(jdk_home, libraries[i], replacement))
             return false;
-    }
-    return true;
+    return map_image(jdk_home) && rebind(jdk_home, "jimage", image_replacement);
 }

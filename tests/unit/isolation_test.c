@@ -14,7 +14,7 @@
 
 #define LIST(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
-enum { PATIENCE_SECONDS = 60 };
+enum { PATIENCE_SECONDS = 30 };
 
 struct probe {
     struct app *app;

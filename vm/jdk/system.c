@@ -5,8 +5,11 @@
 #include "vm/runtime/monitor.h"
 #include "vm/runtime/vm.h"
 
+#include <errno.h>
 #include <sched.h>
+#include <sys/socket.h>
 #include <time.h>
+#include <unistd.h>
 #include <unistd.h>
 
 static handle get_class(struct thread *self, handle object)
@@ -263,7 +266,26 @@ static handle no_cpu_features(struct thread *self)
     return string_new(self, "");
 }
 
+/* Puts a dead socket behind a descriptor that threads may be blocked on. libnio keeps one such socket in a C static,
+ * but its number means nothing in another isolate's table. */
+static void pre_close(struct thread *self, handle holder)
+{
+    int descriptor = NAMED_FIELD(self, holder, "fd", jint), pair[2] = { -1, -1 };
+    thread_become_safe(self);
+    bool succeeded = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) == 0 && dup2(pair[0], descriptor) >= 0;
+    int error = errno;
+    close(pair[0]);
+    close(pair[1]);
+    thread_become_managed(self);
+    if (!succeeded && !thread_failed(self))
+        throw_new(self, "java/io/IOException", "%s", strerrordesc_np(error));
+}
+
 const struct binding system_bindings[] = {
+    BIND_CLASS("sun/nio/ch/UnixDispatcher"),
+    BIND("init", native_nothing),
+    BIND("preClose0", pre_close),
+
     BIND_CLASS("java/lang/Object"),
     BIND("getClass", get_class),
     BIND("hashCode", identity_hash),
