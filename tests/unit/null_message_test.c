@@ -17,7 +17,7 @@ static const struct {
     { "aconst_null iconst_0 dconst_0 here: dastore", "Cannot store to double array because \"null\" is null" },
     { "getstatic F=p/A.all:[[[B iload 4 aaload sipush w-300 aaload iconst_0 here: baload",
       "Cannot load from byte/boolean array because \"p.A.all[<parameter3>][-300]\" is null" },
-    { "iconst_1 anewarray C=[I iconst_0 ineg aaload here: arraylength", LENGTH " because \"...[...]\" is null" },
+    { "iconst_1 anewarray C=[I iconst_0 ineg aaload here: arraylength", LENGTH " because \"<array>[...]\" is null" },
     { "aload_0 " NEXT NEXT NEXT NEXT NEXT NEXT "here: arraylength", LENGTH " because \"next.next.next.next.next\" is null" },
     { "invokestatic M=p/A.get:()LT; checkcast C=[I dup here: arraylength", LENGTH " because the return value of \"p.A.get()\" is null" },
     { "invokestatic M=p/A.get:()LT; " NEXT "here: arraylength", LENGTH " because \"p.A.get().next\" is null" },

@@ -158,7 +158,7 @@ static const struct verifier_case particular_cases[] = {
     { "chopped too much", { .code = SKIP, .stack_map = "w1 250 @end" }, "ClassFormatError" },
     { "frame within an instruction", { .code = SKIP, .stack_map = "w1 2" }, "bad offset" },
     { "uninitialised without new", { .code = SKIP, .stack_map = "w1 252 @end 8 w0" }, "bad offset for Uninitialized" },
-    { "top on the stack", { .code = "iconst_0 end: return", .stack_map = "w1 247 @end 0" }, "top on the operand stack" },
+    { "top on the stack", { .code = "iconst_0 end: return", .stack_map = "w1 247 @end 0" }, "has top there" },
     { "frame forgets this", { .method = CONSTRUCTOR, .code = "nop end: return", .stack_map = "w1 250 @end" }, "does not match" },
     { "dead code", { .code = "return return" }, "Expecting a stack map frame" },
     { "jsr since 51", { .code = "jsr >end end: return", .version = 51 }, "Bad instruction" },

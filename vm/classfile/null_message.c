@@ -240,7 +240,7 @@ static bool print_operand(struct explanation *explanation, uint32_t bci, unsigne
         break;
     case OP_iaload:
     case OP_aaload:
-        fputs(print_operand(explanation, source.bci, 1, path_left - 1) ? "[" : "...[", out);
+        fputs(print_operand(explanation, source.bci, 1, path_left - 1) ? "[" : "<array>[", out);
         fputs(print_operand(explanation, source.bci, 0, path_left) ? "]" : "...]", out);
         break;
     case OP_getfield:

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#define NO_POSITION UINT32_MAX
 #define FORMAT_ERROR "StackMapTable format error: "
 
 /* The first of each range of frame types (JVMS 4.7.4). */
@@ -76,7 +77,7 @@ static void read_types(struct table_reader *reader, struct type_frame *frame, un
         /* No instruction could ever take such an entry. Refusing it spares the collector and the compilers a stack on
          * which a reference on one path is a number on another. */
         if (is_stack && type == TYPE_TOP)
-            verifier_fail(verifier, "StackMapTable error: top on the operand stack");
+            verifier_fail(verifier, "Bad type on operand stack: a stack map frame has top there");
         copy[*length] = type;
         *length += type_slots(type);
         frame->this_is_uninitialized |= type == TYPE_UNINITIALIZED_THIS;

@@ -82,15 +82,13 @@ struct verifier {
     /* The method in hand. */
     const struct method_info *method;
     vtype result;
-    uint32_t bci;               /* or NO_POSITION */
+    uint32_t bci;
     uint8_t *positions;         /* by bci, and one past the end: enum position_flag */
     struct type_frame **frames; /* by bci: declared or inferred */
     struct type_frame frame;    /* before the instruction at `bci`, then after it */
     bool handlers_are_stale;    /* they have not seen these locals */
     void (*flow)(struct verifier *verifier, const struct type_frame *frame, uint32_t target, enum edge_kind kind);
 };
-
-#define NO_POSITION UINT32_MAX
 
 static inline enum type_kind type_kind(vtype type)
 {

@@ -35,7 +35,7 @@ static void record_failure(struct verifier *verifier, const char *type, const ch
     const char *name = method->member.name, *descriptor = method->member.descriptor;
     if (verifier->is_inferring) {
         set_error(verifier, type, "(class: %s, method: %s signature: %s) %s", class, name, descriptor, cause.message);
-    } else if (verifier->bci >= method->code.length) {
+    } else if (strcmp(type, VERIFY_ERROR) != 0) {
         set_error(verifier, type, "%s in method %s.%s%s", cause.message, class, name, descriptor);
     } else {
         const char *mnemonic = bytecode_info[method->code.bytecode[verifier->bci]].name;
@@ -158,7 +158,7 @@ static void verify_method(struct verifier *verifier, const struct method_info *m
     struct arena *arena = &verifier->method_memory;
     size_t positions = method->code.length + 1;
     verifier->method = method;
-    verifier->bci = NO_POSITION;
+    verifier->bci = 0;
     if (!arena_reserve(arena, 768 + positions * 12))
         verifier_out_of_memory(verifier);
     verifier->positions = verifier_allocate(verifier, arena, positions);

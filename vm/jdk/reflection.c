@@ -163,7 +163,7 @@ static handle reflect_component(struct thread *self, struct shape *record, const
     named_set(self, result, "name", interned_name(self, info->name));
     named_set(self, result, "type", type_mirror(self, record, info->descriptor));
     named_set(self, result, "accessor", accessor ? reflect_method(self, accessor) : NULL);
-    named_set(self, result, "signature", optional_string(self, info->signature));
+    named_set(self, result, "signature", info->signature ? interned_name(self, info->signature) : NULL);
     named_set(self, result, "annotations", optional_bytes(self, info->annotations));
     named_set(self, result, "typeAnnotations", optional_bytes(self, info->type_annotations));
     return result;

@@ -148,7 +148,8 @@ struct shape *class_array_of(struct thread *self, struct shape *component)
 }
 
 /* Each failure is a pair: its key in an int[], and the error. The oldest under a key counts. */
-void class_record_failure(struct thread *self, const struct shape *shape, int32_t key, handle error)
+void class_record_failure(struct thread *self, const struct shape *shape, int32_t key, handle error,
+                          const struct table_key *unless_loaded)
 {
     HANDLE_SCOPE(self);
     handle boxed_key = array_new(self, shape_primitive('I'), 1);
@@ -158,7 +159,7 @@ void class_record_failure(struct thread *self, const struct shape *shape, int32_
     *(int32_t *)array_data(self, boxed_key) = key;
     element_set(self, pair, 0, boxed_key);
     element_set(self, pair, 1, error);
-    (void)!linkage_keep(self, class_mirror(self, shape), known.Class_vm_failures, pair);
+    (void)!linkage_keep_unless_loaded(self, class_mirror(self, shape), known.Class_vm_failures, pair, unless_loaded);
 }
 
 handle class_recorded_failure(struct thread *self, const struct shape *shape, int32_t key)

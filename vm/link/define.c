@@ -95,29 +95,34 @@ static const struct shape *find_package_mate(struct thread *self, handle loader,
     return super;
 }
 
-static bool is_permitted(struct thread *self, const struct shape *shape, const struct shape *sealed)
+static bool check_permitted(struct thread *self, const struct shape *shape, const struct shape *sealed)
 {
-    if (deref(class_module(self, shape)) != deref(class_module(self, sealed)) ||
-        (!(shape->access & ACC_PUBLIC) && !class_same_package(self, shape, sealed)))
-        return false;
+    const char *error = "java/lang/IncompatibleClassChangeError";
+    if (deref(class_module(self, shape)) != deref(class_module(self, sealed)))
+        return throw_new(
+            self, error, "Failed same module check: subclass %s and sealed class %s are in different modules (%s)",
+            describe_class(shape).text, describe_class(sealed).text, describe_origins(self, shape, sealed).text);
+    if (!(shape->access & ACC_PUBLIC) && !class_same_package(self, shape, sealed))
+        return throw_new(
+            self, error,
+            "Failed same package check: non-public subclass %s is in package '%s' with classloader %s, and "
+            "sealed class %s is in package '%s' with classloader %s",
+            describe_class(shape).text, shape->package, describe_loader(self, class_loader(self, shape)).text,
+            describe_class(sealed).text, sealed->package, describe_loader(self, class_loader(self, sealed)).text);
     const struct index_list *permitted = &sealed->file->permitted_subclasses;
     for (uint32_t i = 0; i < permitted->count; i++)
         if (strcmp(sealed->file->constants[permitted->items[i]].text, shape->name) == 0)
             return true;
-    return false;
+    return throw_new(self, error, "Failed listed permitted subclass check: class %s is not a permitted subclass of %s",
+                     describe_class(shape).text, describe_class(sealed).text);
 }
 
 static bool check_supertype(struct thread *self, const struct shape *shape, const struct shape *super)
 {
     HANDLE_SCOPE(self);
     bool is_interface = shape_is_interface(super);
-    if (super->file->permitted_subclasses.items && !is_permitted(self, shape, super))
-        return throw_new(self, "java/lang/IncompatibleClassChangeError", "class %s cannot %s sealed %s %s",
-                         describe_class(shape).text,
-                         !is_interface               ? "inherit from"
-                         : shape_is_interface(shape) ? "extend"
-                                                     : "implement",
-                         is_interface ? "interface" : "class", describe_class(super).text);
+    if (super->file->permitted_subclasses.items && !check_permitted(self, shape, super))
+        return false;
     return access_to_class(self, shape, super) ||
            throw_inaccessible_class(self, shape, super, is_interface ? "superinterface" : "superclass");
 }
@@ -194,7 +199,7 @@ static struct shape *reject_duplicate(struct thread *self, const struct class_de
         return earlier;
     return throw_new(self, "java/lang/LinkageError", "loader %s attempted duplicate %s definition for %s. (%s)",
                      describe_loader(self, definition->loader).text, describe_kind(earlier),
-                     describe_class(earlier).text, describe_origin(self, earlier).text);
+                     describe_class(earlier).text, describe_lineage(self, earlier).text);
 }
 
 struct shape *loader_define(struct thread *self, const struct class_definition *definition)

@@ -2,6 +2,9 @@
 
 #include "vm/classfile/descriptor.h"
 #include "vm/link/class.h"
+#include "vm/link/linkage.h"
+#include "vm/link/loader.h"
+#include "vm/runtime/objects.h"
 #include "vm/runtime/strings.h"
 
 #include <stdarg.h>
@@ -130,6 +133,61 @@ struct description describe_origins(struct thread *self, const struct shape *fir
     struct description description = describe_class(first);
     append(&description, " and %s are", describe_class(second).text);
     append_place(&description, self, second);
+    return description;
+}
+
+struct description describe_lineage(struct thread *self, const struct shape *shape)
+{
+    struct description description = describe_origin(self, shape);
+    handle loader = class_loader(self, shape);
+    if (!loader_is_built_in(self, loader))
+        append(&description, ", parent loader %s",
+               describe_loader(self, field_get(self, loader, known.ClassLoader_parent)).text);
+    return description;
+}
+
+static void append_broken_nest(struct description *description, struct thread *self, const struct shape *shape)
+{
+    const struct classfile *file = shape->file;
+    if (!file || !file->nest_host || shape->flags & SHAPE_HIDDEN)
+        return;
+    HANDLE_SCOPE(self);
+    handle settled = field_get(self, class_mirror(self, shape), known.Class_vm_nest_host);
+    if (!settled || mirror_shape(self, settled) != shape)
+        return;
+    const char *host_name = file->constants[file->nest_host].text;
+    handle error = class_recorded_failure(self, shape, file->nest_host);
+    const struct shape *host =
+        *host_name == '[' ? NULL : loader_find_loaded(self, class_loader(self, shape), host_name);
+    if (!error && !host)
+        return;
+    append(description, *description->text ? ", " : ", (");
+    if (!error) {
+        append(description, "Type %s (loader: %s) is not a nest member of type %s (loader: %s): %s",
+               describe_class(shape).text, describe_loader(self, class_loader(self, shape)).text,
+               describe_class(host).text, describe_loader(self, class_loader(self, host)).text,
+               class_same_package(self, shape, host) ? "current type is not listed as a nest member"
+                                                     : "types are in different packages");
+        return;
+    }
+    struct description external = { "" };
+    append(&external, "%s", host_name);
+    append(description, "Nest host resolution of %s with host %s failed: %s", describe_class(shape).text,
+           text_replace(external.text, '/', '.'), describe_class(shape_of(self, error)).text);
+    handle message = field_get(self, error, known.Throwable_detailMessage);
+    if (message) {
+        append(description, ": ");
+        append_string(description, self, message);
+    }
+}
+
+struct description describe_broken_nests(struct thread *self, const struct shape *first, const struct shape *second)
+{
+    struct description description = { "" };
+    append_broken_nest(&description, self, first);
+    append_broken_nest(&description, self, second);
+    if (*description.text)
+        append(&description, ")");
     return description;
 }
 

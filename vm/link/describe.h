@@ -22,5 +22,9 @@ struct description describe_module(struct thread *self, const struct shape *shap
 struct description describe_origin(struct thread *self, const struct shape *shape);
 /* The same for two classes, in one clause if they are in one module. */
 struct description describe_origins(struct thread *self, const struct shape *first, const struct shape *second);
+/* describe_origin, and the loader's parent if the loader is the program's own. */
+struct description describe_lineage(struct thread *self, const struct shape *shape);
+/* ", (why)" if either class was refused by the nest host that it names, and else nothing. */
+struct description describe_broken_nests(struct thread *self, const struct shape *first, const struct shape *second);
 /* "class", "abstract class" or "interface" */
 const char *describe_kind(const struct shape *shape);

@@ -26,17 +26,28 @@ static bool constrain_override(struct thread *self, const struct shape *shape, c
     AUTO_FREE char *name = NULL;
     if (constraints_add(self, selected->holder, overridden->holder, method_descriptor(selected), &name))
         return true;
-    if (name)
-        throw_new(
+    if (!name)
+        return false;
+    const struct shape *own = selected->holder, *super = overridden->holder;
+    struct description own_loader = describe_loader(self, class_loader(self, own));
+    struct description super_loader = describe_loader(self, class_loader(self, super));
+    if (shape_is_interface(super))
+        return throw_new(
             self, "java/lang/LinkageError",
-            "loader constraint violation for class %s: when selecting overriding method %s the class loader %s of the "
-            "selected method's type %s and the class loader %s for its super type %s have different Class objects "
-            "for the type %s used in the signature (%s)",
-            describe_class(shape).text, describe_method(selected).text,
-            describe_loader(self, class_loader(self, selected->holder)).text, describe_class(selected->holder).text,
-            describe_loader(self, class_loader(self, overridden->holder)).text, describe_class(overridden->holder).text,
-            name, describe_origins(self, selected->holder, overridden->holder).text);
-    return false;
+            "loader constraint violation in interface itable initialization for class %s: when selecting method %s the "
+            "class loader %s for super interface %s, and the class loader %s of the selected method's %s, %s have "
+            "different Class objects for the type %s used in the signature (%s; %s)",
+            describe_class(shape).text, describe_method(overridden).text, super_loader.text, describe_class(super).text,
+            own_loader.text, describe_kind(own), describe_class(own).text, name, describe_lineage(self, super).text,
+            describe_lineage(self, own).text);
+    return throw_new(
+        self, "java/lang/LinkageError",
+        "loader constraint violation for class %s: when selecting overriding method %s the class loader %s of the "
+        "selected method's type %s, and the class loader %s for its super type %s have different Class objects "
+        "for the type %s used in the signature (%s; %s)",
+        describe_class(shape).text, describe_method(selected).text, own_loader.text, describe_class(own).text,
+        super_loader.text, describe_class(super).text, name, describe_lineage(self, own).text,
+        describe_lineage(self, super).text);
 }
 
 /* JVMS 5.4.2: a method and those that it overrides must mean the same classes by their descriptor. */
@@ -56,7 +67,9 @@ static bool constrain_overrides(struct thread *self, const struct shape *shape)
                 continue;
             const struct method *selected = methods[declared->table_index];
             bool is_settled = inherited && inherited->methods && inherited->methods[declared->table_index] == selected;
-            if (!is_settled && !constrain_override(self, shape, selected, declared))
+            /* A conflict only throws, so no object passes between the loaders. */
+            if (!is_settled && selected->kind != METHOD_CONFLICT &&
+                !constrain_override(self, shape, selected, declared))
                 return false;
         }
     }
@@ -135,7 +148,7 @@ static void remember_failure(struct thread *self, const struct shape *shape, han
         if (summary) {
             field_set(self, summary, known.Throwable_backtrace, field_get(self, error, known.Throwable_backtrace));
             FIELD(self, summary, known.Throwable_depth, int32_t) = FIELD(self, error, known.Throwable_depth, int32_t);
-            class_record_failure(self, shape, INITIALISATION_FAILURE, summary);
+            class_record_failure(self, shape, INITIALISATION_FAILURE, summary, NULL);
         }
     }
     exception_take(self);

@@ -68,7 +68,7 @@
     X(Class, modifiers, NULL) X(Class, primitive, NULL) X(Class, protectionDomain, NULL) \
     X(String, value, NULL) X(String, coder, NULL) \
     X(ClassLoader, unnamedModule, NULL) X(ClassLoader, parallelLockMap, NULL) X(ClassLoader, nameAndId, NULL) \
-    X(ClassLoader, name, NULL) \
+    X(ClassLoader, name, NULL) X(ClassLoader, parent, NULL) \
     X(Module, name, NULL) X(Module, loader, NULL) \
     X(Thread, eetop, NULL) X(Thread, holder, NULL) X(Thread, interrupted, NULL) X(Thread, name, NULL) \
     X(Thread, tid, NULL) \

@@ -96,14 +96,22 @@ bool linkage_number(struct thread *self, handle object, uint32_t offset, ref **g
 
 bool linkage_keep(struct thread *self, handle owner, uint32_t offset, handle object)
 {
+    return linkage_keep_unless_loaded(self, owner, offset, object, NULL);
+}
+
+bool linkage_keep_unless_loaded(struct thread *self, handle owner, uint32_t offset, handle object,
+                                const struct table_key *class)
+{
     HANDLE_SCOPE(self);
     handle cell = array_new(self, known.Object, 2);
     if (!cell)
         return false;
     element_set(self, cell, 0, object);
-    linkage_lock(self);
-    element_set(self, cell, 1, field_get(self, owner, offset));
-    field_set(self, owner, offset, cell);
+    struct linkage *linkage = linkage_lock(self);
+    if (!class || !table_get(&linkage->dictionary, *class)) {
+        element_set(self, cell, 1, field_get(self, owner, offset));
+        field_set(self, owner, offset, cell);
+    }
     linkage_unlock(self);
     return true;
 }

@@ -43,6 +43,9 @@ static inline void linkage_unlock(struct thread *self)
 MUST_CHECK bool linkage_number(struct thread *self, handle object, uint32_t offset, ref **global);
 /* Makes `object` live as long as `owner`, whose list is at `offset`. */
 MUST_CHECK bool linkage_keep(struct thread *self, handle owner, uint32_t offset, handle object);
+/* The same, but does nothing if at that instant the dictionary has `class`, which may be NULL. */
+MUST_CHECK bool linkage_keep_unless_loaded(struct thread *self, handle owner, uint32_t offset, handle object,
+                                           const struct table_key *class);
 void *throw_metaspace(struct thread *self);
 
 static inline uint32_t loader_number(struct thread *self, handle loader)
@@ -67,7 +70,8 @@ bool class_is_permanent(struct thread *self, const struct shape *shape);
 /* Makes `object` live as long as the class. */
 MUST_CHECK bool class_keep(struct thread *self, const struct shape *shape, handle object);
 /* Remembers an error under a key, and finds it again (NULL, with nothing pending, if there is none). */
-void class_record_failure(struct thread *self, const struct shape *shape, int32_t key, handle error);
+void class_record_failure(struct thread *self, const struct shape *shape, int32_t key, handle error,
+                          const struct table_key *unless_loaded);
 handle class_recorded_failure(struct thread *self, const struct shape *shape, int32_t key);
 MUST_CHECK bool class_verify(struct thread *self, struct shape *shape);
 

@@ -24,7 +24,7 @@ void resolution_has_failed(struct thread *self, const struct shape *from, int32_
     handle error = exception_is(self, known.LinkageError) ? exception_take(self) : NULL;
     if (!error)
         return;
-    class_record_failure(self, from, key, error);
+    class_record_failure(self, from, key, error, NULL);
     if (!thread_failed(self))
         resolution_failed_before(self, from, key);
 }
@@ -34,6 +34,22 @@ bool resolve_check_class_access(struct thread *self, struct shape *from, struct 
     return access_to_class(self, from, target) || throw_inaccessible_class(self, from, target, NULL);
 }
 
+/* All threads must see one outcome (JVMS 5.4.3): a failure stands only if it is recorded before the class is loaded. */
+static struct shape *load_or_record_failure(struct thread *self, struct shape *from, unsigned constant)
+{
+    const char *name = from->file->constants[constant].text;
+    handle loader = class_loader(self, from);
+    struct shape *shape = loader_load(self, loader, name);
+    if (!shape && exception_is(self, known.LinkageError)) {
+        handle error = exception_take(self);
+        struct table_key loaded = { .owner = loader_number(self, loader), .name = name };
+        if (error)
+            class_record_failure(self, from, (int32_t)constant, error, &loaded);
+        shape = thread_failed(self) ? NULL : loader_find_loaded(self, loader, name);
+    }
+    return thread_failed(self) || resolution_failed_before(self, from, (int32_t)constant) ? NULL : shape;
+}
+
 struct shape *resolve_class(struct thread *self, struct shape *from, unsigned constant)
 {
     if (constant == from->file->this_class)
@@ -41,8 +57,10 @@ struct shape *resolve_class(struct thread *self, struct shape *from, unsigned co
     if (resolution_failed_before(self, from, (int32_t)constant))
         return NULL;
     HANDLE_SCOPE(self);
-    struct shape *shape = loader_load(self, class_loader(self, from), from->file->constants[constant].text);
-    if (shape && resolve_check_class_access(self, from, shape))
+    struct shape *shape = load_or_record_failure(self, from, constant);
+    if (!shape)
+        return NULL;
+    if (resolve_check_class_access(self, from, shape))
         return shape;
     resolution_has_failed(self, from, (int32_t)constant);
     return NULL;
@@ -51,6 +69,12 @@ struct shape *resolve_class(struct thread *self, struct shape *from, unsigned co
 static const char *describe_access(uint16_t access)
 {
     return access & ACC_PRIVATE ? "private " : access & ACC_PROTECTED ? "protected " : "";
+}
+
+static struct description describe_nest_faults(struct thread *self, const struct shape *from,
+                                               const struct shape *holder, uint16_t access)
+{
+    return access & ACC_PRIVATE ? describe_broken_nests(self, from, holder) : (struct description){ "" };
 }
 
 static bool may_access(struct thread *self, const struct member_reference *reference, struct shape *holder,
@@ -75,17 +99,17 @@ static bool constrain(struct thread *self, const struct member_reference *refere
             self, "java/lang/LinkageError",
             "loader constraint violation: when resolving field \"%s\" of type %s, the class loader %s of the "
             "current class, %s, and the class loader %s for the field's defining %s, %s, have different Class "
-            "objects for type %s (%s)",
+            "objects for type %s (%s; %s)",
             reference->name, name, own_loader.text, describe_class(from).text, other_loader.text, describe_kind(holder),
-            describe_class(holder).text, name, describe_origins(self, from, holder).text);
+            describe_class(holder).text, name, describe_lineage(self, from).text, describe_lineage(self, holder).text);
     return throw_new(
         self, "java/lang/LinkageError",
         "loader constraint violation: when resolving %smethod %s the class loader %s of the current class, %s, "
         "and the class loader %s for the method's defining class, %s, have different Class objects for the type "
-        "%s used in the signature (%s)",
+        "%s used in the signature (%s; %s)",
         shape_is_interface(reference->owner) ? "interface " : "",
         describe_signature(reference->owner, reference->name, reference->descriptor).text, own_loader.text, from->name,
-        other_loader.text, holder->name, name, describe_origins(self, from, holder).text);
+        other_loader.text, holder->name, name, describe_lineage(self, from).text, describe_lineage(self, holder).text);
 }
 
 struct field *resolve_field(struct thread *self, const struct member_reference *reference)
@@ -99,10 +123,11 @@ struct field *resolve_field(struct thread *self, const struct member_reference *
         return constrain(self, reference, field->holder) ? field : NULL;
     if (thread_failed(self))
         return NULL;
-    return throw_new(self, "java/lang/IllegalAccessError", "class %s tried to access %sfield %s.%s (%s)",
+    return throw_new(self, "java/lang/IllegalAccessError", "class %s tried to access %sfield %s.%s (%s)%s",
                      describe_class(reference->from).text, describe_access(field->access),
                      describe_class(field->holder).text, reference->name,
-                     describe_origins(self, reference->from, field->holder).text);
+                     describe_origins(self, reference->from, field->holder).text,
+                     describe_nest_faults(self, reference->from, field->holder, field->access).text);
 }
 
 bool resolve_check_method_access(struct thread *self, const struct member_reference *reference,
@@ -112,10 +137,11 @@ bool resolve_check_method_access(struct thread *self, const struct member_refere
     if (is_array_clone || may_access(self, reference, method->holder, method->access))
         return true;
     return !thread_failed(self) &&
-           throw_new(self, "java/lang/IllegalAccessError", "class %s tried to access %s%smethod %s (%s)",
+           throw_new(self, "java/lang/IllegalAccessError", "class %s tried to access %s%smethod %s (%s)%s",
                      describe_class(reference->from).text, method->access & ACC_ABSTRACT ? "abstract " : "",
                      describe_access(method->access), describe_method(method).text,
-                     describe_origins(self, reference->from, method->holder).text);
+                     describe_origins(self, reference->from, method->holder).text,
+                     describe_nest_faults(self, reference->from, method->holder, method->access).text);
 }
 
 struct method *resolve_method(struct thread *self, const struct member_reference *reference, bool in_interface)

@@ -119,7 +119,6 @@ static void share_facts(struct inquiry *inquiry)
 
 bool class_verify(struct thread *self, struct shape *shape)
 {
-    /* Code that is not verified has no reference maps, so -Xverify:none is not honoured. */
     if (shape->flags & SHAPE_TRUSTED)
         return true;
     struct inquiry inquiry = { .oracle = { ask, shape->flags & SHAPE_HIDDEN }, .self = self, .shape = shape };

@@ -389,8 +389,8 @@ static const struct option known_options[] = {
     { "-Xmixed", ALONE, 0, turn_off, AT(interpret_only) },
     { "-Xstress:", JOINED, .apply = set_stress },
     { "-Xbootclasspath/a:", JOINED, NOT_HOSTED, .apply = add_boot_class_path },
-    { "-noverify", ALONE, NOT_HOSTED, turn_on, AT(no_verification) },
-    { "-Xverify:none", ALONE, NOT_HOSTED, turn_on, AT(no_verification) },
+    { "-noverify", ALONE, NOT_HOSTED, warn, .text = "Sunda always verifies" },
+    { "-Xverify:none", ALONE, NOT_HOSTED, warn, .text = "Sunda always verifies" },
 
     { "-XX:MaxHeapSize=", JOINED, 0, set_heap_size, "maximum", AT(max_heap_bytes) },
     { "-XX:InitialHeapSize=", JOINED, 0, set_heap_size, "initial", AT(initial_heap_bytes) },

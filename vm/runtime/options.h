@@ -43,7 +43,7 @@ struct vm_options {
     size_t stack_bytes;  /* 0: the default */
     unsigned stress;     /* enum stress_mode */
     bool interpret_only, preview, verbose_gc, verbose_class, verbose_jit;
-    bool no_verification, no_finalization, no_explicit_gc, exit_on_out_of_memory, no_null_messages;
+    bool no_finalization, no_explicit_gc, exit_on_out_of_memory, no_null_messages;
 
     bool shapes_modules; /* some option bears on the boot layer */
     text_list notices;   /* lines for standard error */
