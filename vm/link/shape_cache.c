@@ -222,13 +222,18 @@ static struct shape *claim_existing_locked(const struct shape_request *request, 
     return NULL;
 }
 
+/* A new shape goes last, so that all isolates take the same one for their first definition of a class. */
 static bool publish_locked(struct shape *shape, uint32_t hash)
 {
     shape->content_hash = hash;
-    shape->next_alike = first_alike(hash);
     if (!register_number(shape))
         return false;
-    if (!table_put(&cache.by_content, number_key(hash), (uintptr_t)shape)) {
+    struct shape *last = first_alike(hash);
+    while (last && last->next_alike)
+        last = last->next_alike;
+    if (last) {
+        last->next_alike = shape;
+    } else if (!table_put(&cache.by_content, number_key(hash), (uintptr_t)shape)) {
         table_remove(&cache.numbers, number_key(low_number(shape)));
         return false;
     }
