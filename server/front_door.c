@@ -40,7 +40,7 @@ static void release(void *context)
 
 static void count_response(const struct relay *relay, int status)
 {
-    struct deployment *deployment = table_get(&relay->server->hosts, relay->host);
+    struct deployment *deployment = catalog_get(&relay->server->hosts, relay->host);
     if (deployment)
         deployment->responses[LESSER(status / 100, 5) - 1]++;
 }
@@ -102,7 +102,7 @@ static enum progress connect_to_app(struct relay *relay, struct instance *instan
 
 static enum progress dispatch(struct relay *relay, struct problem *problem)
 {
-    struct deployment *deployment = table_get(&relay->server->hosts, relay->host);
+    struct deployment *deployment = catalog_get(&relay->server->hosts, relay->host);
     const struct spec *spec = deployment ? deployment_spec(deployment) : NULL;
     if (!spec) {
         problem_set(problem, 404, "no app has the host %s; deploy one, or add the name to an app's hosts", relay->host);

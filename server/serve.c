@@ -75,7 +75,7 @@ static bool restore_tenant(void *context, const char *name, const char *spec, st
     struct server *server = context;
     json_auto_t *saved = json_loads(spec, 0, NULL);
     json_t *tenant = tenant_parse(saved, problem);
-    return tenant && (table_put(&server->tenants, name, tenant) || problem_no_memory(problem));
+    return tenant && (catalog_put(&server->tenants, name, tenant) || problem_no_memory(problem));
 }
 
 static bool restore_app(void *context, const struct app_record *record, struct problem *problem)

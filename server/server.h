@@ -4,8 +4,8 @@
 #pragma once
 
 #include "server/settings.h"
+#include "server/support/catalog.h"
 #include "server/support/loop.h"
-#include "server/support/table.h"
 
 enum listener_role { LISTENER_ADMIN, LISTENER_HTTPS, LISTENER_HTTP, LISTENER_ROLES };
 extern const char *const listener_names[LISTENER_ROLES];
@@ -20,10 +20,10 @@ struct server {
     struct lane store_lane;
     struct http_listener *listeners[LISTENER_ROLES]; /* NULL where one is off */
 
-    struct table artifacts;   /* a set */
-    struct table tenants;     /* to json_t */
-    struct table deployments; /* "tenant/name" to struct deployment */
-    struct table hosts;       /* to struct deployment */
+    struct catalog artifacts;   /* a set */
+    struct catalog tenants;     /* to json_t */
+    struct catalog deployments; /* "tenant/name" to struct deployment */
+    struct catalog hosts;       /* to struct deployment */
     uint64_t isolates_started;
     bool stopping;
 };

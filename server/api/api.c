@@ -175,7 +175,8 @@ static bool parse_document(struct call *call)
 
 static bool check_tenant(struct call *call)
 {
-    return !call->tenant[0] || (call->route->flags & MAKES_TENANT) || table_get(&call->server->tenants, call->tenant) ||
+    return !call->tenant[0] || (call->route->flags & MAKES_TENANT) ||
+           catalog_get(&call->server->tenants, call->tenant) ||
            problem_set(&call->problem, 404, "there is no tenant \"%s\"; create it with PUT /v1/tenants/%s",
                        call->tenant, call->tenant);
 }

@@ -27,10 +27,10 @@ static void run_last(void *context)
 static void answer(struct call *call)
 {
     const struct upload *upload = call->state;
-    struct table *artifacts = &call->server->artifacts;
-    bool is_known = table_get(artifacts, upload->draft.name);
+    struct catalog *artifacts = &call->server->artifacts;
+    bool is_known = catalog_get(artifacts, upload->draft.name);
     if (upload->is_complete && !call->problem.status &&
-        (table_put(artifacts, upload->draft.name, artifacts) || problem_no_memory(&call->problem)))
+        (catalog_put(artifacts, upload->draft.name, artifacts) || problem_no_memory(&call->problem)))
         call_reply(call, is_known ? 200 : 201,
                    json_pack("{ss sI}", "artifact", upload->draft.name, "size", (json_int_t)upload->size));
     else

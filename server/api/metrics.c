@@ -89,7 +89,7 @@ static void write_server(struct evbuffer *output, const struct server *server, s
 
 void api_get_metrics(struct call *call)
 {
-    const struct table *deployments = &call->server->deployments;
+    const struct catalog *deployments = &call->server->deployments;
     if (!call_make_state(call, (deployments->entries.count + 1) * sizeof(struct sample)))
         return;
     struct sample *samples = call->state;

@@ -12,7 +12,7 @@ void api_list_tenants(struct call *call)
 {
     json_t *list = json_array();
     for (size_t i = 0; i < call->server->tenants.entries.count; i++) {
-        const struct table_entry *entry = &call->server->tenants.entries.items[i];
+        const struct catalog_entry *entry = &call->server->tenants.entries.items[i];
         json_array_append_new(list, describe(entry->name, entry->value));
     }
     call_reply(call, 200, json_pack("{so}", "tenants", list));
@@ -20,7 +20,7 @@ void api_list_tenants(struct call *call)
 
 void api_get_tenant(struct call *call)
 {
-    call_reply(call, 200, describe(call->tenant, table_get(&call->server->tenants, call->tenant)));
+    call_reply(call, 200, describe(call->tenant, catalog_get(&call->server->tenants, call->tenant)));
 }
 
 static void submit(struct call *call, void (*run)(void *call), void (*then)(struct call *call))
@@ -30,13 +30,13 @@ static void submit(struct call *call, void (*run)(void *call), void (*then)(stru
     workers_submit(call->server->disk_workers, &call->job);
 }
 
-/* Makes the table agree with the store: the call's document is the tenant, or there is none. */
+/* Makes the catalog agree with the store: the call's document is the tenant, or there is none. */
 static bool enter_tenant(struct call *call)
 {
-    json_t *old = table_get(&call->server->tenants, call->tenant);
+    json_t *old = catalog_get(&call->server->tenants, call->tenant);
     if (!call->document)
-        table_remove(&call->server->tenants, call->tenant);
-    else if (!table_put(&call->server->tenants, call->tenant, call->document))
+        catalog_remove(&call->server->tenants, call->tenant);
+    else if (!catalog_put(&call->server->tenants, call->tenant, call->document))
         return problem_no_memory(&call->problem);
     json_incref(call->document);
     json_decref(old);
@@ -51,7 +51,7 @@ static void run_put(void *context)
 
 static void finish_put(struct call *call)
 {
-    bool existed = table_get(&call->server->tenants, call->tenant);
+    bool existed = catalog_get(&call->server->tenants, call->tenant);
     if (call->problem.status || !enter_tenant(call))
         call_fail(call);
     else

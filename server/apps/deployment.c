@@ -13,7 +13,7 @@ static struct deployment *look_up(const struct server *server, const char *tenan
 {
     char full_name[2 * LABEL_BYTES];
     snprintf(full_name, sizeof full_name, "%s/%s", tenant, name);
-    return table_get(&server->deployments, full_name);
+    return catalog_get(&server->deployments, full_name);
 }
 
 /* A new one frees itself unless it is given a spec or a change before the loop turns. */
@@ -33,7 +33,7 @@ static struct deployment *look_up_or_make(struct server *server, const char *ten
     };
     if (!deployment->tenant || !deployment->name || !deployment->full_name || !deployment->directory ||
         !deployment->event || !log_open(&deployment->log, server, deployment->directory) ||
-        !table_put(&server->deployments, deployment->full_name, deployment)) {
+        !catalog_put(&server->deployments, deployment->full_name, deployment)) {
         deployment_free(deployment);
         return NULL;
     }
@@ -44,7 +44,7 @@ static struct deployment *look_up_or_make(struct server *server, const char *ten
 void deployment_free(struct deployment *deployment)
 {
     if (deployment->full_name)
-        table_remove(&deployment->server->deployments, deployment->full_name);
+        catalog_remove(&deployment->server->deployments, deployment->full_name);
     log_close(&deployment->log);
     event_dispose(deployment->event);
     free(deployment->history.items);
@@ -98,13 +98,13 @@ bool deployment_request(struct server *server, const char *tenant, const char *n
 
 bool deployment_claim_hosts(struct deployment *deployment, const struct spec *spec, struct problem *problem)
 {
-    struct table *hosts = &deployment->server->hosts;
+    struct catalog *hosts = &deployment->server->hosts;
     for (const char **host = spec->hosts; *host; host++) {
-        const struct deployment *owner = table_get(hosts, *host);
+        const struct deployment *owner = catalog_get(hosts, *host);
         if (owner && owner != deployment)
             return problem_set(problem, 409, "the host %s belongs to %s; choose another, or take it from that app",
                                *host, owner->full_name);
-        if (!table_put(hosts, *host, deployment))
+        if (!catalog_put(hosts, *host, deployment))
             return problem_no_memory(problem);
     }
     return true;
@@ -120,10 +120,10 @@ static bool names_host(const struct spec *spec, const char *name)
 
 void deployment_release_hosts(struct deployment *deployment, const struct spec *spec)
 {
-    struct table *hosts = &deployment->server->hosts;
+    struct catalog *hosts = &deployment->server->hosts;
     for (const char **host = spec->hosts; *host; host++)
-        if (table_get(hosts, *host) == deployment && !names_host(deployment->spec, *host))
-            table_remove(hosts, *host);
+        if (catalog_get(hosts, *host) == deployment && !names_host(deployment->spec, *host))
+            catalog_remove(hosts, *host);
 }
 
 static void replace_spec(struct deployment *deployment, struct spec *spec)

@@ -94,7 +94,7 @@ static struct spec *wanted_spec(struct deployment *deployment, const struct chan
 static bool check_artifacts(const struct server *server, const struct spec *spec, struct problem *problem)
 {
     for (const char **name = spec->artifacts; *name; name++)
-        if (!table_get(&server->artifacts, *name))
+        if (!catalog_get(&server->artifacts, *name))
             return problem_set(problem, 422, "there is no artifact %s; upload it with POST /v1/artifacts", *name);
     return true;
 }

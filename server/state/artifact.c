@@ -21,7 +21,7 @@ char *artifact_path(char path[PATH_MAX], const char *state, const char *name)
     return format_path(path, "%s/artifacts/%s.jar", state, name + PREFIX_LENGTH);
 }
 
-bool artifacts_load(const char *state, struct table *names, struct problem *problem)
+bool artifacts_load(const char *state, struct catalog *names, struct problem *problem)
 {
     char path[PATH_MAX];
     if (!make_directories(format_path(path, "%s/artifacts", state), problem))
@@ -34,7 +34,7 @@ bool artifacts_load(const char *state, struct table *names, struct problem *prob
         char name[ARTIFACT_NAME_BYTES];
         snprintf(name, sizeof name, "%s%.64s", prefix, entry->d_name);
         if (artifact_is_name(name) && strcmp(entry->d_name + HEX_LENGTH, ".jar") == 0)
-            loaded = table_put(names, name, names) || problem_no_memory(problem);
+            loaded = catalog_put(names, name, names) || problem_no_memory(problem);
     }
     closedir(directory);
     return loaded;

@@ -1,8 +1,8 @@
 /* Artifacts: JARs kept as STATE/artifacts/HEX.jar, where HEX is their SHA-256. Their name is "sha256:HEX". */
 #pragma once
 
+#include "server/support/catalog.h"
 #include "server/support/files.h"
-#include "server/support/table.h"
 
 #include <openssl/evp.h>
 
@@ -12,7 +12,7 @@ bool artifact_is_name(const char *text);
 char *artifact_path(char path[PATH_MAX], const char *state, const char *name);
 
 /* Enters the name of each artifact on disk. Blocks. */
-bool artifacts_load(const char *state, struct table *names, struct problem *problem);
+bool artifacts_load(const char *state, struct catalog *names, struct problem *problem);
 
 /* An artifact on its way in. Start with a zeroed one. Each function blocks. */
 struct artifact_draft {

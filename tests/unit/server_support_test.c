@@ -1,6 +1,6 @@
+#include "server/support/catalog.h"
 #include "server/support/problem.h"
 #include "server/support/quantity.h"
-#include "server/support/table.h"
 #include "tests/unit/unit.h"
 
 #include <stdio.h>
@@ -57,24 +57,24 @@ static void any_bytes_become_json(UNUSED void **state)
     assert_string_equal(json_string_value(text), "é\uFFFD€\uFFFD\uFFFD\uFFFD \uFFFD\uFFFD");
 }
 
-static void a_table_keeps_its_order(UNUSED void **state)
+static void a_catalog_keeps_its_order(UNUSED void **state)
 {
-    struct table table = { 0 };
+    struct catalog catalog = { 0 };
     int values[100];
     char name[16];
     for (int i = 0; i < 200; i++) {
         snprintf(name, sizeof name, "%02d", i * 37 % 100);
-        assert_true(table_put(&table, name, &values[i * 37 % 100]));
+        assert_true(catalog_put(&catalog, name, &values[i * 37 % 100]));
     }
-    assert_int_equal(table.entries.count, 100);
+    assert_int_equal(catalog.entries.count, 100);
     for (int i = 0; i < 100; i++) {
         snprintf(name, sizeof name, "%02d", i);
-        assert_string_equal(table.entries.items[0].name, name);
-        assert_ptr_equal(table_get(&table, name), &values[i]);
-        table_remove(&table, name);
-        assert_null(table_get(&table, name));
+        assert_string_equal(catalog.entries.items[0].name, name);
+        assert_ptr_equal(catalog_get(&catalog, name), &values[i]);
+        catalog_remove(&catalog, name);
+        assert_null(catalog_get(&catalog, name));
     }
-    free(table.entries.items);
+    free(catalog.entries.items);
 }
 
 int main(void)
@@ -84,7 +84,7 @@ int main(void)
         cmocka_unit_test(cores),
         cmocka_unit_test(names),
         cmocka_unit_test(any_bytes_become_json),
-        cmocka_unit_test(a_table_keeps_its_order),
+        cmocka_unit_test(a_catalog_keeps_its_order),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
