@@ -28,7 +28,7 @@ static json_t *describe(const struct deployment *deployment)
     bool has_ended = deployment->has_ended && state >= STATE_STOPPED;
     json_t *reason = NULL;
     if (has_ended || state == STATE_STOPPED)
-        reason = json_from_bytes(has_ended ? deployment->ending.reason : "stopped by an operator");
+        reason = json_from_bytes(has_ended ? deployment->ending.reason : "an operator stopped it");
     return json_pack("{ss ss ss si so? so? sI sb so so so sO}", "tenant", deployment->tenant, "name", deployment->name,
                      "state", app_state_names[state], "version", deployment_version(deployment), "exit_code",
                      has_ended ? json_integer(deployment->ending.exit_code) : NULL, "reason", reason, "restarts",
