@@ -82,15 +82,25 @@ final class SundaTemplate {
         UNSAFE.putReference(ClassLoaders.appClassLoader(), CLASS_PATH, path);
     }
 
-    /** Runs what nearly every app needs, so that its classes are initialised and its call sites linked. */
+    /**
+     * Runs what nearly every app needs, so that its classes are initialised and its call sites linked. It must reach
+     * no initialiser that reads a property which apps are apt to set at the start of main, as those of networking,
+     * logging and security do.
+     */
     static void warm() throws Throwable {
         warmCallSites();
         warmHandles();
         warmCollections();
         warmText();
+        warmReflection();
+        warmTime();
         warmJars();
+        // The libraries' JNI_OnLoad settles facts for the whole process, so no app's options may bear on it.
+        BootLoader.loadLibrary("net");
+        BootLoader.loadLibrary("nio");
         for (String name : List.of("sun.launcher.LauncherHelper", "jdk.internal.misc.MethodFinder", "java.lang.Shutdown",
-                "java.lang.ApplicationShutdownHooks", "sun.nio.ch.Net", "java.net.InetSocketAddress"))
+                "java.lang.ApplicationShutdownHooks", "java.lang.Package", "java.lang.Long$LongCache",
+                "java.lang.Character$CharacterCache", "java.math.BigDecimal"))
             Class.forName(name);
         renew();
 
@@ -174,6 +184,24 @@ final class SundaTemplate {
         URI.create("http://localhost:1/a?b").resolve("c").toString();
     }
 
+    private static void warmReflection() {
+        Objects.requireNonNull(Runnable.class.getAnnotation(FunctionalInterface.class)).toString();
+        for (java.lang.reflect.Method method : Map.class.getMethods())
+            method.getGenericParameterTypes();
+        HashMap.class.getGenericInterfaces()[0].getTypeName();
+        ServiceLoader.load(ModuleLayer.boot(), Runnable.class).findFirst();
+    }
+
+    /** With fixed zones: the default one is the app's. */
+    private static void warmTime() throws ClassNotFoundException {
+        java.time.OffsetDateTime time = java.time.Instant.EPOCH.plus(java.time.Duration.parse("PT1S"))
+                .atOffset(java.time.ZoneOffset.UTC);
+        java.time.format.DateTimeFormatter.ISO_OFFSET_DATE_TIME.format(time);
+        java.time.format.DateTimeFormatter.ofPattern("EEE, dd MMM yyyy HH:mm:ss.SSS XXX", Locale.US).format(time);
+        java.text.MessageFormat.format("{0} {1}", "a", 1);
+        Class.forName("sun.util.calendar.ZoneInfoFile");
+    }
+
     private static void warmJars() throws IOException {
         Path jar = Path.of(StaticProperty.javaHome(), "lib", "jrt-fs.jar");
         Files.readAttributes(jar, java.nio.file.attribute.BasicFileAttributes.class);
@@ -186,5 +214,11 @@ final class SundaTemplate {
         resource.getManifest();
         new ProtectionDomain(new CodeSource(resource.getCodeSourceURL(), resource.getCodeSigners()), new Permissions());
         path.closeLoaders();
+        try (InputStream data = Object.class.getResourceAsStream("Object.class")) {
+            new DataInputStream(data).readInt();
+        }
+        Properties properties = new Properties();
+        properties.load(new StringReader("a=b"));
+        properties.stringPropertyNames();
     }
 }

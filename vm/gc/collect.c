@@ -9,6 +9,7 @@
 #include <string.h>
 
 #define QUIET_BYTES (256 * KIB)
+#define TRIM_WORTH_BYTES (48 * KIB)
 
 enum {
     /* Under stress, collections take up to this many times as long as the program. */
@@ -35,6 +36,11 @@ static uint64_t collection_count(const struct heap *heap)
     return heap->young_collections + heap->full_collections;
 }
 
+static int64_t own_cpu_nanos(void)
+{
+    return thread_cpu_nanos(thread_current());
+}
+
 static void empty_eden(struct heap *heap)
 {
     for (struct thread *thread = heap->isolate->threads; thread; thread = thread->next)
@@ -59,7 +65,7 @@ void gc_collect(struct heap *heap, enum collection_kind kind, const char *cause)
     bool verifies = is_stressed(heap) && (kind != COLLECT_YOUNG || collection_count(heap) % STRESS_VERIFY_PERIOD == 0);
     if (verifies)
         gc_verify(heap, "before a collection");
-    int64_t start = monotonic_nanos();
+    int64_t start = monotonic_nanos(), work = -own_cpu_nanos();
     size_t before = heap_used(heap);
     bool was_filled = heap->eden_top - EDEN_START >= (heap->eden_end - EDEN_START) / 2;
     bool is_full = kind != COLLECT_YOUNG && gc_compact(heap, kind == COLLECT_EVERYTHING);
@@ -72,6 +78,7 @@ void gc_collect(struct heap *heap, enum collection_kind kind, const char *cause)
     empty_eden(heap);
     references_publish(heap);
     int64_t pause = monotonic_nanos() - start;
+    work += own_cpu_nanos(); /* a larger eden would not shorten the time spent waiting for a processor */
 
     pthread_mutex_lock(&heap->lock);
     if (is_full) {
@@ -80,7 +87,7 @@ void gc_collect(struct heap *heap, enum collection_kind kind, const char *cause)
         heap->full_nanos += pause;
     } else {
         if (was_filled)
-            sizing_observe(heap, pause, start - heap->last_collection_end);
+            sizing_observe(heap, work, start - heap->last_collection_end);
         heap->young_collections++;
         heap->young_nanos += pause;
     }
@@ -150,10 +157,10 @@ bool heap_wants_trim(struct isolate *isolate)
     pthread_mutex_lock(&heap->lock);
     uint64_t allocated = heap->allocated + heap_used(heap) - heap->used_after_collection;
     uint64_t lately = allocated - heap->allocated_at_look, since_trim = allocated - heap->allocated_at_trim;
-    size_t committed = sizing_committed(heap), live = heap->live_after_full;
+    size_t worth = TRIM_WORTH_BYTES + heap->live_after_full / 8;
     heap->allocated_at_look = allocated;
     pthread_mutex_unlock(&heap->lock);
-    return lately < QUIET_BYTES && since_trim > QUIET_BYTES && committed > live + live / 8 + QUIET_BYTES;
+    return since_trim > worth && lately < LESSER(since_trim / 8, QUIET_BYTES);
 }
 
 void heap_stress(struct thread *self)

@@ -19,6 +19,9 @@ void gc_scavenge(struct heap *heap);
 /* Slides all live objects to the bottom of the old space. False, with nothing changed, if the kernel refuses its
  * tables. */
 MUST_CHECK bool gc_compact(struct heap *heap, bool clear_soft);
+/* Straight after a full collection, with one thread: sorts all objects into groups, by number. False, with nothing
+ * changed, when the system has no memory. */
+MUST_CHECK bool gc_regroup(struct heap *heap, unsigned (*group_of)(const struct shape *shape), unsigned group_count);
 /* Checks the heap's invariants, and aborts on a broken one. */
 void gc_verify(struct heap *heap, const char *when);
 

@@ -2,6 +2,7 @@
 #include "vm/gc/gc.h"
 #include "vm/link/class.h"
 #include "vm/runtime/objects.h"
+#include "vm/runtime/strings.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -41,17 +42,62 @@ static bool write_file(struct heap_image *image, char *base)
            fcntl(image->file, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0;
 }
 
+/* A copy pays for each page that it writes, if only to take a lock, so objects that it may write are kept together. */
+enum group { GROUP_CONSTANT, GROUP_INVOKE, GROUP_MIRRORS, GROUP_CHANGING, GROUP_COUNT };
+
+static unsigned group_of(const struct shape *shape)
+{
+    static const struct {
+        const char *prefix;
+        enum group group;
+    } groups[] = {
+        { "java/lang/String", GROUP_CONSTANT },
+        { "java/lang/module/", GROUP_CONSTANT },
+        { "java/lang/reflect/", GROUP_CONSTANT },
+        { "java/util/Immutable", GROUP_CONSTANT },
+        { "java/util/Hash", GROUP_CONSTANT },
+        { "java/lang/invoke/", GROUP_INVOKE },
+        { "java/lang/ref/", GROUP_INVOKE },
+        { "java/util/concurrent/", GROUP_CHANGING },
+    };
+    if (shape->kind == SHAPE_MIRROR)
+        return GROUP_MIRRORS;
+    const struct shape *element = shape_element(shape);
+    for (size_t i = 0; i < COUNT_OF(groups); i++)
+        if (strncmp(element->name, groups[i].prefix, strlen(groups[i].prefix)) == 0)
+            return groups[i].group;
+    bool is_box = element->super && strcmp(element->super->name, "java/lang/Number") == 0;
+    return shape_is_array(shape) || is_box ? GROUP_CONSTANT : GROUP_CHANGING;
+}
+
+/* A hash that is already there costs no copy a private page. */
+static void settle_hashes(struct thread *self, ref object)
+{
+    (void)object_hash(self, object);
+    if (object_shape(self->base, object) != known.String)
+        return;
+    handle string = (handle)&object;
+    int32_t hash = 0;
+    for (int32_t i = 0; i < string_length(self, string); i++) {
+        jchar unit;
+        string_get_utf16(self, string, i, 1, &unit);
+        hash = 31 * hash + unit;
+    }
+    FIELD(self, string, shape_declared_field(known.String, "hash", "I")->offset, int32_t) = hash;
+    FIELD(self, string, shape_declared_field(known.String, "hashIsZero", "Z")->offset, bool) = hash == 0;
+}
+
 struct heap_image *heap_seal(struct thread *self)
 {
     struct heap *heap = self->isolate->heap;
     ASSERT(!heap->image);
     heap_collect(self, "Template");
-    struct heap_image *image = heap_used(heap) == space_used(&heap->old) ? malloc(sizeof *image) : NULL;
+    bool is_packed = heap_used(heap) == space_used(&heap->old) && gc_regroup(heap, group_of, GROUP_COUNT);
+    struct heap_image *image = is_packed ? malloc(sizeof *image) : NULL;
     if (!image)
         return NULL;
-    /* A hash that is already there costs no copy a private page. */
     for (size_t at = heap->old.start; at < heap->old.top; at += heap_object_bytes(heap->base, offset_ref(at)))
-        (void)object_hash(self, offset_ref(at));
+        settle_hashes(self, offset_ref(at));
     *image = (struct heap_image){
         .slot_bytes = align_up(classes_slot_bytes(), PAGE_BYTES),
         .top = heap->old.top,
