@@ -100,7 +100,7 @@ final class SundaTemplate {
         BootLoader.loadLibrary("nio");
         for (String name : List.of("sun.launcher.LauncherHelper", "jdk.internal.misc.MethodFinder", "java.lang.Shutdown",
                 "java.lang.ApplicationShutdownHooks", "java.lang.Package", "java.lang.Long$LongCache",
-                "java.lang.Character$CharacterCache", "java.math.BigDecimal"))
+                "java.lang.Character$CharacterCache"))
             Class.forName(name);
         renew();
 
@@ -189,7 +189,7 @@ final class SundaTemplate {
         for (java.lang.reflect.Method method : Map.class.getMethods())
             method.getGenericParameterTypes();
         HashMap.class.getGenericInterfaces()[0].getTypeName();
-        ServiceLoader.load(ModuleLayer.boot(), Runnable.class).findFirst();
+        ServiceLoader.load(ModuleLayer.boot(), java.nio.file.spi.FileSystemProvider.class).stream().count();
     }
 
     /** With fixed zones: the default one is the app's. */

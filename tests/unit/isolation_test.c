@@ -165,6 +165,24 @@ static void options_that_the_template_cannot_serve_still_work(void **state UNUSE
     }
 }
 
+/* The verifier checks the template's cards too. */
+static void a_copy_survives_collection_stress(void **state UNUSED)
+{
+    struct probe *probe = START(LIST("duplicate", "selfConnect"), .java_options = LIST("-Xstress:gc"));
+    assert_non_null(probe->app->isolate->origin);
+    assert_string_equal(next_line(probe), "false 0 5 false");
+    assert_string_equal(next_line(probe), "7 true true false");
+    finish(probe, 0, "");
+}
+
+static void a_lowered_memory_limit_takes_effect(void **state UNUSED)
+{
+    struct probe *probe = START(LIST("churn"), .limits.memory_bytes = 256 * MIB);
+    assert_string_equal(next_line(probe), "holding");
+    app_set_limits(probe->app, &(struct app_limits){ .memory_bytes = 8 * MIB });
+    finish(probe, 1, "memory limit of 8M");
+}
+
 static void exit_halt_and_stop_end_one_app(void **state UNUSED)
 {
     struct probe *stopped = START(LIST("hook", "stay"));
@@ -300,6 +318,8 @@ int main(void)
         cmocka_unit_test(an_app_has_its_own_surroundings),
         cmocka_unit_test(the_template_freezes_no_seed_or_counter),
         cmocka_unit_test(options_that_the_template_cannot_serve_still_work),
+        cmocka_unit_test(a_copy_survives_collection_stress),
+        cmocka_unit_test(a_lowered_memory_limit_takes_effect),
         cmocka_unit_test(exit_halt_and_stop_end_one_app),
         cmocka_unit_test(a_bad_start_is_reported),
         cmocka_unit_test(a_kill_reaches_blocked_and_resisting_threads),

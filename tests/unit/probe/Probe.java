@@ -135,6 +135,13 @@ public class Probe {
             kept.add(new byte[1000]);
     }
 
+    public static void churn() {
+        kept.add(new byte[16 << 20]);
+        say("holding");
+        for (kept.add(null);;)
+            kept.set(1, new byte[1000]);
+    }
+
     public static void hoardDirect() {
         for (;;)
             kept.add(ByteBuffer.allocateDirect(1 << 20));
