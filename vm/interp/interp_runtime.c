@@ -37,7 +37,7 @@ uint64_t interp_resolve(struct thread *self, const struct site *site)
 void interp_lock_method(struct thread *self, ref object)
 {
     handle locked = handle_new(self, object);
-    if (monitor_enter(self, locked))
+    if (monitor_enter_or_unmount(self, locked))
         calling_frame(self)->locked = deref(locked);
 }
 

@@ -136,7 +136,7 @@ int32_t member_method_flags(const struct method *method);
 /* stack_traces.c */
 typedef VECTOR(struct activation) activation_list;
 /* At a safepoint: lists a thread's visible frames, and makes handles that keep their classes loaded. */
-MUST_CHECK bool stack_capture(struct thread *self, const struct thread *thread, size_t limit, activation_list *frames);
+MUST_CHECK bool stack_capture(struct thread *self, struct stack_walk walk, size_t limit, activation_list *frames);
 /* The StackTraceElement[] of captured frames. */
 handle stack_trace_new(struct thread *self, const activation_list *frames);
 

@@ -224,7 +224,7 @@ static handle thread_info(struct thread *self, jlong id, jint max_depth, handle 
     handle owner = obstacle.owner ? handle_new(self, obstacle.owner->carrier) : NULL;
     jint status = FIELD(self, field_get(self, object, known.Thread_holder), known.ThreadHolder_threadStatus, jint);
     jlong blocked = (jlong)thread->blocked_count, waited = (jlong)thread->waited_count;
-    bool captured = stack_capture(self, thread, max_depth < 0 ? SIZE_MAX : (size_t)max_depth, &frames);
+    bool captured = stack_capture(self, stack_walk_carrier(thread), max_depth < 0 ? SIZE_MAX : (size_t)max_depth, &frames);
     safepoint_end(self);
 
     handle trace = captured ? stack_trace_new(self, &frames) : throw_out_of_memory(self, "stack trace");

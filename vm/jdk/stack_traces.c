@@ -1,6 +1,7 @@
 /* What Java sees of stacks: stack traces, StackWalker and callers. */
 #include "vm/classfile/null_message.h"
 #include "vm/jdk/internal.h"
+#include "vm/runtime/continuation.h"
 
 /* StackStreamFactory's modes. */
 enum { WALK_CLASSES_ONLY = 0x2, WALK_SHOW_HIDDEN = 0x20, WALK_LIVE_FRAMES = 0x100 };
@@ -30,10 +31,10 @@ static void describe_frame(struct thread *self, handle element, struct activatio
         field_set(self, element, known.StackTraceElement_fileName, string_interned(self, source));
 }
 
-bool stack_capture(struct thread *self, const struct thread *thread, size_t limit, activation_list *frames)
+bool stack_capture(struct thread *self, struct stack_walk walk, size_t limit, activation_list *frames)
 {
     const struct shape *kept = NULL;
-    for (struct stack_walk walk = stack_walk(thread); frames->count < limit && stack_walk_next(&walk);) {
+    while (frames->count < limit && stack_walk_next(&walk)) {
         if (method_is_hidden(walk.method))
             continue;
         if (!VECTOR_PUSH(frames, ((struct activation){ walk.method, walk.bci })))
@@ -128,6 +129,7 @@ static handle latest_user_defined_loader(struct thread *self)
 
 /* A StackWalker's place. It lives in callStackWalk's C frame, and its address is the walker's `anchor`. */
 struct walker {
+    uint64_t *copy; /* of a suspended continuation's frames */
     struct stack_walk walk;
     bool has_frame; /* `walk` is at a frame that has not been handed over */
 };
@@ -169,19 +171,29 @@ static bool is_walker_frame(const struct shape *holder)
            is_boot_class(holder->super, base);
 }
 
-static handle call_stack_walk(struct thread *self, handle stream, jint mode, jint skip, handle scope UNUSED,
-                              handle continuation UNUSED, jint end, jint start, handle buffer)
+static handle call_stack_walk(struct thread *self, handle stream, jint mode, jint skip, handle scope UNUSED, handle continuation, jint end, jint start, handle buffer)
 {
     if (mode & WALK_LIVE_FRAMES)
         return throw_new(self, UNSUPPORTED, "Sunda does not show the locals and operands of frames");
     struct walker walker = { .walk = stack_walk(self) };
+    if (continuation)
+        walker.copy = continuation_walk(self, continuation, &walker.walk);
     do
         walker.has_frame = stack_walk_next(&walker.walk);
     while (walker.has_frame && is_walker_frame(walker.walk.method->holder));
     for (jint i = 0; i < skip && walker.has_frame; i++)
         walker.has_frame = stack_walk_next(&walker.walk);
     jint count = fill_frames(self, &walker, mode, end, start, buffer);
-    return call_virtual_named(self, stream, "doStackWalk", NULL, (jlong)&walker, skip, count, start, start + count).l;
+    handle result = call_virtual_named(self, stream, "doStackWalk", NULL, (jlong)&walker, skip, count, start, start + count).l;
+    free(walker.copy);
+    return result;
+}
+
+static void walk_continuation(struct thread *self, handle stream UNUSED, struct walker *walker, handle buffer UNUSED, handle continuation)
+{
+    free(walker->copy);
+    walker->copy = continuation_walk(self, continuation, &walker->walk);
+    walker->has_frame = stack_walk_next(&walker->walk);
 }
 
 static jint fetch_frames(struct thread *self, handle stream UNUSED, jint mode, struct walker *walker,
@@ -227,6 +239,7 @@ const struct binding stack_trace_bindings[] = {
     BIND_CLASS("java/lang/StackStreamFactory"),
     BIND("checkStackWalkModes", native_true),
     BIND_CLASS("java/lang/StackStreamFactory$AbstractStackWalker"),
+    BIND("setContinuation", walk_continuation),
     BIND("callStackWalk", call_stack_walk),
     BIND("fetchStackFrames", fetch_frames),
     BIND_CLASS("java/lang/StackFrameInfo"),

@@ -375,19 +375,6 @@ const struct binding system_bindings[] = {
     BIND("isUseContainerSupport", native_nothing),
     BIND("isContainerized0", native_nothing),
 
-    /* With no continuations, a virtual thread is bound to a thread of its own. */
-    BIND_CLASS("jdk/internal/vm/ContinuationSupport"),
-    BIND("isSupported0", native_nothing),
-    BIND_CLASS("jdk/internal/vm/Continuation"),
-    BIND("registerNatives", native_nothing),
-    BIND("pin", native_nothing),
-    BIND("unpin", native_nothing),
-    BIND("doYield", native_unsupported),
-    BIND("enterSpecial", native_unsupported),
-    BIND("isPinned0", native_unsupported),
-    BIND_CLASS("java/lang/VirtualThread"),
-    BIND("registerNatives", native_unsupported),
-
     BIND_CLASS("jdk/internal/vm/vector/VectorSupport"),
     BIND("registerNatives", native_nothing),
     BIND("getMaxLaneCount", max_lane_count),

@@ -1,6 +1,8 @@
 /* java.lang.Thread's native methods. */
 #include "vm/jdk/internal.h"
+#include "vm/runtime/continuation.h"
 #include "vm/runtime/monitor.h"
+#include "vm/runtime/virtual_thread.h"
 
 #include <sched.h>
 #include <sys/prctl.h>
@@ -100,15 +102,31 @@ handle threads_list(struct thread *self)
     }
 }
 
-/* NULL if the thread is not alive. */
+/* At a safepoint. False for a platform thread that is not alive, or a virtual one that is not mounted. */
+static bool walk_thread(struct thread *self, handle object, struct stack_walk *walk)
+{
+    const struct thread *thread = thread_of(self, object);
+    if (thread) {
+        *walk = stack_walk_carrier(thread);
+        return true;
+    }
+    for (thread = self->isolate->threads; thread && thread->object != deref(object);)
+        thread = thread->next;
+    if (thread && continuation_of_virtual_thread(thread))
+        *walk = stack_walk(thread);
+    return thread && continuation_of_virtual_thread(thread);
+}
+
+/* NULL if walk_thread finds no stack. */
 static handle get_stack_trace(struct thread *self, handle object)
 {
     activation_list frames = { 0 };
+    struct stack_walk walk;
     safepoint_begin(self);
-    const struct thread *thread = thread_of(self, object);
-    bool captured = thread && stack_capture(self, thread, MAX_TRACE_DEPTH, &frames);
+    bool found = walk_thread(self, object, &walk);
+    bool captured = found && stack_capture(self, walk, MAX_TRACE_DEPTH, &frames);
     safepoint_end(self);
-    handle trace = captured ? stack_trace_new(self, &frames) : thread ? throw_out_of_memory(self, "stack trace") : NULL;
+    handle trace = captured ? stack_trace_new(self, &frames) : found ? throw_out_of_memory(self, "stack trace") : NULL;
     free(frames.items);
     return trace;
 }
@@ -128,14 +146,17 @@ static handle dump_threads(struct thread *self, handle threads)
 /* For thread dumps in JSON or text. It shows the stack and the state, but no locks. */
 static handle create_snapshot(struct thread *self, handle thread)
 {
-    handle trace = get_stack_trace(self, thread);
+    bool is_virtual = !field_get(self, thread, known.Thread_holder);
+    handle trace = is_virtual ? call_virtual_named(self, thread, "asyncGetStackTrace", NULL).l : get_stack_trace(self, thread);
     handle snapshot = trace ? boot_object_new(self, "jdk/internal/vm/ThreadSnapshot") : NULL;
     if (!snapshot)
         return NULL;
-    handle holder = field_get(self, thread, known.Thread_holder);
     named_set(self, snapshot, "name", field_get(self, thread, known.Thread_name));
     named_set(self, snapshot, "stackTrace", trace);
-    NAMED_FIELD(self, snapshot, "threadStatus", jint) = FIELD(self, holder, known.ThreadHolder_threadStatus, jint);
+    handle state = call_virtual_named(self, thread, "threadState", NULL).l;
+    static const jint statuses[] = { 0, STATUS_RUNNABLE, STATUS_BLOCKED, STATUS_WAITING, STATUS_TIMED_WAITING, STATUS_TERMINATED };
+    if (state)
+        NAMED_FIELD(self, snapshot, "threadStatus", jint) = statuses[NAMED_FIELD(self, state, "ordinal", jint)];
     return snapshot;
 }
 
@@ -164,6 +185,24 @@ const struct binding thread_bindings[] = {
     BIND("getNextThreadIdOffset", native_nothing),
     BIND_CLASS("java/lang/Thread$ThreadIdentifiers"),
     BIND_OVER("next", "()J", next_thread_id),
+    BIND_CLASS("java/lang/VirtualThread"),
+    BIND("registerNatives", virtual_threads_start),
+    BIND("takeVirtualThreadListToUnblock", virtual_threads_take_unblocked),
+    BIND("postPinnedEvent", native_nothing),
+    BIND("notifyJvmtiStart", native_nothing),
+    BIND("notifyJvmtiEnd", native_nothing),
+    BIND("notifyJvmtiMount", native_nothing),
+    BIND("notifyJvmtiUnmount", native_nothing),
+    BIND("notifyJvmtiDisableSuspend", native_nothing),
+    BIND_CLASS("jdk/internal/vm/ContinuationSupport"),
+    BIND("isSupported0", native_true),
+    BIND_CLASS("jdk/internal/vm/Continuation"),
+    BIND("registerNatives", native_nothing),
+    BIND("enterSpecial", continuation_enter),
+    BIND("doYield", continuation_yield),
+    BIND("isPinned0", continuation_pin_reason),
+    BIND("pin", continuation_pin),
+    BIND("unpin", continuation_unpin),
     BIND_CLASS("jdk/internal/vm/ThreadSnapshot"),
     BIND("create", create_snapshot),
     BIND_END,

@@ -16,6 +16,9 @@
     X(System, "java/lang/System") \
     X(Thread, "java/lang/Thread") \
     X(ThreadHolder, "java/lang/Thread$FieldHolder") \
+    X(VirtualThread, "java/lang/VirtualThread") \
+    X(Continuation, "jdk/internal/vm/Continuation") \
+    X(StackChunk, "jdk/internal/vm/StackChunk") \
     X(ThreadGroup, "java/lang/ThreadGroup") \
     X(Throwable, "java/lang/Throwable") \
     X(Error, "java/lang/Error") \
@@ -55,6 +58,8 @@
     X(Class, vm_nest_host, "Ljava/lang/Object;") \
     X(ClassLoader, vm_number, "I") \
     X(ClassLoader, vm_kept, "Ljava/lang/Object;") \
+    X(StackChunk, vm_frames, "Ljava/lang/Object;")  /* see continuation.c */ \
+    X(StackChunk, vm_references, "Ljava/lang/Object;") \
     X(Module, vm_number, "I") \
     X(Module, vm_version, "Ljava/lang/Object;")     /* a String, or null */ \
     X(Module, vm_location, "Ljava/lang/Object;") \
@@ -74,6 +79,9 @@
     X(Thread, tid, NULL) \
     X(ThreadHolder, threadStatus, NULL) X(ThreadHolder, daemon, NULL) X(ThreadHolder, stackSize, NULL) \
     X(ThreadHolder, priority, NULL) \
+    X(VirtualThread, state, NULL) X(VirtualThread, notified, NULL) X(VirtualThread, timeout, NULL) \
+    X(VirtualThread, onWaitingList, NULL) X(VirtualThread, next, NULL) \
+    X(Continuation, tail, NULL) X(StackChunk, bottom, NULL) \
     X(Throwable, detailMessage, NULL) X(Throwable, cause, NULL) X(Throwable, backtrace, NULL) \
     X(Throwable, depth, NULL) X(Throwable, stackTrace, NULL) \
     X(Reference, referent, NULL) X(Reference, discovered, NULL) X(Reference, next, NULL) \
@@ -100,6 +108,7 @@
 #define KNOWN_METHODS(X) \
     X(ClassLoader, loadClass, "(Ljava/lang/String;)Ljava/lang/Class;") \
     X(Thread, run, "()V") X(Thread, exit, "()V") X(Thread, dispatchUncaughtException, NULL) \
+    X(Continuation, enter, NULL) \
     X(Finalizer, register, NULL) \
     X(MethodHandleNatives, linkCallSite, NULL) X(MethodHandleNatives, linkDynamicConstant, NULL) \
     X(MethodHandleNatives, linkMethod, NULL) X(MethodHandleNatives, linkMethodHandleConstant, NULL) \

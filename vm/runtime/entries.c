@@ -41,7 +41,7 @@ ref runtime_new_multi_array(struct thread *self, const struct shape *array, uint
 void runtime_monitor_enter(struct thread *self, ref object)
 {
     HANDLE_SCOPE(self);
-    monitor_enter(self, handle_new(self, object));
+    monitor_enter_or_unmount(self, handle_new(self, object));
 }
 
 void runtime_monitor_exit(struct thread *self, ref object)

@@ -19,6 +19,7 @@ enum fixed_slot {
     SLOT_DEATH = -20,         /* what is pending in a dying thread; no handler catches it */
     SLOT_PLATFORM_LOADER = -24,
     SLOT_APP_LOADER = -28,
+    SLOT_UNBLOCKED = -60, /* an Object[1] with a list of the virtual threads that may try a monitor again */
     FIXED_SLOT_BYTES = 64,
 };
 
@@ -69,6 +70,7 @@ struct isolate {
     _Atomic bool dying;
     int exit_code;
     pthread_cond_t all_safe; /* signalled, for the holder of the safepoint, as threads stop */
+    struct thread *unblocker; /* the JDK's thread that waits for SLOT_UNBLOCKED */
     struct thread *ended;    /* threads whose memory is yet to be freed */
     uint32_t ended_count;
 };

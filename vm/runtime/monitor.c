@@ -1,155 +1,29 @@
 /* A lock is light until a thread must wait for it or on it, or its owner's lock stack cannot describe it. It is then
- * inflated: a monitor in the isolate's table, found by the object's hash, stands for it until a collection finds it
- * idle. A thread that inflates another's light lock cannot know the owner, who claims the monitor when it next looks.
- */
-#include "vm/runtime/monitor.h"
+ * inflated: a monitor stands for it until a collection finds it idle. A thread that inflates another's light lock cannot
+ * know the owner, who claims the monitor when it next looks. */
+#include "vm/runtime/monitor_table.h"
 
+#include "vm/link/known.h"
+#include "vm/runtime/continuation.h"
 #include "vm/runtime/exceptions.h"
-#include "vm/runtime/objects.h"
+#include "vm/runtime/virtual_thread.h"
 
-#include <string.h>
-
-#define UNKNOWN_OWNER ((struct thread *)1)
-enum { SPINS = 100, MONITOR_CHARGE = 160 };
-
-struct queue {
-    struct thread *first, *last;
-};
-
-struct monitor {
-    ref object;
-    uint32_t hash;
-    struct thread *_Atomic owner;
-    uint64_t recursions;        /* entries beyond the first; the owner's to change */
-    _Atomic uint32_t users;     /* threads that block on it or wait in it */
-    _Atomic bool has_entrants;  /* `entrants` is not empty */
-    _Atomic bool heir_is_awake; /* an entrant has been woken, and has yet to try the lock */
-    pthread_mutex_t lock;       /* guards the queues */
-    struct queue entrants, waiters;
-};
-
-/* Open-addressed. Readers take no lock, so an index that has been outgrown is kept until the next collection. */
-struct monitor_index {
-    struct monitor_index *outgrown;
-    uint32_t mask;
-    struct monitor *_Atomic monitors[];
-};
-
-struct monitor_table {
-    pthread_mutex_t lock; /* for inflation */
-    struct monitor_index *_Atomic index;
-    uint32_t count;
-};
-
-static _Atomic uint32_t *mark_of(char *base, ref object)
-{
-    return object_address(base, object);
-}
-
-/* The table */
-
-static void index_insert(struct monitor_index *index, struct monitor *monitor)
-{
-    uint32_t at = monitor->hash;
-    while (index->monitors[at & index->mask])
-        at++;
-    index->monitors[at & index->mask] = monitor;
-}
-
-static bool make_room(struct monitor_table *table)
-{
-    struct monitor_index *old = table->index;
-    if (old && table->count < old->mask / 2)
-        return true;
-    uint32_t mask = old ? old->mask * 2 + 1 : 15;
-    struct monitor_index *index = calloc(1, sizeof *index + (mask + 1) * sizeof(struct monitor *));
-    if (!index)
-        return false;
-    index->outgrown = old;
-    index->mask = mask;
-    for (uint32_t i = 0; old && i <= old->mask; i++)
-        if (old->monitors[i])
-            index_insert(index, old->monitors[i]);
-    table->index = index;
-    return true;
-}
-
-/* NULL unless the lock is inflated. */
-static struct monitor *find_monitor(struct isolate *isolate, ref object)
-{
-    uint32_t mark = *mark_of(isolate->base, object);
-    if ((mark & LOCK_MASK) != LOCK_INFLATED)
-        return NULL;
-    const struct monitor_index *index = isolate->monitors->index;
-    for (uint32_t at = mark >> HASH_SHIFT;; at++) {
-        struct monitor *monitor = index->monitors[at & index->mask];
-        if (monitor->object == object)
-            return monitor;
-    }
-}
-
-static void free_monitor(struct isolate *isolate, struct monitor *monitor)
-{
-    pthread_mutex_destroy(&monitor->lock);
-    free(monitor);
-    isolate_refund(isolate, MONITOR_CHARGE);
-}
-
-static void free_outgrown(struct monitor_index *index)
-{
-    while (index) {
-        struct monitor_index *outgrown = index->outgrown;
-        free(index);
-        index = outgrown;
-    }
-}
-
-bool monitors_open(struct isolate *isolate)
-{
-    isolate->monitors = calloc(1, sizeof *isolate->monitors);
-    return isolate->monitors && pthread_mutex_init(&isolate->monitors->lock, NULL) == 0;
-}
-
-void monitors_close(struct isolate *isolate)
-{
-    struct monitor_index *index = isolate->monitors ? isolate->monitors->index : NULL;
-    for (uint32_t i = 0; index && i <= index->mask; i++)
-        if (index->monitors[i])
-            free_monitor(isolate, index->monitors[i]);
-    free_outgrown(index);
-    free(isolate->monitors);
-}
-
-void monitors_visit(struct isolate *isolate, struct ref_visitor *visitor)
-{
-    struct monitor_index *index = isolate->monitors->index;
-    if (!index)
-        return;
-    free_outgrown(index->outgrown);
-    index->outgrown = NULL;
-    uint32_t start = 0;
-    while (index->monitors[start])
-        start++;
-    /* Going round from a gap, each monitor that is put back lands at or before its old place. */
-    for (uint32_t i = 1; i <= index->mask; i++) {
-        struct monitor *monitor = index->monitors[(start + i) & index->mask];
-        if (!monitor)
-            continue;
-        index->monitors[(start + i) & index->mask] = NULL;
-        if (monitor->owner || monitor->users) {
-            index_insert(index, monitor);
-            continue;
-        }
-        *mark_of(isolate->base, monitor->object) &= ~LOCK_MASK;
-        free_monitor(isolate, monitor);
-        isolate->monitors->count--;
-    }
-    for (uint32_t i = 0; i <= index->mask; i++)
-        if (index->monitors[i])
-            visitor->visit(visitor, &index->monitors[i]->object);
-}
+/* A pinned virtual thread looks again now and then: the heir may be a virtual thread that finds no free carrier. */
+enum { SPINS = 100, PINNED_RETRY_NANOS = 4000000 };
 
 /* Ownership */
+
+static uintptr_t owner_id(char *base, const struct thread *thread)
+{
+    if (thread->object == thread->carrier)
+        return (uintptr_t)thread;
+    return *(uint64_t *)((char *)object_address(base, thread->object) + known.Thread_tid) << 2 | VIRTUAL_OWNER;
+}
+
+static bool owns(const struct thread *thread, const struct monitor *monitor)
+{
+    return monitor && monitor->owner == owner_id(thread->base, thread);
+}
 
 static uint32_t light_entries(const struct thread *thread, ref object)
 {
@@ -174,133 +48,211 @@ static void drop_light_entries(struct thread *self, ref object, uint32_t count)
 /* The object's monitor, if it has one, with this thread's light entries moved into it. */
 static struct monitor *claim_monitor(struct thread *self, ref object)
 {
-    struct monitor *monitor = find_monitor(self->isolate, object);
+    struct monitor *monitor = monitor_find(self->isolate, object);
     uint32_t count = monitor && monitor->owner == UNKNOWN_OWNER ? light_entries(self, object) : 0;
     if (count) {
         drop_light_entries(self, object, count);
         monitor->recursions = count - 1;
-        monitor->owner = self;
+        monitor->owner = owner_id(self->base, self);
     }
     return monitor;
 }
 
-static bool install(struct thread *self, struct monitor *monitor)
-{
-    struct monitor_table *table = self->isolate->monitors;
-    _Atomic uint32_t *place = mark_of(self->base, monitor->object);
-    pthread_mutex_lock(&table->lock);
-    uint32_t mark = *place;
-    bool is_needed = (mark & LOCK_MASK) != LOCK_INFLATED && make_room(table);
-    if (is_needed) {
-        index_insert(table->index, monitor);
-        table->count++;
-        do
-            monitor->owner = (mark & LOCK_MASK) == LOCK_LIGHT ? UNKNOWN_OWNER : NULL;
-        while (!atomic_compare_exchange_weak(place, &mark, (mark & ~LOCK_MASK) | LOCK_INFLATED));
-    }
-    pthread_mutex_unlock(&table->lock);
-    return is_needed;
-}
-
-/* The monitor is good until the next safepoint, or for as long as it is owned or counts a user. */
 static struct monitor *inflate(struct thread *self, handle object)
 {
-    struct monitor *monitor = claim_monitor(self, deref(object));
-    if (monitor)
-        return monitor;
-    /* Threads must be able to wait for each other at the limit too, and their number bounds how many monitors do so. */
-    if (self->isolate->monitors->count <= self->isolate->thread_count * 4)
-        self->isolate->memory_used += MONITOR_CHARGE;
-    else if (!isolate_charge_or_throw(self, MONITOR_CHARGE, "monitor"))
-        return NULL;
-    monitor = calloc(1, sizeof *monitor);
-    if (!monitor) {
-        isolate_refund(self->isolate, MONITOR_CHARGE);
-        return throw_out_of_memory(self, "monitor");
+    return monitor_inflate(self, object) ? claim_monitor(self, deref(object)) : NULL;
+}
+
+bool monitor_keep_for_carrier(struct thread *self)
+{
+    while (self->lock_count) {
+        HANDLE_SCOPE(self);
+        struct monitor *monitor = inflate(self, handle_new(self, self->locks[0]));
+        if (!monitor)
+            return false;
+        monitor->owner = (uintptr_t)self;
     }
-    pthread_mutex_init(&monitor->lock, NULL);
-    monitor->object = deref(object);
-    monitor->hash = object_hash(self, monitor->object);
-    if (!install(self, monitor))
-        free_monitor(self->isolate, monitor);
-    monitor = claim_monitor(self, deref(object));
-    return monitor ? monitor : throw_out_of_memory(self, "monitor");
-}
-
-static void enqueue(struct queue *queue, struct thread *thread)
-{
-    thread->next_waiter = NULL;
-    *(queue->last ? &queue->last->next_waiter : &queue->first) = thread;
-    queue->last = thread;
-}
-
-static void dequeue(struct queue *queue, const struct thread *thread)
-{
-    struct thread *before = NULL, **link = &queue->first;
-    for (; *link != thread; link = &before->next_waiter)
-        before = *link;
-    *link = thread->next_waiter;
-    if (queue->last == thread)
-        queue->last = before;
-}
-
-/* With the monitor's lock held. */
-static void add_entrant(struct thread *self, struct monitor *monitor, struct thread *thread)
-{
-    if (thread->waiting_on)
-        dequeue(&monitor->waiters, thread);
-    enqueue(&monitor->entrants, thread);
-    monitor->has_entrants = true;
-    thread->entering = monitor;
-    __atomic_store_n(&thread->waiting_on, NULL, __ATOMIC_RELEASE);
-    thread_set_status_of(self, thread, STATUS_BLOCKED);
+    return true;
 }
 
 static bool try_own(struct thread *self, struct monitor *monitor)
 {
-    struct thread *none = NULL;
-    return !monitor->owner && atomic_compare_exchange_strong(&monitor->owner, &none, self);
+    uintptr_t none = NO_OWNER;
+    return !monitor->owner && atomic_compare_exchange_strong(&monitor->owner, &none, owner_id(self->base, self));
 }
 
-/* The thread counts as a user, and may be an entrant already. False if it is dying. */
-static bool contend(struct thread *self, struct monitor *monitor)
+/* Queues */
+
+/* With the monitor's lock held. A NULL queue only takes the waiter out of its present one. */
+static void move_waiter(struct waiter *waiter, struct queue *queue)
 {
-    pthread_mutex_lock(&monitor->lock);
-    if (!self->entering)
-        add_entrant(self, monitor, self);
-    pthread_mutex_unlock(&monitor->lock);
-    bool owned = false;
-    for (bool alive = true; alive && !owned;) {
-        uint32_t seen = self->wakeups;
-        monitor->heir_is_awake = false;
-        owned = try_own(self, monitor);
-        alive = owned || thread_block(self, seen, 0);
+    struct monitor *monitor = waiter->monitor;
+    if (waiter->queue) {
+        *(waiter->previous ? &waiter->previous->next : &waiter->queue->first) = waiter->next;
+        *(waiter->next ? &waiter->next->previous : &waiter->queue->last) = waiter->previous;
     }
-    pthread_mutex_lock(&monitor->lock);
-    dequeue(&monitor->entrants, self);
+    if (queue) {
+        waiter->next = NULL;
+        waiter->previous = queue->last;
+        *(queue->last ? &queue->last->next : &queue->first) = waiter;
+        queue->last = waiter;
+    }
+    __atomic_store_n(&waiter->queue, queue, __ATOMIC_RELEASE);
     monitor->has_entrants = monitor->entrants.first != NULL;
-    /* It may have been chosen as the heir after it last cleared this. */
-    monitor->heir_is_awake = false;
-    self->entering = NULL;
-    pthread_mutex_unlock(&monitor->lock);
-    monitor->users--;
-    thread_set_status(self, STATUS_RUNNABLE);
-    return owned;
+    if (waiter->thread) {
+        waiter->thread->entering = queue == &monitor->entrants ? monitor : NULL;
+        waiter->thread->waiting_on = queue == &monitor->waiters ? monitor : NULL;
+    }
 }
 
-static void release(struct monitor *monitor)
+static void requeue(struct waiter *waiter, struct queue *queue)
 {
-    monitor->owner = NULL;
+    pthread_mutex_lock(&waiter->monitor->lock);
+    if (waiter->queue != queue)
+        move_waiter(waiter, queue);
+    pthread_mutex_unlock(&waiter->monitor->lock);
+}
+
+static void release(struct thread *self, struct monitor *monitor)
+{
+    monitor->owner = NO_OWNER;
     if (!monitor->has_entrants || monitor->heir_is_awake)
         return;
     pthread_mutex_lock(&monitor->lock);
-    struct thread *heir = monitor->entrants.first;
-    if (heir)
-        monitor->heir_is_awake = true;
+    const struct waiter *heir = monitor->entrants.first;
+    struct thread *thread = heir ? heir->thread : NULL;
+    ref virtual_thread = heir ? heir->virtual_thread : 0;
+    monitor->heir_is_awake = heir != NULL;
     pthread_mutex_unlock(&monitor->lock);
-    if (heir)
-        thread_wake(heir);
+    if (thread)
+        thread_wake(thread);
+    else if (virtual_thread)
+        virtual_thread_unblock(self, virtual_thread);
 }
+
+static void begin_wait(struct thread *self, struct waiter *waiter)
+{
+    waiter->recursions = waiter->monitor->recursions;
+    waiter->monitor->recursions = 0;
+    requeue(waiter, &waiter->monitor->waiters);
+    release(self, waiter->monitor);
+}
+
+/* One turn as an entrant. */
+static bool try_enter(struct thread *self, struct waiter *waiter)
+{
+    requeue(waiter, &waiter->monitor->entrants);
+    waiter->monitor->heir_is_awake = false;
+    return try_own(self, waiter->monitor);
+}
+
+/* The waiter owns the monitor, or its thread is dying. */
+static void finish(struct thread *self, struct waiter *waiter)
+{
+    struct monitor *monitor = waiter->monitor;
+    requeue(waiter, NULL);
+    /* It may have been chosen as the heir after it last cleared this. */
+    monitor->heir_is_awake = false;
+    monitor->users--;
+    if (!owns(self, monitor))
+        return;
+    monitor->recursions = waiter->recursions;
+    /* A notification is never spent on a thread that then throws. */
+    if (waiter->is_wait && !waiter->notified && thread_is_interrupted(self, true))
+        throw_new(self, "java/lang/InterruptedException", NULL);
+}
+
+/* Blocking the platform thread */
+
+static void await_notification(struct thread *self, struct waiter *waiter)
+{
+    int64_t deadline = waiter->millis ? deadline_after(LESSER(waiter->millis, INT64_MAX / 1000000) * 1000000) : 0;
+    thread_set_status(self, deadline ? STATUS_TIMED_WAITING : STATUS_WAITING);
+    begin_wait(self, waiter);
+    for (;;) {
+        uint32_t seen = self->wakeups;
+        if (__atomic_load_n(&waiter->queue, __ATOMIC_ACQUIRE) != &waiter->monitor->waiters ||
+            thread_is_interrupted(self, false) || (deadline && monotonic_nanos() >= deadline) ||
+            !thread_block(self, seen, deadline))
+            return;
+    }
+}
+
+static void contend(struct thread *self, struct waiter *waiter)
+{
+    for (;;) {
+        uint32_t seen = self->wakeups;
+        if (try_enter(self, waiter))
+            break;
+        if (!waiter->notified)
+            thread_set_status(self, STATUS_BLOCKED);
+        if (!thread_block(self, seen, self->object == self->carrier ? 0 : deadline_after(PINNED_RETRY_NANOS)))
+            break;
+    }
+    thread_set_status(self, STATUS_RUNNABLE);
+    finish(self, waiter);
+}
+
+/* Unmounting a virtual thread */
+
+void monitor_block_pinned(struct thread *self, struct waiter *waiter)
+{
+    struct monitor *monitor = waiter->monitor;
+    pthread_mutex_lock(&monitor->lock);
+    struct waiter pinned = *waiter;
+    move_waiter(waiter, NULL);
+    pthread_mutex_unlock(&monitor->lock);
+    free(waiter);
+    bool has_begun = pinned.queue != NULL;
+    pinned.queue = NULL;
+    pinned.thread = self;
+    pinned.virtual_thread = 0;
+    if (pinned.is_wait && !has_begun)
+        await_notification(self, &pinned);
+    contend(self, &pinned);
+}
+
+bool monitor_unmounting(struct thread *self, struct waiter *waiter)
+{
+    waiter->virtual_thread = self->object;
+    if (waiter->is_wait && !waiter->queue) {
+        virtual_thread_will_wait(self, waiter->millis);
+        begin_wait(self, waiter);
+        return true;
+    }
+    if (monitor_try_after_mounting(self, waiter))
+        return false;
+    virtual_thread_will_block(self);
+    return true;
+}
+
+bool monitor_try_after_mounting(struct thread *self, struct waiter *waiter)
+{
+    if (!try_enter(self, waiter))
+        return false;
+    finish(self, waiter);
+    free(waiter);
+    return true;
+}
+
+/* Returns once the thread owns the monitor, or has asked to be unmounted until it does. */
+static bool block(struct thread *self, struct waiter waiter, bool may_unmount)
+{
+    waiter.monitor->users++;
+    struct waiter *unmounted = may_unmount && continuation_can_preempt(self) ? malloc(sizeof waiter) : NULL;
+    if (unmounted) {
+        *unmounted = waiter;
+        continuation_request_suspension(self, unmounted);
+        return true;
+    }
+    waiter.thread = self;
+    if (waiter.is_wait)
+        await_notification(self, &waiter);
+    contend(self, &waiter);
+    return owns(self, waiter.monitor);
+}
+
+/* The operations */
 
 static bool change_lock_bits(struct thread *self, ref object, uint32_t from, uint32_t to)
 {
@@ -328,14 +280,14 @@ static bool enter_light(struct thread *self, ref object)
     return true;
 }
 
-bool monitor_enter(struct thread *self, handle object)
+static bool enter(struct thread *self, handle object, bool may_unmount)
 {
     if (enter_light(self, deref(object)))
         return true;
     struct monitor *monitor = inflate(self, object);
     if (!monitor)
         return false;
-    if (monitor->owner == self) {
+    if (owns(self, monitor)) {
         monitor->recursions++;
         return true;
     }
@@ -344,8 +296,17 @@ bool monitor_enter(struct thread *self, handle object)
             return true;
         __builtin_ia32_pause();
     }
-    monitor->users++;
-    return contend(self, monitor);
+    return block(self, (struct waiter){ .monitor = monitor }, may_unmount);
+}
+
+bool monitor_enter(struct thread *self, handle object)
+{
+    return enter(self, object, false);
+}
+
+bool monitor_enter_or_unmount(struct thread *self, handle object)
+{
+    return enter(self, object, true);
 }
 
 static bool throw_not_owner(struct thread *self)
@@ -361,84 +322,56 @@ bool monitor_exit(struct thread *self, handle object)
         return true;
     }
     struct monitor *monitor = claim_monitor(self, deref(object));
-    if (!monitor || monitor->owner != self)
+    if (!owns(self, monitor))
         return throw_not_owner(self);
     if (monitor->recursions)
         monitor->recursions--;
     else
-        release(monitor);
+        release(self, monitor);
     return true;
+}
+
+static bool holds(const struct thread *thread, ref object)
+{
+    return light_entries(thread, object) || owns(thread, monitor_find(thread->isolate, object));
 }
 
 bool monitor_is_held(struct thread *self, handle object)
 {
-    const struct monitor *monitor = find_monitor(self->isolate, deref(object));
-    return (monitor && monitor->owner == self) || light_entries(self, deref(object));
-}
-
-/* Returns when the thread has been notified or interrupted, is out of time, or is dying. */
-static void await_notification(struct thread *self, int64_t deadline)
-{
-    for (;;) {
-        uint32_t seen = self->wakeups;
-        if (!__atomic_load_n(&self->waiting_on, __ATOMIC_ACQUIRE) || thread_is_interrupted(self, false) ||
-            (deadline && monotonic_nanos() >= deadline) || !thread_block(self, seen, deadline))
-            return;
-    }
+    return holds(self, deref(object));
 }
 
 void monitor_wait(struct thread *self, handle object, int64_t millis)
 {
-    if (millis < 0) {
-        throw_new(self, "java/lang/IllegalArgumentException", "timeout value is negative");
-        return;
-    }
     struct monitor *monitor = monitor_is_held(self, object) || throw_not_owner(self) ? inflate(self, object) : NULL;
-    if (!monitor)
-        return;
-    bool notified = false;
-    if (!thread_is_interrupted(self, false)) {
-        uint64_t recursions = monitor->recursions;
-        monitor->recursions = 0;
-        monitor->users++;
-        thread_set_status(self, millis ? STATUS_TIMED_WAITING : STATUS_WAITING);
-        pthread_mutex_lock(&monitor->lock);
-        self->waiting_on = monitor;
-        enqueue(&monitor->waiters, self);
-        pthread_mutex_unlock(&monitor->lock);
-        release(monitor);
-        await_notification(self, millis ? deadline_after(LESSER(millis, INT64_MAX / 1000000) * 1000000) : 0);
-        pthread_mutex_lock(&monitor->lock);
-        notified = !self->waiting_on;
-        if (!notified)
-            add_entrant(self, monitor, self);
-        pthread_mutex_unlock(&monitor->lock);
-        if (!contend(self, monitor))
-            return;
-        monitor->recursions = recursions;
-    }
-    /* A notification is never spent on a thread that then throws. */
-    if (!notified && thread_is_interrupted(self, true))
+    if (monitor && thread_is_interrupted(self, true))
         throw_new(self, "java/lang/InterruptedException", NULL);
+    else if (monitor)
+        block(self, (struct waiter){ .monitor = monitor, .is_wait = true, .millis = millis }, true);
 }
 
 void monitor_notify(struct thread *self, handle object, bool all)
 {
-    struct monitor *monitor =
-        monitor_is_held(self, object) || throw_not_owner(self) ? claim_monitor(self, deref(object)) : NULL;
+    struct monitor *monitor = monitor_is_held(self, object) || throw_not_owner(self) ? claim_monitor(self, deref(object)) : NULL;
     if (!monitor)
         return;
     pthread_mutex_lock(&monitor->lock);
-    for (bool more = true; more && monitor->waiters.first; more = all)
-        add_entrant(self, monitor, monitor->waiters.first);
+    for (bool more = true; more && monitor->waiters.first; more = all) {
+        struct waiter *waiter = monitor->waiters.first;
+        waiter->notified = true;
+        if (waiter->thread)
+            thread_set_status_of(self, waiter->thread, STATUS_BLOCKED);
+        else
+            virtual_thread_notify(self, waiter->virtual_thread);
+        move_waiter(waiter, &monitor->entrants);
+    }
     pthread_mutex_unlock(&monitor->lock);
 }
 
 struct thread *monitor_owner(struct isolate *isolate, ref object)
 {
-    const struct monitor *monitor = find_monitor(isolate, object);
     struct thread *thread = isolate->threads;
-    while (thread && !(monitor && monitor->owner == thread) && !light_entries(thread, object))
+    while (thread && !holds(thread, object))
         thread = thread->next;
     return thread;
 }

@@ -11,8 +11,21 @@
 /* Safepoints. They fail only with an exception pending. */
 bool monitor_enter(struct thread *self, handle object);
 bool monitor_exit(struct thread *self, handle object);
-void monitor_wait(struct thread *self, handle object, int64_t millis);
 void monitor_notify(struct thread *self, handle object, bool all);
+
+/* These may instead ask for the virtual thread to be unmounted (see continuation.h), and then have taken effect when it
+ * goes on. So the caller must return to generated code at once. */
+bool monitor_enter_or_unmount(struct thread *self, handle object);
+void monitor_wait(struct thread *self, handle object, int64_t millis);
+
+/* The steps of such a request. Each that ends it frees the waiter. The first queues the thread; false if the monitor has
+ * come free, and it need not go. */
+bool monitor_unmounting(struct thread *self, struct waiter *waiter);
+bool monitor_try_after_mounting(struct thread *self, struct waiter *waiter);
+/* For when there is no memory to unmount it. */
+void monitor_block_pinned(struct thread *self, struct waiter *waiter);
+/* Before a virtual thread runs: empties the lock stack, whose locks stay the carrier's. */
+MUST_CHECK bool monitor_keep_for_carrier(struct thread *self);
 
 bool monitor_is_held(struct thread *self, handle object);
 /* At a safepoint: the thread that holds an object's lock, or NULL; and the object of `entering` or `waiting_on`. */

@@ -6,6 +6,7 @@
 #include "vm/interp/prepare.h"
 #include "vm/jit/jit.h"
 #include "vm/link/class.h"
+#include "vm/runtime/continuation.h"
 #include "vm/runtime/exceptions.h"
 #include "vm/runtime/monitor.h"
 #include "vm/x86/stubs.h"
@@ -56,16 +57,28 @@ static bool activation_at(const struct frame *frame, unsigned index, struct acti
     return index == 0;
 }
 
+struct stack_walk stack_walk_between(uint64_t *anchor, const uint64_t *end)
+{
+    struct stack_walk walk = { .end = end };
+    walk.has_frame = frame_above(anchor, &walk.frame);
+    return walk;
+}
+
 struct stack_walk stack_walk(const struct thread *thread)
 {
-    struct stack_walk walk = { 0 };
-    walk.has_frame = frame_first(thread, &walk.frame);
-    return walk;
+    const struct continuation *mounted = continuation_of_virtual_thread(thread);
+    return stack_walk_between(thread->anchor, mounted ? mounted->anchor : (uint64_t *)UINTPTR_MAX);
+}
+
+struct stack_walk stack_walk_carrier(const struct thread *thread)
+{
+    const struct continuation *mounted = continuation_of_virtual_thread(thread);
+    return stack_walk_between(mounted ? mounted->anchor : thread->anchor, (uint64_t *)UINTPTR_MAX);
 }
 
 bool stack_walk_next(struct stack_walk *walk)
 {
-    for (; walk->has_frame; walk->has_frame = frame_next(&walk->frame), walk->index = 0) {
+    for (; walk->has_frame && walk->frame.fp < walk->end; walk->has_frame = frame_next(&walk->frame), walk->index = 0) {
         struct activation activation;
         if (activation_at(&walk->frame, walk->index++, &activation)) {
             walk->method = activation.method;
@@ -125,21 +138,25 @@ static void visit_interpreted(const struct frame *frame, struct ref_visitor *vis
             visitor->visit(visitor, (ref *)(locals - i));
 }
 
+void frame_visit(char *base, const struct frame *frame, struct ref_visitor *visitor)
+{
+    if (frame_is_interpreted(frame))
+        visit_interpreted(frame, visitor);
+    else
+        jit_frame_visit(frame, visitor);
+    struct activation activation;
+    for (unsigned index = 0; activation_at(frame, index, &activation); index++) {
+        const struct shape *holder = activation.method->holder;
+        ref mirror = holder->flags & SHAPE_BOOT ? 0 : class_mirror_ref(base, holder);
+        visitor->visit(visitor, &mirror);
+    }
+}
+
 void stack_visit(struct thread *thread, struct ref_visitor *visitor)
 {
     struct frame frame;
-    for (bool more = frame_first(thread, &frame); more; more = frame_next(&frame)) {
-        if (frame_is_interpreted(&frame))
-            visit_interpreted(&frame, visitor);
-        else
-            jit_frame_visit(&frame, visitor);
-        struct activation activation;
-        for (unsigned index = 0; activation_at(&frame, index, &activation); index++) {
-            const struct shape *holder = activation.method->holder;
-            ref mirror = holder->flags & SHAPE_BOOT ? 0 : class_mirror_ref(thread->base, holder);
-            visitor->visit(visitor, &mirror);
-        }
-    }
+    for (bool more = frame_first(thread, &frame); more; more = frame_next(&frame))
+        frame_visit(thread->base, &frame, visitor);
 }
 
 /* Unwinding */
@@ -161,8 +178,10 @@ static bool interpreted_frame_catch(struct thread *self, struct frame *frame)
     return true;
 }
 
-ref stack_unwind(struct thread *self, struct frame *frame)
+ref stack_unwind(struct thread *self, struct frame *frame, uint64_t *lowest)
 {
+    if (continuation_suspend(self, frame, lowest))
+        return 0;
     /* A frame's own link to its caller has the form of an anchor, so moving the anchor there drops the frame. */
     for (;; self->anchor = frame->fp) {
         *frame = caller_of(self->anchor);

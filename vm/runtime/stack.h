@@ -29,18 +29,26 @@ struct stack_walk {
     struct frame frame;
     unsigned index;
     bool has_frame;
+    const uint64_t *end; /* frames from this address up are left out */
 };
 
+/* The first shows the current thread: of a mounted virtual thread only its own frames. The second shows the rest. */
 struct stack_walk stack_walk(const struct thread *thread);
+struct stack_walk stack_walk_carrier(const struct thread *thread);
+/* The frames above an anchor, up to `end`. */
+struct stack_walk stack_walk_between(uint64_t *anchor, const uint64_t *end);
 bool stack_walk_next(struct stack_walk *walk);
 
 /* Left out of stack traces: a method of a hidden class, or one annotated @Hidden. */
 bool method_is_hidden(const struct method *method);
 
 /* Finds where the pending exception is handled, dropping frames and their locks on the way, and returns what rax holds
- * there. If Java code does not handle it, that is stubs.call_java_unwind, and it stays pending. */
-ref stack_unwind(struct thread *self, struct frame *frame);
+ * there. If Java code does not handle it, that is stubs.call_java_unwind, and it stays pending. If what is pending is a
+ * request to suspend, the stack from `lowest` up is put away. */
+ref stack_unwind(struct thread *self, struct frame *frame, uint64_t *lowest);
 
 /* Prints the Java frames on standard error without allocating, for crash reports. */
 void stack_print(const struct thread *thread);
+/* A frame's references, and copies of those to the mirrors of its methods. */
+void frame_visit(char *base, const struct frame *frame, struct ref_visitor *visitor);
 void stack_visit(struct thread *thread, struct ref_visitor *visitor);

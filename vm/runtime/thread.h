@@ -55,7 +55,7 @@ struct thread {
     _Atomic bool permit;      /* LockSupport's */
     bool is_daemon;
     struct monitor *entering, *waiting_on;
-    struct thread *next_waiter;
+    struct continuation *continuation; /* the innermost that it runs, or NULL */
     uint64_t blocked_count, waited_count; /* how often it has entered those states */
 
     struct thread *next, *previous; /* under the isolate's lock */

@@ -2,6 +2,7 @@
 
 #include "vm/jit/code_memory.h"
 #include "vm/link/known.h"
+#include "vm/runtime/continuation.h"
 #include "vm/runtime/entries.h"
 #include "vm/runtime/stack.h"
 #include "vm/x86/interpreter.h"
@@ -43,10 +44,66 @@ static bool generate_call_java(void)
     return code != NULL;
 }
 
+static void call_c(struct assembler *a, const void *function)
+{
+    asm_2(a, X86_AND, W64, reg(RSP), imm(-16));
+    asm_move(a, W64, reg(RDI), reg(THREAD_REG));
+    asm_move(a, W64, reg(RAX), imm_pointer(function));
+    asm_1(a, X86_CALL, W64, reg(RAX));
+}
+
+static bool generate_unwind(void)
+{
+    static const enum reg kept[] = { RBX, R12, R13 };
+    struct assembler assembler = { 0 }, *a = &assembler;
+    struct label again = { 0 }, thaw = { 0 }, proceed = { 0 };
+    for (unsigned i = 0; i < COUNT_OF(kept); i++)
+        asm_push(a, reg(kept[i]));
+    asm_bind(a, &again);
+    asm_move(a, W64, THREAD(anchor), reg(RBP));
+    asm_move(a, W64, reg(RDX), reg(RSP));
+    asm_2(a, X86_SUB, W64, reg(RSP), imm(sizeof(struct frame)));
+    asm_move(a, W64, reg(RBX), reg(RSP));
+    asm_move(a, W64, reg(RSI), reg(RSP));
+    call_c(a, stack_unwind);
+    asm_move(a, W32, reg(RCX), reg(RAX));
+    asm_move(a, W64, reg(RAX), reg(RCX));
+    asm_move(a, W64, reg(RBP), MEMBER(RBX, struct frame, fp));
+    asm_move(a, W64, reg(R11), MEMBER(RBX, struct frame, pc));
+    asm_move(a, W64, reg(RSP), MEMBER(RBX, struct frame, sp));
+    asm_1(a, X86_JMP, W64, reg(R11));
+
+    /* The stack to be put back ends with the return address that is now on top. */
+    asm_bind(a, &thaw);
+    asm_2(a, X86_LEA, W64, reg(RBX), mem(RSP, ENTRY_BYTES));
+    asm_2(a, X86_SUB, W64, reg(RBX), reg(RSI));
+    asm_move(a, W64, reg(RSP), reg(RBX));
+    asm_move(a, W64, reg(RSI), reg(RBX));
+    asm_move(a, W64, reg(RDX), reg(RBP));
+    call_c(a, continuation_thaw);
+    asm_move(a, W64, reg(RBP), THREAD(anchor));
+    asm_move(a, W64, reg(RSP), reg(RBX));
+
+    call_c(a, continuation_resume);
+    asm_move(a, W64, reg(RSP), reg(RBX));
+    asm_bind(a, &proceed);
+    asm_2(a, X86_CMP, W32, THREAD(exception), imm(0));
+    asm_branch(a, IF_NOT_EQUAL, &again);
+    for (unsigned i = COUNT_OF(kept); i-- > 0;)
+        asm_pop(a, reg(kept[i]));
+    asm_2(a, X86_XOR, W32, reg(RAX), reg(RAX));
+    asm_0(a, X86_RET);
+    const uint8_t *code = asm_install(a, NULL);
+    stubs.unwind = code;
+    stubs.thaw = code + thaw.offset;
+    stubs.proceed = code + proceed.offset;
+    return code != NULL;
+}
+
 static bool generate_call_runtime(void)
 {
     struct assembler assembler = { 0 }, *a = &assembler;
-    struct label unwind = { 0 };
+    struct label unwind = { 0 }, done = { 0 };
     asm_push(a, reg(RBP));
     asm_move(a, W64, reg(RBP), reg(RSP));
     asm_move(a, W64, THREAD(anchor), reg(RBP));
@@ -58,27 +115,15 @@ static bool generate_call_runtime(void)
     asm_move(a, W64, THREAD(next_handle), reg(RCX));
     asm_2(a, X86_CMP, W32, THREAD(exception), imm(0));
     asm_branch_short(a, IF_NOT_EQUAL, &unwind);
+    asm_bind(a, &done);
     asm_0(a, X86_LEAVE);
     asm_0(a, X86_RET);
-
     asm_bind(a, &unwind);
-    asm_move(a, W64, THREAD(anchor), reg(RBP));
-    asm_2(a, X86_SUB, W64, reg(RSP), imm(sizeof(struct frame)));
-    asm_2(a, X86_AND, W64, reg(RSP), imm(-16));
-    asm_move(a, W64, reg(RDI), reg(THREAD_REG));
-    asm_move(a, W64, reg(RSI), reg(RSP));
-    asm_move(a, W64, reg(RAX), imm_pointer(stack_unwind));
-    asm_1(a, X86_CALL, W64, reg(RAX));
-    asm_move(a, W32, reg(RCX), reg(RAX));
-    asm_move(a, W64, reg(RAX), reg(RCX));
-    asm_move(a, W64, reg(R11), MEMBER(RSP, struct frame, pc));
-    asm_move(a, W64, reg(RBP), MEMBER(RSP, struct frame, fp));
-    asm_move(a, W64, reg(RSP), MEMBER(RSP, struct frame, sp));
-    asm_1(a, X86_JMP, W64, reg(R11));
-    const uint8_t *code = asm_install(a, NULL);
-    stubs.call_runtime = code;
-    stubs.unwind = code + unwind.offset;
-    return code != NULL;
+    asm_move(a, W64, reg(RSP), reg(RBP));
+    asm_call_code(a, stubs.unwind);
+    asm_jump(a, &done);
+    stubs.call_runtime = asm_install(a, NULL);
+    return stubs.call_runtime != NULL;
 }
 
 /* From a stub with no frame: the exception seems to come from the call. */
@@ -155,7 +200,7 @@ static const void *generate_handle_intrinsic(enum method_kind kind)
 
 bool stubs_generate(void)
 {
-    return code_memory_start() && macros_start() && generate_call_java() && generate_call_runtime() &&
+    return code_memory_start() && macros_start() && generate_call_java() && generate_unwind() && generate_call_runtime() &&
            generate_bad_method() && interpreter_generate();
 }
 

@@ -31,8 +31,13 @@ extern struct stubs {
      * It builds a frame (fp[0], fp[1]) and makes it thread->anchor, so the call is a safepoint at the caller's return
      * address. It unwinds if the function leaves an exception pending. */
     const void *call_runtime;
-    /* Jump here, with thread->exception set and rbp at such an anchor frame, to unwind. */
+    /* `call` it, with thread->exception set and rbp at such an anchor frame, to unwind. It returns, with rax zero and rbx,
+     * r12 and r13 kept, only if the thread was being suspended: by then the frames may have moved, and r15 changed. */
     const void *unwind;
+    const void *proceed; /* within it: where a thread goes on that need not be suspended after all */
+    /* As the entry of a method for call_java, with a count of bytes as its argument: has continuation_thaw put that much
+     * stack in place, and returns from the `unwind` that it was suspended in. */
+    const void *thaw;
 
     const void *entries[METHOD_LINK_TO_INTERFACE + 1]; /* the first `entry` of each kind of method */
     const void *interpret;                             /* the entry of a prepared method */
