@@ -21,8 +21,8 @@ enum { NOT_PINNED = 0, PINNED_CRITICAL = 2, PINNED_NATIVE = 3, PINNED_MONITOR = 
 
 struct frozen {
     struct waiter *waiter;
-    uint32_t words;        /* of frames, the last two being the link to call_java */
-    uint16_t anchor;       /* its place among them */
+    uint32_t words;  /* of frames, the last two being the link to call_java */
+    uint16_t anchor; /* its place among them */
     uint16_t lock_count;
     uint64_t frames[];
 };
@@ -65,7 +65,8 @@ jint continuation_pin_reason(struct thread *self)
     if (((uint64_t **)outermost_frame(self->anchor)[0])[SAVED_ANCHOR] != continuation->anchor)
         return PINNED_NATIVE;
     /* Only a virtual thread owns its locks; those of another continuation are its carrier's. */
-    return !continuation->is_virtual_thread && self->lock_count != continuation->lock_count ? PINNED_MONITOR : NOT_PINNED;
+    return !continuation->is_virtual_thread && self->lock_count != continuation->lock_count ? PINNED_MONITOR
+                                                                                            : NOT_PINNED;
 }
 
 bool continuation_can_preempt(struct thread *self)
@@ -132,7 +133,8 @@ static void survey_place(struct ref_visitor *visitor, ref *place)
         survey->failed |= !VECTOR_PUSH(&survey->classes, shape);
 }
 
-static handle array_with_room(struct thread *self, handle chunk, uint32_t offset, struct shape *component, size_t length)
+static handle array_with_room(struct thread *self, handle chunk, uint32_t offset, struct shape *component,
+                              size_t length)
 {
     handle array = field_get(self, chunk, offset);
     if (array && (size_t)array_length(self, array) >= length)
@@ -192,13 +194,18 @@ static bool put_away(struct thread *self, uint64_t *lowest, uint64_t *end)
     HANDLE_SCOPE(self);
     size_t words = end - lowest;
     uint64_t small_bitmap[32] = { 0 };
-    AUTO_FREE uint64_t *large_bitmap = bitmap_words(words) > COUNT_OF(small_bitmap) ? calloc(bitmap_words(words), sizeof(uint64_t)) : NULL;
-    struct survey survey = { .visitor = { survey_place }, .base = self->base, .lowest = (ref *)lowest, .end = (ref *)end,
+    AUTO_FREE uint64_t *large_bitmap =
+        bitmap_words(words) > COUNT_OF(small_bitmap) ? calloc(bitmap_words(words), sizeof(uint64_t)) : NULL;
+    struct survey survey = { .visitor = { survey_place },
+                             .base = self->base,
+                             .lowest = (ref *)lowest,
+                             .end = (ref *)end,
                              .bitmap = bitmap_words(words) > COUNT_OF(small_bitmap) ? large_bitmap : small_bitmap };
     struct frame frame;
     for (bool more = survey.bitmap && frame_first(self, &frame); more && frame.fp < end; more = frame_next(&frame))
         frame_visit(self->base, &frame, &survey.visitor);
-    handle chunk = survey.bitmap && !survey.failed ? chunk_with_room(self, &survey, words) : throw_out_of_memory(self, "continuation");
+    handle chunk = survey.bitmap && !survey.failed ? chunk_with_room(self, &survey, words)
+                                                   : throw_out_of_memory(self, "continuation");
     struct waiter *waiter = self->continuation->waiter;
     if (!chunk && waiter) {
         exception_take(self);
@@ -229,7 +236,8 @@ bool continuation_suspend(struct thread *self, struct frame *frame, uint64_t *lo
 
 static const struct frozen *frozen_of(struct thread *self, handle object)
 {
-    return array_data(self, field_get(self, field_get(self, object, known.Continuation_tail), known.StackChunk_vm_frames));
+    return array_data(self,
+                      field_get(self, field_get(self, object, known.Continuation_tail), known.StackChunk_vm_frames));
 }
 
 /* Returns the anchor. */
@@ -308,5 +316,7 @@ uint64_t *continuation_walk(struct thread *self, handle object, struct stack_wal
     if (!copy)
         return throw_out_of_memory(self, "continuation");
     *walk = stack_walk_between(copy_frames(frozen, copy, copy + frozen->words - SAVED_ANCHOR), copy + frozen->words);
+    if (!frozen->waiter)
+        stack_walk_next(walk); /* doYield */
     return copy;
 }

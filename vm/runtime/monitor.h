@@ -8,6 +8,8 @@
 
 #include "vm/runtime/handle.h"
 
+struct waiter;
+
 /* Safepoints. They fail only with an exception pending. */
 bool monitor_enter(struct thread *self, handle object);
 bool monitor_exit(struct thread *self, handle object);
@@ -18,8 +20,8 @@ void monitor_notify(struct thread *self, handle object, bool all);
 bool monitor_enter_or_unmount(struct thread *self, handle object);
 void monitor_wait(struct thread *self, handle object, int64_t millis);
 
-/* The steps of such a request. Each that ends it frees the waiter. The first queues the thread; false if the monitor has
- * come free, and it need not go. */
+/* The steps of such a request. Each that ends it frees the waiter. The first queues the thread; false if the monitor
+ * has come free, and it need not go. */
 bool monitor_unmounting(struct thread *self, struct waiter *waiter);
 bool monitor_try_after_mounting(struct thread *self, struct waiter *waiter);
 /* For when there is no memory to unmount it. */
