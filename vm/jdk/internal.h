@@ -140,7 +140,7 @@ MUST_CHECK bool stack_capture(struct thread *self, struct stack_walk walk, size_
 /* The StackTraceElement[] of captured frames. */
 handle stack_trace_new(struct thread *self, const activation_list *frames);
 
-/* threads.c: the Thread[] of the isolate's live platform threads. */
+/* threads.c: the Thread[] of the isolate's live platform threads, oldest first. */
 handle threads_list(struct thread *self);
 
 /* system.c */

@@ -46,7 +46,8 @@ static void member_set(struct thread *self, handle member, const void *target, c
 int32_t member_method_flags(const struct method *method)
 {
     const struct member_info *info = &method->info->member;
-    return info->access | (method_is_constructor(method) ? MEMBER_CONSTRUCTOR : MEMBER_METHOD) |
+    jint access = method->kind >= METHOD_INVOKE_BASIC ? info->access & ~ACC_VARARGS : info->access;
+    return access | (method_is_constructor(method) ? MEMBER_CONSTRUCTOR : MEMBER_METHOD) |
            (info->annotated & ANNOTATED_CALLER_SENSITIVE ? MEMBER_CALLER_SENSITIVE : 0) |
            (method_is_hidden(method) ? MEMBER_HIDDEN : 0);
 }
@@ -143,8 +144,11 @@ static char *type_descriptor(struct thread *self, handle type)
 static struct method *find_method(struct thread *self, const struct member_reference *reference,
                                   enum reference_kind kind)
 {
-    if (resolve_is_polymorphic(reference->owner, reference->name))
-        return resolve_handle_intrinsic(reference->name, reference->descriptor);
+    if (resolve_is_polymorphic(reference->owner, reference->name)) {
+        unsigned slots = descriptor_parameter_slots(reference->descriptor) + (kind != REF_INVOKE_STATIC);
+        return slots > MAX_PARAMETER_SLOTS ? throw_new(self, ILLEGAL_ARGUMENT, "bad parameter count %u", slots)
+                                           : resolve_handle_intrinsic(reference->name, reference->descriptor);
+    }
     bool in_interface =
         kind == REF_INVOKE_INTERFACE || (kind != REF_INVOKE_VIRTUAL && shape_is_interface(reference->owner));
     struct method *method = resolve_method(self, reference, in_interface);
@@ -253,7 +257,16 @@ static void set_call_site_target(struct thread *self, handle site, handle target
     atomic_thread_fence(memory_order_seq_cst);
 }
 
+static void refuse_invoke(struct thread *self)
+{
+    throw_new(self, UNSUPPORTED, "cannot reflectively invoke MethodHandle");
+}
+
 const struct binding method_handle_bindings[] = {
+    BIND_CLASS("java/lang/invoke/MethodHandle"),
+    BIND("invoke", refuse_invoke),
+    BIND("invokeExact", refuse_invoke),
+
     BIND_CLASS("java/lang/invoke/MethodHandleNatives"),
     BIND("registerNatives", native_nothing),
     BIND("init", init_member),

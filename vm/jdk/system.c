@@ -10,7 +10,6 @@
 #include <sys/socket.h>
 #include <time.h>
 #include <unistd.h>
-#include <unistd.h>
 
 static handle get_class(struct thread *self, handle object)
 {

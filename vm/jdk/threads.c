@@ -90,7 +90,10 @@ handle threads_list(struct thread *self)
             return NULL;
         pthread_mutex_lock(&isolate->lock);
         bool fits = isolate->thread_count <= (uint32_t)room;
-        for (struct thread *thread = isolate->threads; fits && thread; thread = thread->next) {
+        struct thread *oldest = isolate->threads;
+        while (oldest->next)
+            oldest = oldest->next;
+        for (struct thread *thread = oldest; fits && thread; thread = thread->previous) {
             HANDLE_SCOPE(self);
             handle object = handle_new(self, thread->carrier);
             if (object && FIELD(self, object, known.Thread_eetop, jlong))
