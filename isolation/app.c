@@ -106,9 +106,11 @@ static void attend(struct thread *self)
     }
 }
 
-static const struct isolate_hooks app_hooks = {
-    .dying = dying, .ended = ended, .entered_main = entered_main, .attend = attend
-};
+static const struct isolate_hooks app_hooks = { .dying = dying,
+                                                .ended = ended,
+                                                .entered_main = entered_main,
+                                                .attend = attend,
+                                                .opened_library = imports_rebind_library };
 
 void app_send_errand(struct app *app, enum errand errand)
 {

@@ -12,8 +12,6 @@
 #include <unistd.h>
 
 static const char *const libraries[] = { "java", "nio", "net", "extnet" };
-static const struct import *const tables[] = { belonging_imports, descriptor_imports, environment_imports,
-                                               port_imports };
 
 /* The JDK's lib/modules. */
 static struct {
@@ -31,13 +29,27 @@ static void *find_symbol(void *library, const char *name)
     return function ? function : dlsym(library, name);
 }
 
+static void *find_in(const struct import *table, const char *name)
+{
+    while (table->name && strcmp(table->name, name) != 0)
+        table++;
+    return table->function;
+}
+
+static void *common_replacement(const char *name)
+{
+    const struct import *const tables[] = { descriptor_imports, environment_imports, port_imports };
+    void *function = NULL;
+    for (size_t i = 0; i < COUNT_OF(tables) && !function; i++)
+        function = find_in(tables[i], name);
+    return function;
+}
+
+/* Belongings are listed only for the libraries whose use of them is known. */
 static void *replacement(const char *name)
 {
-    for (size_t i = 0; i < COUNT_OF(tables); i++)
-        for (const struct import *import = tables[i]; import->name; import++)
-            if (strcmp(import->name, name) == 0)
-                return import->function;
-    return strcmp(name, "dlsym") == 0 ? (void *)find_symbol : NULL;
+    void *function = strcmp(name, "dlsym") == 0 ? find_symbol : find_in(belonging_imports, name);
+    return function ? function : common_replacement(name);
 }
 
 /* libjimage reads through a descriptor of the server's, which an app's threads do not have. */
@@ -66,7 +78,6 @@ static bool map_image(const char *jdk_home)
     return image.bytes != MAP_FAILED;
 }
 
-/* The loader has already made the section's addresses absolute. */
 static uintptr_t dynamic_entry(const struct link_map *library, Elf64_Sxword tag)
 {
     const Elf64_Dyn *entry = library->l_ld;
@@ -75,14 +86,22 @@ static uintptr_t dynamic_entry(const struct link_map *library, Elf64_Sxword tag)
     return entry->d_tag == tag ? entry->d_un.d_val : 0;
 }
 
+/* The loader has made these absolute, unless the section is read-only. */
+static const void *dynamic_address(const struct link_map *library, Elf64_Sxword tag)
+{
+    uintptr_t address = dynamic_entry(library, tag);
+    return (const void *)(address < library->l_addr ? address + library->l_addr : address);
+}
+
 static bool rebind_table(const struct link_map *library, Elf64_Sxword table_tag, Elf64_Sxword size_tag,
                          replacer *replace)
 {
-    const Elf64_Sym *symbols = (const Elf64_Sym *)dynamic_entry(library, DT_SYMTAB);
-    const char *names = (const char *)dynamic_entry(library, DT_STRTAB);
-    const Elf64_Rela *relocations = (const Elf64_Rela *)dynamic_entry(library, table_tag);
+    const Elf64_Sym *symbols = dynamic_address(library, DT_SYMTAB);
+    const char *names = dynamic_address(library, DT_STRTAB);
+    const Elf64_Rela *relocations = dynamic_address(library, table_tag);
     for (size_t i = 0; i < dynamic_entry(library, size_tag) / sizeof *relocations; i++) {
-        void *function = replace(names + symbols[ELF64_R_SYM(relocations[i].r_info)].st_name);
+        const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(relocations[i].r_info)];
+        void *function = symbol->st_shndx == SHN_UNDEF ? replace(names + symbol->st_name) : NULL;
         if (!function)
             continue;
         /* The page stays writable, since the library's own data may share it. */
@@ -94,13 +113,22 @@ static bool rebind_table(const struct link_map *library, Elf64_Sxword table_tag,
     return true;
 }
 
-static bool rebind(const char *jdk_home, const char *name, replacer *replace)
+static bool rebind_opened(void *opened, replacer *replace)
 {
-    AUTO_FREE char *path = format_text("%s/lib/lib%s.so", jdk_home, name);
-    void *opened = path ? dlopen(path, RTLD_NOW) : NULL;
     struct link_map *library;
     return opened && dlinfo(opened, RTLD_DI_LINKMAP, (void *)&library) == 0 &&
            rebind_table(library, DT_JMPREL, DT_PLTRELSZ, replace) && rebind_table(library, DT_RELA, DT_RELASZ, replace);
+}
+
+static bool rebind(const char *jdk_home, const char *name, replacer *replace)
+{
+    AUTO_FREE char *path = format_text("%s/lib/lib%s.so", jdk_home, name);
+    return path && rebind_opened(dlopen(path, RTLD_NOW), replace);
+}
+
+bool imports_rebind_library(void *library)
+{
+    return rebind_opened(library, common_replacement);
 }
 
 bool imports_rebind(const char *jdk_home)

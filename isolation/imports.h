@@ -12,3 +12,5 @@ struct import {
 
 /* For the libraries that are loaded, before any of them is used. */
 bool imports_rebind(const char *jdk_home);
+/* For one that an app has opened since, such as a network library's own transport. */
+bool imports_rebind_library(void *library);

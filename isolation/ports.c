@@ -17,6 +17,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/random.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -46,6 +47,9 @@ struct endpoint {
     enum endpoint_kind kind;
     int family;
     struct address local, peer;
+    bool is_polled; /* by `poller`, for `interest` */
+    int poller;
+    struct epoll_event interest;
     unsigned option_count;
     struct kept_option options[KEPT_OPTIONS];
 };
@@ -246,7 +250,8 @@ static int blocking_mode(int descriptor)
     return fcntl(descriptor, F_GETFL) & O_NONBLOCK ? SOCK_NONBLOCK : 0;
 }
 
-/* Puts a new socket behind a descriptor, with those of the old one's options that it knows. */
+/* Puts a new socket behind a descriptor, with those of the old one's options that it knows, and its place in an
+ * epoll set. */
 static int replace(int descriptor, int substitute, const struct endpoint *endpoint)
 {
     if (substitute < 0)
@@ -256,6 +261,22 @@ static int replace(int descriptor, int substitute, const struct endpoint *endpoi
     if (dup2(substitute, descriptor) < 0)
         return close_and_fail(substitute, errno);
     close(substitute);
+    struct epoll_event interest = endpoint->interest;
+    if (endpoint->is_polled)
+        (void)epoll_ctl(endpoint->poller, EPOLL_CTL_ADD, descriptor, &interest);
+    return 0;
+}
+
+static int app_epoll_ctl(int poller, int operation, int descriptor, struct epoll_event *interest)
+{
+    if (epoll_ctl(poller, operation, descriptor, interest) != 0)
+        return -1;
+    struct endpoint *endpoint = endpoint_of(descriptor);
+    if (endpoint) {
+        endpoint->poller = poller;
+        endpoint->is_polled = operation != EPOLL_CTL_DEL;
+        endpoint->interest = endpoint->is_polled ? *interest : (struct epoll_event){ 0 };
+    }
     return 0;
 }
 
@@ -319,24 +340,30 @@ static int app_listen(int descriptor, int backlog)
     return 0;
 }
 
-static int app_accept(int descriptor, struct sockaddr *peer, socklen_t *length)
+static int app_accept4(int descriptor, struct sockaddr *peer, socklen_t *length, int flags)
 {
     const struct endpoint *listener = endpoint_of(descriptor);
     if (!listener || listener->kind != BOUND)
-        return descriptors_admit(accept(descriptor, peer, length));
+        return descriptors_admit(accept4(descriptor, peer, length, flags));
     struct endpoint endpoint = *listener;
     struct name name = { .length = sizeof name.socket - 1 };
-    int connection = descriptors_admit(accept(descriptor, (struct sockaddr *)&name.socket, &name.length));
+    int connection = descriptors_admit(accept4(descriptor, (struct sockaddr *)&name.socket, &name.length, flags));
     if (connection < 0)
         return -1;
     if (!leads_into_this_process(connection) || !read_peer(&name, &endpoint.peer))
         return close_and_fail(connection, ECONNABORTED);
     endpoint.kind = CONNECTED;
+    endpoint.is_polled = false;
     if (is_wildcard(&endpoint.local.host))
         endpoint.local.host = loopback_like(&endpoint.peer.host);
     if (peer)
         write_address(endpoint.peer, endpoint.family, peer, length);
     return add_endpoint(connection, &endpoint);
+}
+
+static int app_accept(int descriptor, struct sockaddr *peer, socklen_t *length)
+{
+    return app_accept4(descriptor, peer, length, 0);
 }
 
 static int connect_to_self(int descriptor, struct endpoint *endpoint, struct address peer)
@@ -442,6 +469,7 @@ static int app_getsockopt(int descriptor, int level, int name, void *value, sock
 const struct import port_imports[] = {
     { "socket", app_socket },           { "bind", app_bind },
     { "listen", app_listen },           { "accept", app_accept },
+    { "accept4", app_accept4 },         { "epoll_ctl", app_epoll_ctl },
     { "connect", app_connect_out },     { "getsockname", app_getsockname },
     { "getpeername", app_getpeername }, { "setsockopt", app_setsockopt },
     { "getsockopt", app_getsockopt },   { NULL, NULL },

@@ -51,14 +51,10 @@ static unsigned group_of(const struct shape *shape)
         const char *prefix;
         enum group group;
     } groups[] = {
-        { "java/lang/String", GROUP_CONSTANT },
-        { "java/lang/module/", GROUP_CONSTANT },
-        { "java/lang/reflect/", GROUP_CONSTANT },
-        { "java/util/Immutable", GROUP_CONSTANT },
-        { "java/util/Hash", GROUP_CONSTANT },
-        { "java/lang/invoke/", GROUP_INVOKE },
-        { "java/lang/ref/", GROUP_INVOKE },
-        { "java/util/concurrent/", GROUP_CHANGING },
+        { "java/lang/String", GROUP_CONSTANT },   { "java/lang/module/", GROUP_CONSTANT },
+        { "java/lang/reflect/", GROUP_CONSTANT }, { "java/util/Immutable", GROUP_CONSTANT },
+        { "java/util/Hash", GROUP_CONSTANT },     { "java/lang/invoke/", GROUP_INVOKE },
+        { "java/lang/ref/", GROUP_INVOKE },       { "java/util/concurrent/", GROUP_CHANGING },
     };
     if (shape->kind == SHAPE_MIRROR)
         return GROUP_MIRRORS;

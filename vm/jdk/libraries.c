@@ -115,6 +115,9 @@ static bool load_library(struct thread *self, handle record, handle name, bool i
         return false;
     if (!library)
         return must_throw && throw_new(self, "java/lang/UnsatisfiedLinkError", "%s: %s", path, reason ? reason : "");
+    const struct isolate_hooks *hooks = self->isolate->hooks;
+    if (!jdk_file && hooks && hooks->opened_library && !hooks->opened_library(library))
+        return throw_new(self, "java/lang/UnsatisfiedLinkError", "%s cannot be bound to this isolate", path);
 
     jint version = jdk_file ? run_on_load_once(self, library, path) : run_on_load(self, library);
     if (thread_failed(self))

@@ -30,6 +30,8 @@ struct isolate_hooks {
     /* The last thread has left Java for good. Called on that thread. */
     void (*ended)(struct isolate *isolate);
     void (*entered_main)(struct isolate *isolate);
+    /* A JNI library has been opened, and none of its natives has run. False refuses it. */
+    bool (*opened_library)(void *library);
     /* Answers heap_call_attendant, on a managed thread of the isolate. It may run Java code. */
     void (*attend)(struct thread *self);
 };

@@ -166,9 +166,11 @@ public class Probe {
     }
 
     public static void serve() throws IOException {
-        ServerSocketChannel listener = ServerSocketChannel.open().bind(new InetSocketAddress(8080));
+        ServerSocketChannel listener = ServerSocketChannel.open();
         Selector selector = Selector.open();
         listener.configureBlocking(false).register(selector, SelectionKey.OP_ACCEPT);
+        selector.selectNow();
+        listener.bind(new InetSocketAddress(8080));
         selector.select();
         try (SocketChannel channel = listener.accept()) {
             channel.setOption(StandardSocketOptions.TCP_NODELAY, true);
