@@ -113,6 +113,7 @@ class Footprint:
     """What the server's whole process holds."""
 
     memory_bytes: int  # proportional set size
+    own_bytes: int  # the part of that which is not files, and so does not vary with what other processes map
     threads: int
     descriptors: int  # in the server's own table
     mappings: int
@@ -242,8 +243,13 @@ class Server:
     def footprint(self) -> Footprint:
         process = Path(f"/proc/{self.process.pid}")
         rollup = (process / "smaps_rollup").read_text().split()
+
+        def size(name: str) -> int:
+            return int(rollup[rollup.index(name) + 1]) * 1024
+
         return Footprint(
-            memory_bytes=int(rollup[rollup.index("Pss:") + 1]) * 1024,
+            memory_bytes=size("Pss:"),
+            own_bytes=size("Pss_Anon:") + size("Pss_Shmem:"),
             threads=len(list((process / "task").iterdir())),
             descriptors=len(list((process / "fd").iterdir())),
             mappings=len((process / "maps").read_text().splitlines()),
