@@ -54,9 +54,9 @@ static bool grow(struct table *table)
 
 bool table_put(struct table *table, struct table_key key, uintptr_t value)
 {
-    if (table->count >= table->capacity / 4 * 3 && !grow(table))
-        return false;
     uint32_t hash = hash_key(key);
+    if (table->count >= table->capacity / 4 * 3 && !(table->count && probe(table, key, hash)->value) && !grow(table))
+        return false;
     struct table_entry *entry = probe(table, key, hash);
     if (!entry->value) {
         if (key.name) {

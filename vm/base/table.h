@@ -24,7 +24,7 @@ struct table {
 
 /* 0 if absent. */
 uintptr_t table_get(const struct table *table, struct table_key key);
-/* Adds or replaces. False when the system has no memory. */
+/* Adds or replaces. False when the system has no memory to add. */
 MUST_CHECK bool table_put(struct table *table, struct table_key key, uintptr_t value);
 void table_remove(struct table *table, struct table_key key);
 /* Shows `visit` each of the table's own entries at least once, and removes those for which it returns false. */

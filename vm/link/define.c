@@ -1,4 +1,5 @@
 /* Deriving a class from a class file (JVMS 5.3.5). */
+#include "vm/heap/heap.h"
 #include "vm/link/describe.h"
 #include "vm/link/image.h"
 #include "vm/link/linkage.h"
@@ -9,6 +10,8 @@
 #include "vm/runtime/strings.h"
 
 #include <string.h>
+
+enum { UNLOADING_STEP_BYTES = 16 << 20 };
 
 /* A class whose supertypes this thread is loading. */
 struct loading {
@@ -177,7 +180,7 @@ static handle publish(struct thread *self, const struct class_definition *defini
         isolate_refund(self->isolate, charge);
     }
     slots_clear(shape, self->base);
-    shape_cache_release(shape);
+    shape_cache_release(shape, IDLE_AFTER_UNLOAD);
     return NULL;
 }
 
@@ -202,6 +205,21 @@ static struct shape *reject_duplicate(struct thread *self, const struct class_de
                      describe_class(earlier).text, describe_lineage(self, earlier).text);
 }
 
+/* A class takes little of the heap, so a heap that is never full could gather dead ones without end. */
+static void collect_if_many_may_be_dead(struct thread *self, const struct shape *shape)
+{
+    if (class_is_permanent(self, shape))
+        return;
+    struct linkage *linkage = linkage_lock(self);
+    linkage->unloadable_bytes += shape->bytes;
+    bool is_due = linkage->unloadable_bytes > linkage->bytes_after_unloading * 2 + UNLOADING_STEP_BYTES;
+    if (is_due)
+        linkage->bytes_after_unloading = linkage->unloadable_bytes;
+    linkage_unlock(self);
+    if (is_due)
+        heap_collect(self, "Metadata GC Threshold");
+}
+
 struct shape *loader_define(struct thread *self, const struct class_definition *definition)
 {
     if (!ensure_stack(self) || !linkage_number(self, definition->loader, known.ClassLoader_vm_number, NULL))
@@ -212,11 +230,14 @@ struct shape *loader_define(struct thread *self, const struct class_definition *
     struct shape *earlier = definition->is_hidden ? NULL : loader_find_loaded(self, definition->loader, shape->name);
     if (earlier) {
         slots_clear(shape, self->base);
-        shape_cache_release(shape);
+        shape_cache_release(shape, IDLE_AFTER_UNLOAD);
         return reject_duplicate(self, definition, earlier);
     }
     handle mirror = publish(self, definition, shape);
-    if (!mirror || !check_supertype(self, shape, shape->super))
+    if (!mirror)
+        return NULL;
+    collect_if_many_may_be_dead(self, shape);
+    if (!check_supertype(self, shape, shape->super))
         return NULL;
     for (uint32_t i = 0; i < shape->interface_count; i++)
         if (!check_supertype(self, shape, shape->interfaces[i]))

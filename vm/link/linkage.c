@@ -26,20 +26,20 @@ bool classes_open(struct isolate *isolate)
     return true;
 }
 
-static void release(struct isolate *isolate, struct shape *shape)
+static void release(struct isolate *isolate, struct shape *shape, enum idle_list_kind list)
 {
     if (shape->flags & SHAPE_BOOT || !shape->file)
         return;
     if (!(shape->flags & SHAPE_TRUSTED))
         isolate_refund(isolate, shape->bytes);
-    shape_cache_release(shape);
+    shape_cache_release(shape, list);
 }
 
 /* Subtypes go first, so that they are evicted before the shapes that they pin, and arrays before their elements. */
-static void release_all(struct isolate *isolate, struct shape **shapes, size_t count)
+static void release_all(struct isolate *isolate, struct shape **shapes, size_t count, enum idle_list_kind list)
 {
     while (count--)
-        release(isolate, shapes[count]);
+        release(isolate, shapes[count], list);
 }
 
 void classes_close(struct isolate *isolate)
@@ -47,7 +47,7 @@ void classes_close(struct isolate *isolate)
     struct linkage *linkage = isolate->linkage;
     if (!linkage)
         return;
-    release_all(isolate, linkage->classes.items, linkage->classes.count);
+    release_all(isolate, linkage->classes.items, linkage->classes.count, IDLE_AFTER_END);
     table_free(&linkage->dictionary);
     table_free(&linkage->constraints);
     table_free(&linkage->packages);
@@ -167,7 +167,10 @@ void classes_unload_dead(struct isolate *isolate)
         struct shape *shape = linkage->classes.items[i];
         if (class_mirror_ref(isolate->base, shape) || !VECTOR_PUSH(&dead, shape))
             linkage->classes.items[kept++] = shape;
+        else
+            linkage->unloadable_bytes -= shape->bytes;
     }
+    linkage->bytes_after_unloading = linkage->unloadable_bytes;
     linkage->classes.count = kept;
     linkage->unloaded_count += dead.count;
     sweep_tables(isolate, dead.count > 0);
@@ -177,6 +180,6 @@ void classes_unload_dead(struct isolate *isolate)
             isolate_log(isolate, "class,unload", "unloading class %s", describe_class(dead.items[i]).text);
         slots_clear(dead.items[i], isolate->base);
     }
-    release_all(isolate, dead.items, dead.count);
+    release_all(isolate, dead.items, dead.count, IDLE_AFTER_UNLOAD);
     free((void *)dead.items);
 }

@@ -22,6 +22,7 @@ struct linkage {
     VECTOR(struct numbered) numbered;
     uint32_t last_number;
     uint64_t unloaded_count;
+    size_t unloadable_bytes, bytes_after_unloading; /* of the shapes of classes that are not permanent */
     _Atomic uint32_t initialisation_waiters;
 };
 

@@ -120,8 +120,8 @@ struct shape {
     uint32_t bytes;                   /* its memory when it was built, which each isolate that uses it is charged */
     const struct shape *package_mate; /* the nearest superclass in the same runtime package */
     VECTOR(struct method *) stand_ins;
-    uint32_t users, pins;
-    struct shape *next_alike, *newer, *older;
+    uint32_t users, pins, idle_list;
+    struct shape *next_alike, *previous_alike, *newer, *older;
     struct slot_run *slots;
     struct verification *verification;
 

@@ -9,10 +9,13 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Unused shapes wait for the next release of their app. Classes that were made at run time are seldom seen again, and
- * can come without end, so they get a list of their own and cannot push libraries out. */
-enum { IDLE_LOADED, IDLE_HIDDEN, IDLE_LISTS };
-static const size_t idle_limits[IDLE_LISTS] = { [IDLE_LOADED] = 96 * MIB, [IDLE_HIDDEN] = 8 * MIB };
+/* An ended app's shapes wait for its next release. Those that a living app has dropped are seldom seen again, and can
+ * come without end, so they have a list of their own and cannot push libraries out. */
+static const size_t idle_limits[IDLE_LISTS] = { [IDLE_AFTER_END] = 96 * MIB, [IDLE_AFTER_UNLOAD] = 4 * MIB };
+
+/* An isolate may define one class any number of times, so a search tries only this many shapes of a ring. If it
+ * gives up, the next starts where it stopped. */
+enum { MAX_CANDIDATES = 64 };
 
 struct idle_list {
     struct shape *newest, *oldest;
@@ -22,7 +25,7 @@ struct idle_list {
 static struct {
     pthread_mutex_t lock;
     struct table boot;       /* by name */
-    struct table by_content; /* by hash: a chain through next_alike */
+    struct table by_content; /* by hash: a ring through next_alike */
     struct table numbers;    /* of all shapes that may be pinned */
     struct idle_list idle[IDLE_LISTS];
     struct shape *primitives['Z' + 1];
@@ -100,14 +103,9 @@ void shape_unpin(struct shape *shape)
 
 /* Shapes that no isolate uses */
 
-static unsigned idle_index(const struct shape *shape)
-{
-    return shape->flags & SHAPE_HIDDEN ? IDLE_HIDDEN : IDLE_LOADED;
-}
-
 static void leave_idle_list(struct shape *shape)
 {
-    struct idle_list *list = &cache.idle[idle_index(shape)];
+    struct idle_list *list = &cache.idle[shape->idle_list];
     *(shape->newer ? &shape->newer->older : &list->newest) = shape->older;
     *(shape->older ? &shape->older->newer : &list->oldest) = shape->newer;
     shape->newer = shape->older = NULL;
@@ -116,7 +114,7 @@ static void leave_idle_list(struct shape *shape)
 
 static void join_idle_list(struct shape *shape)
 {
-    struct idle_list *list = &cache.idle[idle_index(shape)];
+    struct idle_list *list = &cache.idle[shape->idle_list];
     shape->older = list->newest;
     *(list->newest ? &list->newest->newer : &list->oldest) = shape;
     list->newest = shape;
@@ -128,6 +126,12 @@ static struct shape *first_alike(uint32_t hash)
     return (struct shape *)table_get(&cache.by_content, number_key(hash));
 }
 
+/* Replacing a value takes no memory. */
+static void set_first_alike(struct shape *shape)
+{
+    ASSERT(table_put(&cache.by_content, number_key(shape->content_hash), (uintptr_t)shape));
+}
+
 /* Takes the oldest shape out of the cache if the list is over its limit. */
 static struct shape *evict(unsigned index)
 {
@@ -135,24 +139,24 @@ static struct shape *evict(unsigned index)
     struct shape *shape = cache.idle[index].bytes > idle_limits[index] ? cache.idle[index].oldest : NULL;
     if (shape) {
         leave_idle_list(shape);
-        struct shape *first = first_alike(shape->content_hash), **link = &first;
-        while (*link != shape)
-            link = &(*link)->next_alike;
-        *link = shape->next_alike;
-        /* The removal makes room, so putting the chain back cannot fail. */
-        table_remove(&cache.by_content, number_key(shape->content_hash));
-        ASSERT(!first || table_put(&cache.by_content, number_key(shape->content_hash), (uintptr_t)first));
+        shape->previous_alike->next_alike = shape->next_alike;
+        shape->next_alike->previous_alike = shape->previous_alike;
+        if (shape->next_alike == shape)
+            table_remove(&cache.by_content, number_key(shape->content_hash));
+        else if (first_alike(shape->content_hash) == shape)
+            set_first_alike(shape->next_alike);
     }
     pthread_mutex_unlock(&cache.lock);
     return shape;
 }
 
-void shape_cache_release(struct shape *shape)
+void shape_cache_release(struct shape *shape, enum idle_list_kind index)
 {
-    unsigned index = idle_index(shape);
     pthread_mutex_lock(&cache.lock);
-    if (--shape->users == 0)
+    if (--shape->users == 0) {
+        shape->idle_list = index;
         join_idle_list(shape);
+    }
     pthread_mutex_unlock(&cache.lock);
     for (shape = evict(index); shape; shape = evict(index)) {
         jit_forget_shape(shape);
@@ -189,9 +193,11 @@ bool shape_request_open(struct shape_request *request, struct class_error *error
 {
     request->hash = hash_bytes(request->bytes.data, request->bytes.length);
     pthread_mutex_lock(&cache.lock);
-    request->model = first_alike(request->hash);
-    while (request->model && !has_bytes(request->model, request))
-        request->model = request->model->next_alike;
+    struct shape *first = first_alike(request->hash), *shape = first;
+    for (unsigned tries = 0; shape && !request->model && tries < MAX_CANDIDATES; tries++) {
+        request->model = has_bytes(shape, request) ? shape : NULL;
+        shape = shape->next_alike == first ? NULL : shape->next_alike;
+    }
     pin_locked(request->model);
     pthread_mutex_unlock(&cache.lock);
     if (!request->model)
@@ -211,15 +217,21 @@ static struct shape *claim_locked(struct shape *shape, char *base)
 static struct shape *claim_existing_locked(const struct shape_request *request, const struct shape_recipe *recipe,
                                            char *base)
 {
-    for (struct shape *shape = first_alike(request->hash); shape; shape = shape->next_alike) {
+    struct shape *first = first_alike(request->hash), *shape = first, *found = NULL;
+    if (!first)
+        return NULL;
+    unsigned tries = 0;
+    do {
         if (class_state(base, shape) == CLASS_ABSENT && (shape == request->model || has_bytes(shape, request)) &&
-            has_recipe(shape, recipe)) {
-            if (shape->users == 0)
-                leave_idle_list(shape);
-            return claim_locked(shape, base);
-        }
-    }
-    return NULL;
+            has_recipe(shape, recipe))
+            found = shape;
+        shape = shape->next_alike;
+    } while (!found && shape != first && ++tries < MAX_CANDIDATES);
+    if (tries == MAX_CANDIDATES)
+        set_first_alike(shape);
+    if (found && found->users == 0)
+        leave_idle_list(found);
+    return found ? claim_locked(found, base) : NULL;
 }
 
 /* A new shape goes last, so that all isolates take the same one for their first definition of a class. */
@@ -228,15 +240,14 @@ static bool publish_locked(struct shape *shape, uint32_t hash)
     shape->content_hash = hash;
     if (!register_number(shape))
         return false;
-    struct shape *last = first_alike(hash);
-    while (last && last->next_alike)
-        last = last->next_alike;
-    if (last) {
-        last->next_alike = shape;
-    } else if (!table_put(&cache.by_content, number_key(hash), (uintptr_t)shape)) {
+    struct shape *first = first_alike(hash);
+    if (!first && !table_put(&cache.by_content, number_key(hash), (uintptr_t)shape)) {
         table_remove(&cache.numbers, number_key(low_number(shape)));
         return false;
     }
+    shape->next_alike = first ? first : shape;
+    shape->previous_alike = first ? first->previous_alike : shape;
+    shape->previous_alike->next_alike = shape->next_alike->previous_alike = shape;
     shape->pins = 1;
     pin_locked(shape->super);
     for (uint32_t i = 0; i < shape->interface_count; i++)

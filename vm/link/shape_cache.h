@@ -32,5 +32,6 @@ struct shape *shape_request_claim(struct shape_request *request, const struct sh
                                   struct class_error *error);
 void shape_request_close(struct shape_request *request);
 
-/* An isolate has dropped the class. */
-void shape_cache_release(struct shape *shape);
+/* An isolate has dropped the class: as it ended, or while it lives on. */
+enum idle_list_kind { IDLE_AFTER_END, IDLE_AFTER_UNLOAD, IDLE_LISTS };
+void shape_cache_release(struct shape *shape, enum idle_list_kind index);
