@@ -298,6 +298,7 @@ static void unload(struct instance *instance)
     /* Its threads are gone, so all that it wrote is in the socket. The bound is for a child that it left behind. */
     for (int i = 0; i < FINAL_OUTPUT_PIECES && read_output(instance); i++)
         continue;
+    log_flush(instance->options.log);
     waiter_cancel(&instance->output_waiter);
     event_del(instance->output_event);
     end_probe(instance, false);

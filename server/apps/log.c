@@ -8,18 +8,32 @@
 #include <unistd.h>
 
 enum { BACKLOG_BYTES = 256 * 1024, PIECE_BYTES = 64 * 1024 };
+static const double pause_seconds = 0.02;
+
+static void write_if_due(struct app_log *log)
+{
+    if (log->writes == 0 && (!evtimer_pending(log->pause, NULL) || evbuffer_get_length(log->pending) >= PIECE_BYTES))
+        log_flush(log);
+}
+
+static void on_pause_over(UNUSED evutil_socket_t descriptor, UNUSED short what, void *context)
+{
+    write_if_due(context);
+}
 
 bool log_open(struct app_log *log, struct server *server, const char *app_directory)
 {
     *log = (struct app_log){ .server = server,
                              .directory = format_text("%s/logs", app_directory),
-                             .pending = evbuffer_new() };
-    return log->directory && log->pending;
+                             .pending = evbuffer_new(),
+                             .pause = evtimer_new(server->base, on_pause_over, log) };
+    return log->directory && log->pending && log->pause;
 }
 
 void log_close(struct app_log *log)
 {
     waiters_wake(&log->waiters);
+    event_dispose(log->pause);
     free(log->directory);
     if (log->pending)
         evbuffer_free(log->pending);
@@ -90,8 +104,6 @@ static void run_write(void *context)
         continue;
 }
 
-static void flush(struct app_log *log);
-
 static void finish_write(void *context)
 {
     struct log_write *write = context;
@@ -101,12 +113,13 @@ static void finish_write(void *context)
     log->failing = write->problem.status != 0;
     evbuffer_free(write->data);
     free(write);
-    if (--log->writes == 0)
-        flush(log);
+    log->writes--;
+    timer_set(log->pause, pause_seconds);
+    write_if_due(log);
     waiters_wake(&log->waiters);
 }
 
-static void flush(struct app_log *log)
+void log_flush(struct app_log *log)
 {
     if (evbuffer_get_length(log->pending) == 0)
         return;
@@ -125,8 +138,7 @@ static void flush(struct app_log *log)
 void log_append(struct app_log *log, struct evbuffer *data)
 {
     evbuffer_add_buffer(log->pending, data);
-    if (log->writes == 0)
-        flush(log);
+    write_if_due(log);
 }
 
 bool log_is_backed_up(const struct app_log *log)
@@ -136,7 +148,7 @@ bool log_is_backed_up(const struct app_log *log)
 
 void log_submit(struct app_log *log, struct job *job)
 {
-    flush(log);
+    log_flush(log);
     job->lane = &log->lane;
     workers_submit(log->server->disk_workers, job);
 }

@@ -14,7 +14,8 @@ struct app_log {
         uint64_t older, newer, end; /* positions in all that the app has written */
     } files;
     struct evbuffer *pending;
-    unsigned writes; /* on the lane */
+    struct event *pause; /* after a write, so that a chatty app's lines gather into few */
+    unsigned writes;     /* on the lane */
     bool failing;
     struct waiters waiters; /* woken after each write */
 };
@@ -25,6 +26,8 @@ void log_close(struct app_log *log);
 
 /* Empties `data` into the log. */
 void log_append(struct app_log *log, struct evbuffer *data);
+/* Starts writing what has gathered. */
+void log_flush(struct app_log *log);
 /* The disk is behind: wait for `waiters` before appending more. */
 bool log_is_backed_up(const struct app_log *log);
 /* Runs a job after all that has been appended is in the files. */

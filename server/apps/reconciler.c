@@ -48,7 +48,7 @@ static void collect_instances(struct deployment *deployment)
         if (deployment->stopped && !deployment->has_ended) {
             deployment->has_ended = true;
             deployment->ending = (struct ending){ .exit_code = instance->outcome.exit_code };
-            snprintf(deployment->ending.reason, sizeof deployment->ending.reason, "an operator stopped it; it %.600s",
+            snprintf(deployment->ending.reason, sizeof deployment->ending.reason, "%.600s (an operator stopped it)",
                      instance->outcome.reason);
         }
         LIST_REMOVE(instance, link);

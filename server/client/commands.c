@@ -137,7 +137,7 @@ static void show_state(const json_t *app)
     make_printable(reason);
     printf("%s/%s: version %lld, %s", text_of(app, "tenant"), text_of(app, "name"), integer_of(app, "version"),
            text_of(app, "state"));
-    printf(*reason ? " (%s)\n" : "%s\n", reason);
+    printf(*reason ? ": %s\n" : "%s\n", reason);
     size_t index;
     const json_t *item;
     if (strcmp(text_of(app, "state"), "running") == 0)
