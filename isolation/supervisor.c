@@ -7,7 +7,7 @@
 #define MILLISECOND ((int64_t)1000000)
 #define SHORTEST_SLEEP (2 * MILLISECOND)
 #define IDLE_SLEEP (50 * MILLISECOND)
-#define HOUSEKEEPING_PERIOD (2000 * MILLISECOND)
+#define HOUSEKEEPING_PERIOD (1000 * MILLISECOND)
 
 enum { IDLE_SHARE = 50 }; /* the process is idle while it uses less than this fraction of a core */
 

@@ -10,6 +10,7 @@
 
 #define QUIET_BYTES (256 * KIB)
 #define TRIM_WORTH_BYTES (48 * KIB)
+#define LIVE_BYTES_PER_QUIET_LOOK (64 * MIB) /* the longer a trim takes, the longer it waits */
 
 enum {
     /* Under stress, collections take up to this many times as long as the program. */
@@ -157,10 +158,11 @@ bool heap_wants_trim(struct isolate *isolate)
     pthread_mutex_lock(&heap->lock);
     uint64_t allocated = heap->allocated + heap_used(heap) - heap->used_after_collection;
     uint64_t lately = allocated - heap->allocated_at_look, since_trim = allocated - heap->allocated_at_trim;
-    size_t worth = TRIM_WORTH_BYTES + heap->live_after_full / 8;
+    size_t live = heap->live_after_full;
     heap->allocated_at_look = allocated;
     pthread_mutex_unlock(&heap->lock);
-    return since_trim > worth && lately < LESSER(since_trim / 8, QUIET_BYTES);
+    heap->quiet_looks = lately < LESSER(since_trim / 8, QUIET_BYTES) ? heap->quiet_looks + 1 : 0;
+    return since_trim > TRIM_WORTH_BYTES + live / 8 && heap->quiet_looks > live / LIVE_BYTES_PER_QUIET_LOOK;
 }
 
 void heap_stress(struct thread *self)

@@ -26,7 +26,7 @@ void heap_collect(struct thread *self, const char *cause);
 void heap_squeeze(struct thread *self);
 /* Gives back what an idle program does not need; soft references stay. */
 void heap_trim(struct thread *self);
-/* To be asked every few seconds, by any one thread: whether the program has gone quiet with memory worth trimming. */
+/* To be asked every second, by any one thread: whether the program has gone quiet with memory worth trimming. */
 bool heap_wants_trim(struct isolate *isolate);
 /* Collects, and shows the visitor every live object while the other threads are still stopped. */
 void heap_walk(struct thread *self, struct ref_visitor *visitor);

@@ -168,7 +168,10 @@ void sizing_forget_activity(struct heap *heap)
 {
     heap->eden_wanted = EDEN_FIRST_HOSTED;
     heap->large_allocations = 0;
-    release(heap, EDEN_START, heap->eden_end);
+    /* Whole ranges, so that the kernel can drop their page tables too. */
+    bool has_survivors = space_used(&heap->survivors[heap->occupied]) > 0;
+    release(heap, has_survivors ? EDEN_START : YOUNG_START, has_survivors ? heap->eden_end : HEAP_RESERVED);
+    heap_discard(heap->base - COPY_STACK_BELOW, heap->base - STARTS_BELOW);
     heap->eden_touched = EDEN_START;
 }
 

@@ -80,7 +80,7 @@ struct heap {
 
     /* The total of what was allocated until the last collection, and that total at the last trim and the last look. */
     uint64_t allocated, allocated_at_trim, allocated_at_look;
-    size_t used_after_collection;
+    size_t used_after_collection, quiet_looks;
 };
 
 static inline size_t ref_offset(ref object)

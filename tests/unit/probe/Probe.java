@@ -125,7 +125,7 @@ public class Probe {
     }
 
     public static void spin() {
-        for (int i = 0; i < 8; i++)
+        for (int i = 0; i < Integer.getInteger("spinners", 50); i++)
             start(Probe::resist);
         say("spinning");
     }
