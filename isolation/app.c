@@ -193,7 +193,7 @@ struct app *app_start(const struct app_spec *spec, struct isolation_error *error
 void app_set_limits(struct app *app, const struct app_limits *limits)
 {
     struct isolate *isolate = app->isolate;
-    uint32_t cores = (uint32_t)LESSER(ceil(limits->cpu_cores), governor_clock().processors);
+    uint32_t cores = (uint32_t)LESSER(ceil(limits->cpu_cores), processors_allowed());
     isolate->processors = isolate->options.processors ? isolate->options.processors : cores;
     isolate->memory_limit = limits->memory_bytes;
     isolate->thread_limit = limits->threads;

@@ -6,13 +6,24 @@
 /* A paused app resumes with this much wall time's worth of credit; an idle one saves up to BURST's worth. */
 static const double SLICE = 30e6, BURST = 100e6, SMALLEST_BURST = 40e6;
 
-struct governor_clock governor_clock(void)
+static int64_t cpu_nanos(clockid_t clock)
 {
     struct timespec used;
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+    clock_gettime(clock, &used);
+    return used.tv_sec * 1000000000 + used.tv_nsec;
+}
+
+unsigned processors_allowed(void)
+{
     cpu_set_t allowed;
-    unsigned processors = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : CPU_SETSIZE;
-    return (struct governor_clock){ monotonic_nanos(), used.tv_sec * 1000000000 + used.tv_nsec, processors };
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (unsigned)CPU_COUNT(&allowed) : CPU_SETSIZE;
+}
+
+struct governor_clock governor_clock(void)
+{
+    int64_t own_cpu = cpu_nanos(CLOCK_THREAD_CPUTIME_ID);
+    return (struct governor_clock){ monotonic_nanos(), cpu_nanos(CLOCK_PROCESS_CPUTIME_ID), own_cpu,
+                                    processors_allowed() };
 }
 
 static double capacity(const struct governor *governor)
@@ -24,7 +35,9 @@ static void settle(struct governor *governor, struct isolate *isolate, const str
 {
     int64_t cpu = isolate_cpu_nanos(isolate);
     double earned = governor->cores * (double)(clock->now - governor->looked_at);
-    governor->credit = LESSER(governor->credit + earned - (double)(cpu - governor->cpu_then), capacity(governor));
+    double credit = governor->credit + earned - (double)(cpu - governor->cpu_then);
+    /* An app that is resumed late loses nothing by it. */
+    governor->credit = governor->is_paused ? credit : LESSER(credit, GREATER(capacity(governor), governor->credit));
     governor->looked_at = clock->now;
     governor->cpu_then = cpu;
     governor->process_cpu_then = clock->process_cpu;

@@ -12,10 +12,11 @@ struct governor {
 };
 
 struct governor_clock {
-    int64_t now, process_cpu;
+    int64_t now, process_cpu, own_cpu;
     unsigned processors;
 };
 
+unsigned processors_allowed(void);
 struct governor_clock governor_clock(void);
 void governor_set_limit(struct governor *governor, struct isolate *isolate, double cores);
 /* Pauses or resumes the isolate as need be. Returns how long it can be left alone; INT64_MAX if it has no limit. */

@@ -2,14 +2,22 @@
 #include "isolation/interrupt.h"
 #include "vm/heap/heap.h"
 
+#include <sys/resource.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 #define MILLISECOND ((int64_t)1000000)
 #define SHORTEST_SLEEP (2 * MILLISECOND)
 #define IDLE_SLEEP (50 * MILLISECOND)
 #define HOUSEKEEPING_PERIOD (1000 * MILLISECOND)
 
-enum { IDLE_SHARE = 50 }; /* the process is idle while it uses less than this fraction of a core */
+enum {
+    IDLE_SHARE = 50, /* the process is idle while its other threads use less than this fraction of a core */
+    /* With thousands of threads a look is dear, so the supervisor rests this many times as long as its looks take. */
+    BUSY_REST = 50,
+    IDLE_REST = 500,
+};
 
 static struct {
     pthread_mutex_t lock;
@@ -93,7 +101,7 @@ static void keep_house(struct app *app)
 }
 
 /* Returns how long to sleep. */
-static int64_t watch_apps(const struct governor_clock *clock, bool is_idle, bool keeps_house)
+static int64_t watch_apps(const struct governor_clock *clock, int64_t least_wait, bool keeps_house)
 {
     int64_t sleep = HOUSEKEEPING_PERIOD;
     for (struct app *app = supervisor.apps; app; app = app->next) {
@@ -103,8 +111,8 @@ static int64_t watch_apps(const struct governor_clock *clock, bool is_idle, bool
             continue;
         }
         int64_t wait = governor_step(&app->governor, app->isolate, clock);
-        if (is_idle && !app->governor.is_paused)
-            wait = GREATER(wait, IDLE_SLEEP);
+        if (!app->governor.is_paused)
+            wait = GREATER(wait, least_wait);
         sleep = LESSER(sleep, wait);
         if (keeps_house)
             keep_house(app);
@@ -112,22 +120,41 @@ static int64_t watch_apps(const struct governor_clock *clock, bool is_idle, bool
     return GREATER(sleep, SHORTEST_SLEEP);
 }
 
+/* A short time slice lets this thread in ahead of an app's many busy ones. Kernels before 6.12 ignore it. */
+static void ask_for_prompt_wakeups(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime, deadline, period;
+    } attributes = { sizeof attributes, SCHED_OTHER, .nice = getpriority(PRIO_PROCESS, 0),
+                     .runtime = MILLISECOND / 10 };
+    (void)syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
 static void *supervise(void *argument UNUSED)
 {
+    ask_for_prompt_wakeups();
     struct governor_clock clock = governor_clock();
-    int64_t busy_at = clock.now, house_kept_at = clock.now;
+    int64_t busy_at = clock.now, house_kept_at = clock.now, look_nanos = 0;
     lock();
     for (;;) {
         supervisor.has_news = false;
         tell_events();
         struct governor_clock before = clock;
         clock = governor_clock();
-        if ((clock.process_cpu - before.process_cpu) * IDLE_SHARE > clock.now - before.now)
+        int64_t own = clock.own_cpu - before.own_cpu, others = clock.process_cpu - before.process_cpu - own;
+        if (others * IDLE_SHARE > clock.now - before.now)
             busy_at = clock.now;
+        look_nanos += (own - look_nanos) / 8;
+        bool is_idle = clock.now - busy_at > 4 * IDLE_SLEEP;
+        int64_t least_wait = is_idle ? GREATER(look_nanos * IDLE_REST, IDLE_SLEEP) : look_nanos * BUSY_REST;
         bool keeps_house = clock.now - house_kept_at >= HOUSEKEEPING_PERIOD;
         if (keeps_house)
             house_kept_at = clock.now;
-        int64_t until = clock.now + watch_apps(&clock, clock.now - busy_at > 10 * IDLE_SLEEP, keeps_house);
+        int64_t until = clock.now + watch_apps(&clock, least_wait, keeps_house);
         struct timespec deadline = { until / (1000 * MILLISECOND), until % (1000 * MILLISECOND) };
         if (!supervisor.has_news)
             pthread_cond_clockwait(&supervisor.woken, &supervisor.lock, CLOCK_MONOTONIC, &deadline);
