@@ -2,6 +2,7 @@
 #include "vm/gc/references.h"
 #include "vm/heap/root_tables.h"
 #include "vm/heap/sizing.h"
+#include "vm/jdk/jdk.h"
 #include "vm/link/class.h"
 #include "vm/runtime/monitor.h"
 
@@ -45,7 +46,7 @@ static int64_t own_cpu_nanos(void)
 static void empty_eden(struct heap *heap)
 {
     for (struct thread *thread = heap->isolate->threads; thread; thread = thread->next)
-        thread->buffer_top = thread->buffer_end = 0;
+        set_allocation_buffer(thread, 0, 0);
     if (is_stressed(heap))
         memset(heap->base + EDEN_START, POISON, heap->eden_top - EDEN_START);
     heap->eden_touched = GREATER(heap->eden_touched, heap->eden_top);
@@ -68,6 +69,8 @@ void gc_collect(struct heap *heap, enum collection_kind kind, const char *cause)
         gc_verify(heap, "before a collection");
     int64_t start = monotonic_nanos(), work = -own_cpu_nanos();
     size_t before = heap_used(heap);
+    struct heap_usage usage;
+    heap_get_usage(heap->isolate, &usage);
     bool was_filled = heap->eden_top - EDEN_START >= (heap->eden_end - EDEN_START) / 2;
     bool is_full = kind != COLLECT_YOUNG && gc_compact(heap, kind == COLLECT_EVERYTHING);
     if (is_full) {
@@ -98,6 +101,8 @@ void gc_collect(struct heap *heap, enum collection_kind kind, const char *cause)
     sizing_resize(heap, 0);
     pthread_mutex_unlock(&heap->lock);
 
+    if (heap->isolate->jdk)
+        jdk_note_collection(heap->isolate, &usage, cause, start);
     if (heap->isolate->options.verbose_gc)
         log_collection(heap, is_full ? "Full" : "Young", cause, before, pause);
     if (verifies)

@@ -113,10 +113,8 @@ static size_t allocate_young(struct thread *self, struct heap *heap, size_t byte
     if (keeps_buffer || heap->isolate->options.stress & STRESS_GC)
         return take_from_eden(heap, bytes, &bytes);
     size_t offset = take_from_eden(heap, bytes, &wanted);
-    if (offset) {
-        self->buffer_top = offset + bytes;
-        self->buffer_end = offset + wanted;
-    }
+    if (offset)
+        set_allocation_buffer(self, offset + bytes, offset + wanted);
     return offset;
 }
 
@@ -199,6 +197,7 @@ ref heap_allocate(struct thread *self, const struct shape *shape, size_t bytes)
             offset = collect_and_allocate(self, heap, bytes);
         if (!offset)
             return 0;
+        self->allocation_bias += bytes;
     }
     *(uint32_t *)(self->base + offset + OBJECT_SHAPE) = (uint32_t)(uintptr_t)shape;
     return offset_ref(offset);
@@ -206,7 +205,7 @@ ref heap_allocate(struct thread *self, const struct shape *shape, size_t bytes)
 
 void heap_thread_ends(struct thread *self)
 {
-    self->buffer_top = self->buffer_end = 0;
+    set_allocation_buffer(self, 0, 0);
 }
 
 void heap_mark_cards(char *base, size_t offset, size_t count)
@@ -241,6 +240,7 @@ void heap_get_usage(struct isolate *isolate, struct heap_usage *usage)
         .eden_committed = heap->eden_end - EDEN_START,
         .survivor_used = space_used(&heap->survivors[heap->occupied]),
         .used_after_full = heap->live_after_full,
+        .allocated = heap->allocated + used - heap->used_after_collection,
         .charged = heap->charged,
         .young_collections = heap->young_collections,
         .full_collections = heap->full_collections,

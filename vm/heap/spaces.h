@@ -126,6 +126,13 @@ static inline size_t heap_used(const struct heap *heap)
     return heap_retained(heap) + (heap->eden_top - EDEN_START);
 }
 
+static inline void set_allocation_buffer(struct thread *thread, size_t top, size_t end)
+{
+    thread->allocation_bias += thread->buffer_top - top;
+    thread->buffer_top = top;
+    thread->buffer_end = end;
+}
+
 static inline struct shape *shape_at(const char *object)
 {
     return (struct shape *)(uintptr_t) * (const uint32_t *)(object + OBJECT_SHAPE);

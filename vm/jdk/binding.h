@@ -11,9 +11,10 @@
 enum binding_mode {
     /* f(thread, receiver unless static, arguments...). It runs managed, and references are handles. */
     BINDING_MANAGED,
-    BINDING_NO_RECEIVER, /* the same, without the receiver */
+    BINDING_NO_RECEIVER,    /* the same, without the receiver */
+    BINDING_RAW_MEMORY = 2, /* added to either: it runs under fault_guard */
     /* f(env, receiver or class, arguments...). It runs safe, as any JNI function does, so it may block. */
-    BINDING_JNI,
+    BINDING_JNI = 4,
 };
 
 struct binding {

@@ -35,24 +35,19 @@ struct native_block {
     size_t bytes;
 };
 
-enum memory_pool { POOL_EDEN, POOL_SURVIVOR, POOL_OLD, POOL_OTHER, POOL_COUNT };
-
-struct pool_usage {
-    jlong used, committed, maximum;
-};
-
 struct load_sample {
     int64_t cpu_nanos, elapsed_nanos;
 };
 
 struct jdk_state {
     _Atomic jlong start_millis; /* 0 until it is first asked for */
-    _Atomic bool hides_thread_times;
+    _Atomic bool hides_thread_times, hides_thread_allocation;
     uint8_t signal_actions[NSIG];
     pthread_mutex_t lock;       /* guards the rest; never held across a safepoint */
     struct native_block blocks; /* a ring */
     struct table functions;     /* what the native methods of classes other than the boot loader's are bound to */
-    struct pool_usage peaks[POOL_COUNT];
+    struct memory_watch *memory_watch;
+    struct java_vm *java_vm;
     struct load_sample process_load, machine_load;
 };
 
@@ -62,7 +57,7 @@ struct jdk_thread {
 
 // clang-format off
 #define BINDING_LISTS(X) \
-    X(array) X(class) X(constant_pool) X(foreign) X(library) X(loader) X(management) X(memory_management) \
+    X(array) X(class) X(constant_pool) X(foreign) X(library) X(loader) X(management) X(memory_events) X(memory_management) \
     X(method_handle) X(reflection) X(signal) X(stack_trace) X(system) X(thread) X(thread_management) X(unsafe) X(zip)
 // clang-format on
 #define DECLARE_BINDINGS(topic) extern const struct binding topic##_bindings[];
@@ -88,7 +83,7 @@ void *binding_find_jni(struct thread *self, struct method *method);
 /* native_call.c: RegisterNatives. A NULL function unbinds. */
 MUST_CHECK bool native_register(struct thread *self, struct method *method, void *function);
 
-/* libraries.c: a symbol of the libraries that java.base needs, or NULL. */
+/* libraries.c: a symbol of the JDK's libraries, or NULL. */
 void *libraries_find(const char *symbol);
 
 /* signals.c */

@@ -34,5 +34,10 @@ void jdk_free(struct isolate *isolate, void *memory);
  * The new thread inherits the caller's descriptors. False if there is no handler, or no thread could start. */
 bool jdk_deliver_signal(struct isolate *isolate, int number);
 
+/* The collector tells of each collection, while the isolate is still stopped. `cause` lasts. */
+struct heap_usage;
+void jdk_note_collection(struct isolate *isolate, const struct heap_usage *before, const char *cause,
+                         int64_t start_nanos);
+
 /* What Runtime.availableProcessors answers. */
 int32_t jdk_processor_count(const struct isolate *isolate);

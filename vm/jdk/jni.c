@@ -217,8 +217,9 @@ static jlong get_buffer_capacity(JNIEnv *env, jobject reference)
 
 static jint get_java_vm(JNIEnv *env, JavaVM **vm)
 {
-    *vm = jni_java_vm(((struct thread *)(void *)env)->isolate);
-    return JNI_OK;
+    JNI_ENTRY(env);
+    *vm = jni_java_vm(self);
+    return *vm ? JNI_OK : JNI_ERR;
 }
 
 void jni_start(void)

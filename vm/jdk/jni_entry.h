@@ -55,8 +55,8 @@ void jni_add_references(struct JNINativeInterface_ *table);
 void jni_add_members(struct JNINativeInterface_ *table);
 void jni_add_arrays(struct JNINativeInterface_ *table);
 void jni_start(void);
-/* `isolate` is the one that asks, or NULL. */
-JavaVM *jni_java_vm(struct isolate *isolate);
+/* NULL with an exception pending. */
+JavaVM *jni_java_vm(struct thread *self);
 void jni_forget(struct isolate *isolate);
 bool jni_version_is_supported(jint version);
 

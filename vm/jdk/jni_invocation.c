@@ -1,5 +1,4 @@
-/* JNI's JavaVM. Libraries keep it in C statics, so there is one for the process. It names no isolate: a foreign thread
- * can attach only where one isolate is the whole process. */
+/* JNI's JavaVM. Each isolate that asks has its own, which tells a foreign thread what to attach to. */
 #include "vm/jdk/jni_entry.h"
 
 static jint get_env(JavaVM *vm UNUSED, void **env, jint version)
@@ -9,26 +8,35 @@ static jint get_env(JavaVM *vm UNUSED, void **env, jint version)
     return *env ? JNI_OK : self ? JNI_EVERSION : JNI_EDETACHED;
 }
 
-static struct isolate *_Atomic sole_isolate;
+/* It outlives its isolate, as the libraries that keep it do. */
+struct java_vm {
+    JavaVM functions;
+    pthread_mutex_t lock;
+    struct isolate *isolate; /* NULL once that is freed */
+};
 
-static jint attach(void **env, const JavaVMAttachArgs *arguments, bool is_daemon)
+static jint attach(JavaVM *functions, void **env, const JavaVMAttachArgs *arguments, bool is_daemon)
 {
     struct thread *self = thread_current();
-    struct isolate *isolate = sole_isolate;
-    if (!self && isolate)
-        self = thread_attach(isolate, arguments && arguments->name ? arguments->name : "Attached", is_daemon);
+    struct java_vm *vm = (struct java_vm *)functions;
+    if (!self) {
+        pthread_mutex_lock(&vm->lock);
+        if (vm->isolate)
+            self = thread_attach(vm->isolate, arguments && arguments->name ? arguments->name : "Attached", is_daemon);
+        pthread_mutex_unlock(&vm->lock);
+    }
     *env = self ? &self->jni : NULL;
     return self ? JNI_OK : JNI_ERR;
 }
 
-static jint attach_user(JavaVM *vm UNUSED, void **env, void *arguments)
+static jint attach_user(JavaVM *vm, void **env, void *arguments)
 {
-    return attach(env, arguments, false);
+    return attach(vm, env, arguments, false);
 }
 
-static jint attach_daemon(JavaVM *vm UNUSED, void **env, void *arguments)
+static jint attach_daemon(JavaVM *vm, void **env, void *arguments)
 {
-    return attach(env, arguments, true);
+    return attach(vm, env, arguments, true);
 }
 
 static jint detach(JavaVM *vm UNUSED)
@@ -54,25 +62,33 @@ static const struct JNIInvokeInterface_ invocation_table = {
     .DetachCurrentThread = detach,
     .GetEnv = get_env,
 };
-static const JavaVM java_vm = &invocation_table;
 
-JavaVM *jni_java_vm(struct isolate *isolate)
+JavaVM *jni_java_vm(struct thread *self)
 {
-    if (isolate && isolate_owns_process(isolate))
-        sole_isolate = isolate;
-    return (JavaVM *)&java_vm;
+    struct jdk_state *state = self->isolate->jdk;
+    pthread_mutex_lock(&state->lock);
+    if (!state->java_vm && (state->java_vm = malloc(sizeof *state->java_vm)))
+        *state->java_vm = (struct java_vm){ &invocation_table, PTHREAD_MUTEX_INITIALIZER, self->isolate };
+    struct java_vm *vm = state->java_vm;
+    pthread_mutex_unlock(&state->lock);
+    return vm ? &vm->functions : throw_out_of_memory(self, "JavaVM");
 }
 
 void jni_forget(struct isolate *isolate)
 {
-    atomic_compare_exchange_strong(&sole_isolate, &isolate, NULL);
+    struct java_vm *vm = isolate->jdk->java_vm;
+    if (!vm)
+        return;
+    pthread_mutex_lock(&vm->lock);
+    vm->isolate = NULL;
+    pthread_mutex_unlock(&vm->lock);
 }
 
+/* A thread finds its own isolate's, and a foreign thread none. */
 EXPORTED jint JNI_GetCreatedJavaVMs(JavaVM **vms, jsize capacity, jsize *count)
 {
-    if (capacity > 0)
-        vms[0] = jni_java_vm(NULL);
+    struct thread *self = thread_current();
     if (count)
-        *count = 1;
-    return JNI_OK;
+        *count = self ? 1 : 0;
+    return self && capacity > 0 ? self->jni->GetJavaVM(&self->jni, vms) : JNI_OK;
 }

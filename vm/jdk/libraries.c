@@ -1,7 +1,11 @@
-/* Native libraries. They belong to the process, and none is ever unloaded. */
+/* Native libraries. The JDK's are shared by all isolates. Any other is an app's own, with statics that no other
+ * isolate or class loader has seen. None is ever unloaded, since it may have threads or handlers of its own. */
 #include "vm/jdk/jni_entry.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <sys/sendfile.h>
+#include <unistd.h>
 
 static const char *const base_library_names[] = { "java", "nio", "net", "zip", "jimage" };
 
@@ -10,9 +14,12 @@ enum load_state { LOAD_NOT_BEGUN, LOAD_RUNNING, LOAD_DONE };
 static struct {
     char *directory; /* the JDK's lib/, with its slash */
     void *base[COUNT_OF(base_library_names)];
-    pthread_mutex_t lock;
-    struct table states; /* of the JNI_OnLoad of the JDK's libraries, by path */
-} libraries = { .lock = PTHREAD_MUTEX_INITIALIZER };
+    pthread_mutex_t lock;    /* guards the next two */
+    struct table states;     /* of the JNI_OnLoad of the JDK's libraries, by path */
+    VECTOR(void *) others;   /* the JDK's that some isolate has loaded since */
+    pthread_mutex_t opening; /* only held by a safe thread */
+    struct table owned;      /* the apps' libraries, by handle */
+} libraries = { .lock = PTHREAD_MUTEX_INITIALIZER, .opening = PTHREAD_MUTEX_INITIALIZER };
 
 char *jdk_start(const char *home)
 {
@@ -26,9 +33,6 @@ char *jdk_start(const char *home)
         if (!path || !(libraries.base[i] = dlopen(path, RTLD_LAZY)))
             return format_text("cannot load the JDK's lib%s.so: %s", base_library_names[i], path ? dlerror() : "");
     }
-    /* A write that would raise these fails with an error instead, which Java reports. */
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
     return NULL;
 }
 
@@ -37,6 +41,15 @@ void *libraries_find(const char *symbol)
     void *address = NULL;
     for (size_t i = 0; i < COUNT_OF(libraries.base) && !address; i++)
         address = dlsym(libraries.base[i], symbol);
+    /* One of these may have been loaded by another's JNI_OnLoad, which this isolate did not run. */
+    for (size_t i = 0; !address; i++) {
+        pthread_mutex_lock(&libraries.lock);
+        void *library = i < libraries.others.count ? libraries.others.items[i] : NULL;
+        pthread_mutex_unlock(&libraries.lock);
+        if (!library)
+            break;
+        address = dlsym(library, symbol);
+    }
     return address;
 }
 
@@ -57,10 +70,13 @@ static jint run_on_load(struct thread *self, void *library)
     jint (*on_load)(JavaVM *, void *) = dlsym(library, "JNI_OnLoad");
     if (!on_load)
         return JNI_VERSION_1_1;
+    JavaVM *vm = jni_java_vm(self);
+    if (!vm)
+        return JNI_ERR;
     HANDLE_SCOPE(self);
     class_mirror(self, known.Object); /* as in jni_begin_frame */
     thread_become_safe(self);
-    jint version = on_load(jni_java_vm(self->isolate), NULL);
+    jint version = on_load(vm, NULL);
     jni_end_frame(self);
     return version;
 }
@@ -75,7 +91,10 @@ static jint run_on_load_once(struct thread *self, void *library, const char *pat
     if (state == LOAD_DONE)
         return JNI_VERSION_1_8;
     jint version = run_on_load(self, library);
-    change_state(path, LOAD_RUNNING, thread_failed(self) || version < 0 ? LOAD_NOT_BEGUN : LOAD_DONE);
+    pthread_mutex_lock(&libraries.lock);
+    bool is_done = !thread_failed(self) && version >= 0 && VECTOR_PUSH(&libraries.others, library);
+    pthread_mutex_unlock(&libraries.lock);
+    change_state(path, LOAD_RUNNING, is_done ? LOAD_DONE : LOAD_NOT_BEGUN);
     return version;
 }
 
@@ -99,6 +118,60 @@ static bool record_library(struct thread *self, handle record, void *library, ji
     return true;
 }
 
+/* Each of the next three returns NULL with a malloc'd `reason`. */
+static void *open_shared(const char *path, char **reason)
+{
+    void *library = dlopen(path, RTLD_LAZY);
+    if (!library)
+        *reason = strdup(dlerror());
+    return library;
+}
+
+/* The copy keeps the file's name, from which some libraries learn their package. */
+static void *open_copy(const char *path, const char *temporary, char **reason)
+{
+    AUTO_FREE char *directory = format_text("%s/library-XXXXXX", temporary);
+    bool has_directory = directory && mkdtemp(directory);
+    AUTO_FREE char *copy = has_directory ? format_text("%s/%s", directory, basename(path)) : NULL;
+    int to = copy ? open(copy, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0700) : -1;
+    int from = to >= 0 ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    ssize_t sent = from >= 0 ? 1 : -1;
+    while (sent > 0)
+        sent = sendfile(to, from, NULL, GIB);
+    if (sent < 0)
+        *reason = format_text("cannot make a private copy in %s: %m", temporary);
+    void *library = sent < 0 ? NULL : open_shared(copy, reason);
+    if (from >= 0)
+        close(from);
+    if (to >= 0) {
+        close(to);
+        unlink(copy);
+    }
+    if (has_directory)
+        rmdir(directory);
+    return library;
+}
+
+static struct table_key handle_key(const void *library)
+{
+    return (struct table_key){ (uint32_t)(uintptr_t)library, (uint32_t)((uintptr_t)library >> 32), NULL };
+}
+
+/* A library that the process has for a reason of its own, such as the C library, is shared as it is. */
+static void *open_own(const char *path, const char *temporary, bool *is_own, char **reason)
+{
+    pthread_mutex_lock(&libraries.opening);
+    void *library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+    *is_own = !library || table_get(&libraries.owned, handle_key(library));
+    if (*is_own) {
+        library = library ? open_copy(path, temporary, reason) : open_shared(path, reason);
+        if (library && !table_put(&libraries.owned, handle_key(library), true))
+            library = NULL;
+    }
+    pthread_mutex_unlock(&libraries.opening);
+    return library;
+}
+
 static bool load_library(struct thread *self, handle record, handle name, bool is_builtin UNUSED, bool must_throw)
 {
     AUTO_FREE char *path = string_text(self, name);
@@ -107,16 +180,19 @@ static bool load_library(struct thread *self, handle record, handle name, bool i
     const char *jdk_file = jdk_library_file(path);
     if (jdk_file && is_replaced(jdk_file))
         return record_library(self, record, libraries.base[0], JNI_VERSION_1_8);
+    const char *temporary = options_property(&self->isolate->options, "java.io.tmpdir");
+    AUTO_FREE char *reason = NULL;
+    bool is_own = false;
     thread_become_safe(self);
-    void *library = dlopen(path, RTLD_LAZY);
-    AUTO_FREE char *reason = library ? NULL : strdup(dlerror());
+    void *library =
+        jdk_file ? open_shared(path, &reason) : open_own(path, temporary ? temporary : "/tmp", &is_own, &reason);
     thread_become_managed(self);
     if (thread_failed(self))
         return false;
     if (!library)
         return must_throw && throw_new(self, "java/lang/UnsatisfiedLinkError", "%s: %s", path, reason ? reason : "");
     const struct isolate_hooks *hooks = self->isolate->hooks;
-    if (!jdk_file && hooks && hooks->opened_library && !hooks->opened_library(library))
+    if (is_own && hooks && hooks->opened_library && !hooks->opened_library(library))
         return throw_new(self, "java/lang/UnsatisfiedLinkError", "%s cannot be bound to this isolate", path);
 
     jint version = jdk_file ? run_on_load_once(self, library, path) : run_on_load(self, library);

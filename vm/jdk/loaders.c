@@ -1,6 +1,7 @@
 /* The native methods of class loaders and modules. */
 #include "vm/jdk/internal.h"
 #include "vm/link/module.h"
+#include "vm/runtime/fault.h"
 
 enum { MAX_NAME_BYTES = 65535 };
 
@@ -52,7 +53,7 @@ static handle find_loaded_class(struct thread *self, handle loader, handle name)
 
 static struct shape *define(struct thread *self, struct class_definition *definition, handle name, handle source)
 {
-    AUTO_FREE char *name_text = name ? internal_name(self, name) : NULL;
+    AUTO_FREE char *name_text = name && !thread_failed(self) ? internal_name(self, name) : NULL;
     AUTO_FREE char *source_text = source && !thread_failed(self) ? string_text(self, source) : NULL;
     definition->name = name_text;
     definition->source = source_text;
@@ -90,6 +91,18 @@ static handle define_unsafe_class(struct thread *self, handle name, handle bytes
     return define_array_class(self, loader, name, bytes, start, length, domain, NULL);
 }
 
+struct copying {
+    void *to;
+    const void *from;
+    size_t bytes;
+};
+
+static void copy_bytes(void *context)
+{
+    const struct copying *copying = context;
+    memcpy(copying->to, copying->from, copying->bytes);
+}
+
 /* The buffer is a direct one, and the caller has checked the range. */
 static handle define_buffer_class(struct thread *self, handle loader, handle name, handle buffer, jint start,
                                   jint length, handle domain, handle source)
@@ -97,7 +110,9 @@ static handle define_buffer_class(struct thread *self, handle loader, handle nam
     uint8_t *copy = jdk_allocate(self, (size_t)length, "class file");
     if (!copy)
         return NULL;
-    memcpy(copy, NAMED_FIELD(self, buffer, "address", const uint8_t *) + start, (size_t)length);
+    fault_guard(
+        self, copy_bytes,
+        &(struct copying){ copy, NAMED_FIELD(self, buffer, "address", const uint8_t *) + start, (size_t)length });
     struct class_definition definition = { .loader = loader,
                                            .protection_domain = domain,
                                            .bytes = { copy, (uint32_t)length } };

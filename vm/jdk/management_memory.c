@@ -1,17 +1,13 @@
 /* The MXBeans of memory, pools and collectors. They have the names of HotSpot's serial collector, whose spaces are
- * alike. The heap's spaces share one budget, so only the old space has a maximum. No pool supports thresholds. */
-#include "vm/heap/heap.h"
-#include "vm/jdk/internal.h"
+ * alike. The heap's spaces share one budget, so only the old space has a maximum. */
+#include "vm/jdk/management_memory.h"
 
 #define FACTORY "sun/management/ManagementFactoryHelper"
-#define MEMORY_BEAN "sun/management/MemoryImpl"
-
-enum manager { MANAGER_YOUNG, MANAGER_FULL, MANAGER_OTHER, MANAGER_COUNT };
 
 static const char *const pool_names[POOL_COUNT] = { "Eden Space", "Survivor Space", "Tenured Gen", "Metaspace" };
 static const char *const manager_names[MANAGER_COUNT] = { "Copy", "MarkSweepCompact", "Metaspace Manager" };
 
-static bool manages(unsigned manager, unsigned pool)
+bool manager_has_pool(enum manager manager, enum memory_pool pool)
 {
     return manager == MANAGER_OTHER ? pool == POOL_OTHER
                                     : pool <= (manager == MANAGER_YOUNG ? POOL_SURVIVOR : POOL_OLD);
@@ -27,13 +23,34 @@ static unsigned index_of(struct thread *self, handle bean, const char *const *na
     return index;
 }
 
+enum manager manager_of(struct thread *self, handle bean)
+{
+    return index_of(self, bean, manager_names, MANAGER_COUNT);
+}
+
+static bool start_watch(struct thread *self)
+{
+    struct jdk_state *state = self->isolate->jdk;
+    struct memory_watch *watch = jdk_allocate(self, sizeof *watch, "memory pools");
+    if (!watch)
+        return false;
+    memset(watch, 0, sizeof *watch);
+    if (!__sync_bool_compare_and_swap(&state->memory_watch, NULL, watch))
+        jdk_free(self->isolate, watch);
+    return true;
+}
+
+/* A threshold of -1 is one that the pool does not support. */
 static handle create_pools(struct thread *self)
 {
+    if (!start_watch(self))
+        return NULL;
     handle pools = boot_array_new(self, "java/lang/management/MemoryPoolMXBean", POOL_COUNT);
     for (int i = 0; pools && i < POOL_COUNT; i++)
         element_set(self, pools, i,
                     call_static_named(self, FACTORY, "createMemoryPool", NULL, optional_string(self, pool_names[i]),
-                                      i != POOL_OTHER, (jlong)-1, (jlong)-1)
+                                      i != POOL_OTHER, (jlong)(i == POOL_OLD ? 0 : -1),
+                                      (jlong)(i == POOL_OTHER ? -1 : 0))
                         .l);
     return pools;
 }
@@ -50,6 +67,8 @@ static handle create_manager(struct thread *self, enum manager manager)
 
 static handle create_managers(struct thread *self)
 {
+    if (!start_watch(self))
+        return NULL;
     handle managers = boot_array_new(self, "java/lang/management/MemoryManagerMXBean", MANAGER_COUNT);
     for (int i = 0; managers && i < MANAGER_COUNT; i++)
         element_set(self, managers, i, create_manager(self, i));
@@ -65,7 +84,7 @@ static handle related_beans(struct thread *self, handle bean, bool is_manager)
     handle related = all ? object_clone(self, all) : NULL;
     int32_t count = 0;
     for (int32_t i = 0; related && i < array_length(self, all); i++)
-        if (is_manager ? manages(own, (unsigned)i) : manages((unsigned)i, own))
+        if (is_manager ? manager_has_pool(own, (unsigned)i) : manager_has_pool((unsigned)i, own))
             element_set(self, related, count++, element_get(self, all, i));
     return array_trimmed(self, related, count);
 }
@@ -80,35 +99,42 @@ static handle managers_of(struct thread *self, handle pool)
     return related_beans(self, pool, false);
 }
 
-static handle usage_new(struct thread *self, struct pool_usage usage)
+handle pool_usage_new(struct thread *self, struct pool_usage usage)
 {
     return call_constructor(self, "java/lang/management/MemoryUsage", "(JJJJ)V", (jlong)-1, usage.used, usage.committed,
                             usage.maximum);
 }
 
-/* Peaks are those of the samples taken. POOL_OTHER is all that the isolate is charged for outside its heap. */
+/* POOL_OTHER is all that the isolate is charged for outside its heap. */
+void pools_measure(struct isolate *isolate, const struct heap_usage *heap, struct pool_usage pools[POOL_COUNT])
+{
+    size_t young = heap->eden_committed + heap->survivor_used, charged = isolate->memory_used;
+    size_t old = heap->used - heap->eden_used - heap->survivor_used, other = charged - LESSER(heap->charged, charged);
+    const size_t used[] = { heap->eden_used, heap->survivor_used, old, other };
+    const size_t committed[] = { heap->eden_committed, heap->survivor_used,
+                                 heap->committed - LESSER(young, heap->committed), other };
+    pthread_mutex_lock(&isolate->jdk->lock);
+    struct memory_watch *watch = isolate->jdk->memory_watch;
+    for (int i = 0; i < POOL_COUNT; i++) {
+        pools[i] = (struct pool_usage){ (jlong)used[i], (jlong)GREATER(committed[i], used[i]),
+                                        i == POOL_OLD ? (jlong)heap->maximum : -1 };
+        if (watch && pools[i].used >= watch->peaks[i].used)
+            watch->peaks[i] = pools[i];
+    }
+    pthread_mutex_unlock(&isolate->jdk->lock);
+}
+
 static struct pool_usage sample(struct thread *self, enum memory_pool pool)
 {
     struct heap_usage heap = system_heap_usage(self);
-    size_t young = heap.eden_committed + heap.survivor_used, charged = self->isolate->memory_used;
-    size_t old = heap.used - heap.eden_used - heap.survivor_used, other = charged - LESSER(heap.charged, charged);
-    const size_t used[] = { heap.eden_used, heap.survivor_used, old, other };
-    const size_t committed[] = { heap.eden_committed, heap.survivor_used,
-                                 heap.committed - LESSER(young, heap.committed), other };
-    struct pool_usage usage = { (jlong)used[pool], (jlong)GREATER(committed[pool], used[pool]),
-                                pool == POOL_OLD ? (jlong)heap.maximum : -1 };
-
-    struct jdk_state *state = self->isolate->jdk;
-    pthread_mutex_lock(&state->lock);
-    if (usage.used >= state->peaks[pool].used)
-        state->peaks[pool] = usage;
-    pthread_mutex_unlock(&state->lock);
-    return usage;
+    struct pool_usage pools[POOL_COUNT];
+    pools_measure(self->isolate, &heap, pools);
+    return pools[pool];
 }
 
 static handle get_usage(struct thread *self, handle bean)
 {
-    return usage_new(self, sample(self, index_of(self, bean, pool_names, POOL_COUNT)));
+    return pool_usage_new(self, sample(self, index_of(self, bean, pool_names, POOL_COUNT)));
 }
 
 static struct pool_usage peak_of(struct thread *self, handle bean, bool reset)
@@ -117,14 +143,14 @@ static struct pool_usage peak_of(struct thread *self, handle bean, bool reset)
     enum memory_pool pool = index_of(self, bean, pool_names, POOL_COUNT);
     struct pool_usage now = sample(self, pool);
     pthread_mutex_lock(&state->lock);
-    struct pool_usage peak = state->peaks[pool] = reset ? now : state->peaks[pool];
+    struct pool_usage peak = state->memory_watch->peaks[pool] = reset ? now : state->memory_watch->peaks[pool];
     pthread_mutex_unlock(&state->lock);
     return peak;
 }
 
 static handle get_peak_usage(struct thread *self, handle bean)
 {
-    return usage_new(self, peak_of(self, bean, false));
+    return pool_usage_new(self, peak_of(self, bean, false));
 }
 
 static void reset_peak_usage(struct thread *self, handle bean)
@@ -139,28 +165,26 @@ static handle get_collection_usage(struct thread *self, handle bean)
     struct pool_usage usage = sample(self, pool);
     if (pool != POOL_SURVIVOR)
         usage.used = pool == POOL_OLD ? LESSER((jlong)system_heap_usage(self).used_after_full, usage.used) : 0;
-    return pool == POOL_OTHER ? NULL : usage_new(self, usage);
+    return pool == POOL_OTHER ? NULL : pool_usage_new(self, usage);
 }
 
 static handle get_memory_usage(struct thread *self, bool of_heap)
 {
     struct heap_usage heap = system_heap_usage(self);
     struct pool_usage usage = { (jlong)heap.used, (jlong)heap.committed, (jlong)heap.maximum };
-    return usage_new(self, of_heap ? usage : sample(self, POOL_OTHER));
+    return pool_usage_new(self, of_heap ? usage : sample(self, POOL_OTHER));
 }
 
 static jlong collection_count(struct thread *self, handle bean)
 {
     struct heap_usage heap = system_heap_usage(self);
-    return (jlong)(index_of(self, bean, manager_names, MANAGER_COUNT) == MANAGER_YOUNG ? heap.young_collections
-                                                                                       : heap.full_collections);
+    return (jlong)(manager_of(self, bean) == MANAGER_YOUNG ? heap.young_collections : heap.full_collections);
 }
 
 static jlong collection_millis(struct thread *self, handle bean)
 {
     struct heap_usage heap = system_heap_usage(self);
-    return (index_of(self, bean, manager_names, MANAGER_COUNT) == MANAGER_YOUNG ? heap.young_nanos : heap.full_nanos) /
-           1000000;
+    return (manager_of(self, bean) == MANAGER_YOUNG ? heap.young_nanos : heap.full_nanos) / 1000000;
 }
 
 static bool get_verbose(struct thread *self)
@@ -193,13 +217,5 @@ const struct binding memory_management_bindings[] = {
     BIND_CLASS("sun/management/GarbageCollectorImpl"),
     BIND("getCollectionCount", collection_count),
     BIND("getCollectionTime", collection_millis),
-
-    /* No record is kept of single collections: there is no last one to show, and listeners hear nothing. */
-    BIND_CLASS("com/sun/management/internal/GarbageCollectorExtImpl"),
-    BIND("setNotificationEnabled", native_nothing),
-    BIND_CLASS("com/sun/management/internal/GcInfoBuilder"),
-    BIND("getNumGcExtAttributes", native_nothing),
-    BIND("fillGcAttributeInfo", native_nothing),
-    BIND("getLastGcInfo0", native_nothing),
     BIND_END,
 };

@@ -82,12 +82,6 @@ static jlong thread_nanos(struct thread *self, jlong id, bool user_only)
     return is_known ? time.tv_sec * 1000000000 + time.tv_nsec : -1;
 }
 
-static void fill_nanos(struct thread *self, handle ids, handle times, bool user_only)
-{
-    for (int32_t i = 0; i < array_length(self, ids) && thread_poll(self); i++)
-        ((jlong *)array_data(self, times))[i] = thread_nanos(self, ((jlong *)array_data(self, ids))[i], user_only);
-}
-
 static jlong total_nanos(struct thread *self, jlong id)
 {
     return thread_nanos(self, id, false);
@@ -98,14 +92,53 @@ static jlong user_nanos(struct thread *self, jlong id)
     return thread_nanos(self, id, true);
 }
 
-static void fill_total_nanos(struct thread *self, handle ids, handle times)
+static bool allocation_is_enabled(struct thread *self)
 {
-    fill_nanos(self, ids, times, false);
+    return !self->isolate->jdk->hides_thread_allocation;
 }
 
-static void fill_user_nanos(struct thread *self, handle ids, handle times)
+static void enable_allocation(struct thread *self, bool enable)
 {
-    fill_nanos(self, ids, times, true);
+    self->isolate->jdk->hides_thread_allocation = !enable;
+}
+
+static jlong allocated_bytes(struct thread *self, jlong id)
+{
+    if (id)
+        safepoint_begin(self);
+    const struct thread *thread = id ? thread_with_id(self, id) : self;
+    jlong bytes = thread ? (jlong)(thread->allocation_bias + thread->buffer_top) : -1;
+    if (id)
+        safepoint_end(self);
+    return bytes;
+}
+
+static jlong all_allocated_bytes(struct thread *self)
+{
+    return (jlong)system_heap_usage(self).allocated;
+}
+
+static void fill_figures(struct thread *self, handle ids, handle figures, jlong (*measure)(struct thread *, jlong))
+{
+    for (int32_t i = 0; i < array_length(self, ids) && thread_poll(self); i++) {
+        jlong figure = measure(self, ((jlong *)array_data(self, ids))[i]);
+        ((jlong *)array_data(self, figures))[i] = figure;
+    }
+}
+
+static void fill_total_nanos(struct thread *self, handle ids, handle figures)
+{
+    fill_figures(self, ids, figures, total_nanos);
+}
+
+static void fill_user_nanos(struct thread *self, handle ids, handle figures)
+{
+    fill_figures(self, ids, figures, user_nanos);
+}
+
+static void fill_allocated_bytes(struct thread *self, handle ids, handle figures)
+{
+    fill_figures(self, ids, figures, allocated_bytes);
 }
 
 /* The field that names the owner, if the object is an ownable synchronizer. */
@@ -224,7 +257,8 @@ static handle thread_info(struct thread *self, jlong id, jint max_depth, handle 
     handle owner = obstacle.owner ? handle_new(self, obstacle.owner->carrier) : NULL;
     jint status = FIELD(self, field_get(self, object, known.Thread_holder), known.ThreadHolder_threadStatus, jint);
     jlong blocked = (jlong)thread->blocked_count, waited = (jlong)thread->waited_count;
-    bool captured = stack_capture(self, stack_walk_carrier(thread), max_depth < 0 ? SIZE_MAX : (size_t)max_depth, &frames);
+    bool captured =
+        stack_capture(self, stack_walk_carrier(thread), max_depth < 0 ? SIZE_MAX : (size_t)max_depth, &frames);
     safepoint_end(self);
 
     handle trace = captured ? stack_trace_new(self, &frames) : throw_out_of_memory(self, "stack trace");
@@ -300,7 +334,7 @@ const struct binding thread_management_bindings[] = {
     BIND("getTotalThreadCount", started_count),
     BIND("isThreadCpuTimeEnabled", times_are_enabled),
     BIND("isThreadContentionMonitoringEnabled", native_nothing),
-    BIND("isThreadAllocatedMemoryEnabled", native_nothing),
+    BIND("isThreadAllocatedMemoryEnabled", allocation_is_enabled),
 
     BIND_CLASS("sun/management/ThreadImpl"),
     BIND("getThreads", threads_list),
@@ -310,6 +344,10 @@ const struct binding thread_management_bindings[] = {
     BIND("getThreadTotalCpuTime1", fill_total_nanos),
     BIND("getThreadUserCpuTime0", user_nanos),
     BIND("getThreadUserCpuTime1", fill_user_nanos),
+    BIND("setThreadAllocatedMemoryEnabled0", enable_allocation),
+    BIND("getThreadAllocatedMemory0", allocated_bytes),
+    BIND("getThreadAllocatedMemory1", fill_allocated_bytes),
+    BIND("getTotalThreadAllocatedMemory", all_allocated_bytes),
     BIND("getThreadInfo1", get_thread_infos),
     BIND("dumpThreads0", dump_threads),
     BIND("findMonitorDeadlockedThreads0", find_monitor_deadlocks),

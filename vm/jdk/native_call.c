@@ -4,6 +4,7 @@
  * what it did not ask for. So one C type serves every signature: all the registers, then the stack's words as a struct.
  */
 #include "vm/jdk/jni_entry.h"
+#include "vm/runtime/fault.h"
 
 enum { INTEGER_REGISTERS = 6, FLOAT_REGISTERS = 8, REGISTERS = INTEGER_REGISTERS + FLOAT_REGISTERS, FEW_WORDS = 6 };
 
@@ -51,7 +52,7 @@ struct move {
 struct native_method {
     /* NULL until bound. Only a binding or a boot class's function is kept here: each isolate binds the others. */
     void *_Atomic function;
-    bool is_binding, is_jni, passes_class;
+    bool is_binding, is_jni, is_guarded, passes_class;
     uint16_t move_count, integer_count, float_count, stack_count;
     struct move moves[];
 };
@@ -81,11 +82,12 @@ static struct native_method *plan_of(struct thread *self, struct method *method)
     plan->function = target.function;
     plan->is_binding = target.function != NULL;
     plan->is_jni = !plan->is_binding || target.mode == BINDING_JNI;
+    plan->is_guarded = target.mode & BINDING_RAW_MEMORY;
     plan->passes_class = plan->is_jni && method->access & ACC_STATIC;
     plan->integer_count = 1 + plan->passes_class;
 
     unsigned local = method->access & ACC_STATIC ? 0 : 1;
-    if (local && target.mode != BINDING_NO_RECEIVER)
+    if (local && !(target.mode & BINDING_NO_RECEIVER))
         plan_argument(plan, 0, 'L');
     for (const char *type = method_descriptor(method) + 1; *type != ')'; type = descriptor_skip(type)) {
         plan_argument(plan, local, *type);
@@ -152,6 +154,27 @@ static inline struct returned call_function(const struct native_method *plan, vo
     // NOLINTEND(clang-analyzer-core.CallAndMessage)
 }
 
+struct guarded_call {
+    const struct native_method *plan;
+    void *function;
+    const union outgoing *out;
+    struct returned result;
+};
+
+static void run_guarded(void *context)
+{
+    struct guarded_call *call = context;
+    call->result = call_function(call->plan, call->function, call->out);
+}
+
+static struct returned call_guarded(struct thread *self, const struct native_method *plan, void *function,
+                                    const union outgoing *out)
+{
+    struct guarded_call call = { plan, function, out, { 0 } };
+    fault_guard(self, run_guarded, &call);
+    return call.result;
+}
+
 static inline uint64_t result_bits(char type, struct returned result)
 {
     uint64_t floating;
@@ -201,7 +224,8 @@ uint64_t jdk_call_native(struct thread *self, struct method *method, uint64_t *l
             out.words[1] = (uintptr_t)class_mirror(self, method->holder);
         thread_become_safe(self);
     }
-    struct returned result = call_function(plan, function, &out);
+    struct returned result =
+        plan->is_guarded ? call_guarded(self, plan, function, &out) : call_function(plan, function, &out);
     if (is_jni) {
         jni_end_frame(self);
         if (method->result_type == 'L' && !thread_failed(self))

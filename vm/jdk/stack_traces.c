@@ -171,7 +171,8 @@ static bool is_walker_frame(const struct shape *holder)
            is_boot_class(holder->super, base);
 }
 
-static handle call_stack_walk(struct thread *self, handle stream, jint mode, jint skip, handle scope UNUSED, handle continuation, jint end, jint start, handle buffer)
+static handle call_stack_walk(struct thread *self, handle stream, jint mode, jint skip, handle scope UNUSED,
+                              handle continuation, jint end, jint start, handle buffer)
 {
     if (mode & WALK_LIVE_FRAMES)
         return throw_new(self, UNSUPPORTED, "Sunda does not show the locals and operands of frames");
@@ -184,12 +185,14 @@ static handle call_stack_walk(struct thread *self, handle stream, jint mode, jin
     for (jint i = 0; i < skip && walker.has_frame; i++)
         walker.has_frame = stack_walk_next(&walker.walk);
     jint count = fill_frames(self, &walker, mode, end, start, buffer);
-    handle result = call_virtual_named(self, stream, "doStackWalk", NULL, (jlong)&walker, skip, count, start, start + count).l;
+    handle result =
+        call_virtual_named(self, stream, "doStackWalk", NULL, (jlong)&walker, skip, count, start, start + count).l;
     free(walker.copy);
     return result;
 }
 
-static void walk_continuation(struct thread *self, handle stream UNUSED, struct walker *walker, handle buffer UNUSED, handle continuation)
+static void walk_continuation(struct thread *self, handle stream UNUSED, struct walker *walker, handle buffer UNUSED,
+                              handle continuation)
 {
     free(walker->copy);
     walker->copy = continuation_walk(self, continuation, &walker->walk);

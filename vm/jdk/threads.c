@@ -150,14 +150,17 @@ static handle dump_threads(struct thread *self, handle threads)
 static handle create_snapshot(struct thread *self, handle thread)
 {
     bool is_virtual = !field_get(self, thread, known.Thread_holder);
-    handle trace = is_virtual ? call_virtual_named(self, thread, "asyncGetStackTrace", NULL).l : get_stack_trace(self, thread);
+    handle trace =
+        is_virtual ? call_virtual_named(self, thread, "asyncGetStackTrace", NULL).l : get_stack_trace(self, thread);
     handle snapshot = trace ? boot_object_new(self, "jdk/internal/vm/ThreadSnapshot") : NULL;
     if (!snapshot)
         return NULL;
     named_set(self, snapshot, "name", field_get(self, thread, known.Thread_name));
     named_set(self, snapshot, "stackTrace", trace);
     handle state = call_virtual_named(self, thread, "threadState", NULL).l;
-    static const jint statuses[] = { 0, STATUS_RUNNABLE, STATUS_BLOCKED, STATUS_WAITING, STATUS_TIMED_WAITING, STATUS_TERMINATED };
+    static const jint statuses[] = {
+        0, STATUS_RUNNABLE, STATUS_BLOCKED, STATUS_WAITING, STATUS_TIMED_WAITING, STATUS_TERMINATED
+    };
     if (state)
         NAMED_FIELD(self, snapshot, "threadStatus", jint) = statuses[NAMED_FIELD(self, state, "ordinal", jint)];
     return snapshot;

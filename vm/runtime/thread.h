@@ -47,6 +47,8 @@ struct thread {
     uintptr_t stack_limit, stack_floor;
     uint32_t error_depth; /* how many VM errors are being constructed on this thread */
     uint32_t hash_state;
+    uint64_t allocation_bias; /* with buffer_top added, the bytes that it has allocated */
+    void **fault_exit; /* see fault_guard */
     struct initialisation *initialising; /* the classes that it is initialising or defining */
     struct loading *loading;
     struct jdk_thread *jdk; /* jdk/'s own; one malloc'd block, freed with the thread */

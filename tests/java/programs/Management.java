@@ -60,6 +60,36 @@ public class Management {
         System.out.println(heap.getUsed() > 0 && heap.getMax() >= heap.getCommitted());
     }
 
+    static void notifications() throws Exception {
+        var heard = new java.util.concurrent.LinkedBlockingQueue<Notification>();
+        var full = (com.sun.management.GarbageCollectorMXBean) ManagementFactory.getGarbageCollectorMXBeans().getLast();
+        ((NotificationEmitter) full).addNotificationListener((notification, _) -> heard.add(notification), null, null);
+        System.gc();
+        var info = com.sun.management.GarbageCollectionNotificationInfo.from(
+            (javax.management.openmbean.CompositeData) heard.take().getUserData());
+        System.out.println(List.of(info.getGcName(), info.getGcAction(), info.getGcCause(),
+            info.getGcInfo().getId() == full.getLastGcInfo().getId(),
+            info.getGcInfo().getMemoryUsageBeforeGc().get("Eden Space").getUsed() > 0,
+            info.getGcInfo().getMemoryUsageAfterGc().get("Tenured Gen").getUsed() > 0));
+
+        var crossed = new java.util.concurrent.LinkedBlockingQueue<Notification>();
+        ((NotificationEmitter) ManagementFactory.getMemoryMXBean())
+            .addNotificationListener((notification, _) -> crossed.add(notification), null, null);
+        for (MemoryPoolMXBean pool : ManagementFactory.getMemoryPoolMXBeans())
+            if (pool.getName().equals("Tenured Gen")) pool.setCollectionUsageThreshold(1);
+        System.gc();
+        System.out.println(crossed.take().getType());
+    }
+
+    static void allocation() {
+        var threads = (com.sun.management.ThreadMXBean) ManagementFactory.getThreadMXBean();
+        long before = threads.getCurrentThreadAllocatedBytes();
+        byte[][] kept = new byte[1000][];
+        for (int i = 0; i < kept.length; i++) kept[i] = new byte[10_000];
+        long after = threads.getCurrentThreadAllocatedBytes();
+        System.out.println((after - before) / 1_000_000 + " " + (threads.getTotalThreadAllocatedBytes() >= after));
+    }
+
     static void server() throws Exception {
         MBeanServer server = ManagementFactory.getPlatformMBeanServer();
         for (String type : List.of("Runtime", "Memory", "ClassLoading", "OperatingSystem", "Threading")) {
@@ -81,6 +111,8 @@ public class Management {
     public static void main(String[] args) throws Exception {
         deadlock();
         memory();
+        notifications();
+        allocation();
         server();
         Tick tick = new Tick();
         tick.begin();
