@@ -15,7 +15,8 @@ static handle get_version(struct thread *self)
 static void declare_support(struct thread *self)
 {
     const char *const supported[] = { "currentThreadCpuTimeSupport", "otherThreadCpuTimeSupport",
-                                      "objectMonitorUsageSupport", "threadAllocatedMemorySupport", "gcNotificationSupport", "synchronizerUsageSupport" };
+                                      "objectMonitorUsageSupport",   "threadAllocatedMemorySupport",
+                                      "gcNotificationSupport",       "synchronizerUsageSupport" };
     struct shape *shape = loader_load(self, NULL, "sun/management/VMManagementImpl");
     for (size_t i = 0; shape && i < COUNT_OF(supported); i++)
         FIELD(self, class_mirror(self, shape), shape_declared_field(shape, supported[i], "Z")->offset, jboolean) = true;

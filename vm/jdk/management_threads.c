@@ -1,5 +1,6 @@
 /* ThreadMXBean: the counts, times, stacks, locks and deadlocks of an isolate's platform threads. */
 #include "vm/heap/heap.h"
+#include "vm/interp/interp_frame.h"
 #include "vm/jdk/internal.h"
 #include "vm/runtime/monitor.h"
 
@@ -229,22 +230,51 @@ static handle held_locks(struct thread *self)
     return array_trimmed(self, census.locks, census.count);
 }
 
-static handle locks_of(struct thread *self, handle locks, handle thread, int32_t kind)
+static handle locks_of(struct thread *self, handle locks, jlong id, int32_t kind)
 {
     int32_t count = 0, length = locks ? array_length(self, locks) : 0;
     handle own = thread_failed(self) ? NULL : array_new(self, known.Object, length / LOCK_ELEMENTS);
     for (int32_t i = 0; own && i < length; i += LOCK_ELEMENTS) {
         ref *lock = (ref *)array_data(self, locks) + i;
-        if (lock[LOCK_OWNER] == deref(thread) && lock[kind])
+        if (lock[kind] && lock[LOCK_OWNER] && FIELD(self, (handle)&lock[LOCK_OWNER], known.Thread_tid, jlong) == id)
             element_set(self, own, count++, (handle)&lock[kind]);
     }
     return array_trimmed(self, own, count);
 }
 
-/* NULL if there is no such thread. Which frame took a monitor is not known. */
+/* Compilers keep a synchronized block's object in a local of its frame. */
+static bool frame_has_locked(const struct frame *frame, ref object)
+{
+    const struct interp_frame *state = interp_frame_at(frame->fp);
+    for (int i = 0; state->block_locks && i < state->method->info->code.max_locals; i++)
+        if (interp_locals(frame->fp)[-i] == object)
+            return true;
+    return state->locked == object;
+}
+
+/* The place in the stack trace of the innermost frame that holds the monitor, or -1. Only interpreted frames tell. */
+static jint monitor_depth(const struct thread *thread, ref object, size_t frame_count)
+{
+    size_t depth = 0;
+    for (struct stack_walk walk = stack_walk(thread); depth < frame_count && stack_walk_next(&walk);) {
+        if (method_is_hidden(walk.method))
+            continue;
+        if (frame_is_interpreted(&walk.frame) && frame_has_locked(&walk.frame, object))
+            return (jint)depth;
+        depth++;
+    }
+    return -1;
+}
+
+/* NULL if there is no such thread. */
 static handle thread_info(struct thread *self, jlong id, jint max_depth, handle monitor_locks,
                           handle synchronizer_locks)
 {
+    handle monitors = locks_of(self, monitor_locks, id, LOCK_MONITOR);
+    handle synchronizers = locks_of(self, synchronizer_locks, id, LOCK_SYNCHRONIZER);
+    handle depths = synchronizers ? array_new(self, shape_primitive('I'), array_length(self, monitors)) : NULL;
+    if (!depths)
+        return NULL;
     activation_list frames = { 0 };
     safepoint_begin(self);
     struct thread *thread = thread_with_id(self, id);
@@ -259,15 +289,13 @@ static handle thread_info(struct thread *self, jlong id, jint max_depth, handle 
     jlong blocked = (jlong)thread->blocked_count, waited = (jlong)thread->waited_count;
     bool captured =
         stack_capture(self, stack_walk_carrier(thread), max_depth < 0 ? SIZE_MAX : (size_t)max_depth, &frames);
+    for (int32_t i = 0; i < array_length(self, monitors); i++)
+        ((jint *)array_data(self, depths))[i] =
+            monitor_depth(thread, ((ref *)array_data(self, monitors))[i], frames.count);
     safepoint_end(self);
 
     handle trace = captured ? stack_trace_new(self, &frames) : throw_out_of_memory(self, "stack trace");
     free(frames.items);
-    handle monitors = locks_of(self, monitor_locks, object, LOCK_MONITOR);
-    handle synchronizers = locks_of(self, synchronizer_locks, object, LOCK_SYNCHRONIZER);
-    handle depths = synchronizers ? array_new(self, shape_primitive('I'), array_length(self, monitors)) : NULL;
-    if (depths)
-        memset(array_data(self, depths), -1, (size_t)array_length(self, depths) * sizeof(jint));
     return call_constructor(self, THREAD_INFO,
                             "(Ljava/lang/Thread;ILjava/lang/Object;Ljava/lang/Thread;JJJJ[Ljava/lang/StackTraceElement;"
                             "[Ljava/lang/Object;[I[Ljava/lang/Object;)V",

@@ -37,6 +37,7 @@ public class Natives {
     static native Method reflect();
     static native ByteBuffer buffer();
     static native void attach();
+    static native int loads();
 
     @SuppressWarnings("restricted")
     public static void main(String[] args) {
@@ -51,6 +52,7 @@ public class Natives {
         System.out.println(references(new Object()));
         System.out.println(reflect() + " " + buffer().get(1));
         attach();
+        System.out.println("loads: " + loads());
         for (Runnable failing : new Runnable[] {
                  () -> missing(null, null), () -> rethrow(() -> { throw new Error(); }), () -> arrays(new int[1])}) {
             try {

@@ -8,6 +8,7 @@
 #define DESCRIBE "(BFLjava/lang/Object;)Ljava/lang/String;"
 
 static JavaVM *java_vm;
+static jint loads;
 
 static jfloat twice(JNIEnv *env, jclass class, jfloat value)
 {
@@ -18,6 +19,7 @@ JNIEXPORT jint JNI_OnLoad(JavaVM *vm, void *reserved)
 {
     JNIEnv *env;
     java_vm = vm;
+    loads++;
     (*vm)->GetEnv(vm, (void **)&env, JNI_VERSION_1_8);
     (*env)->RegisterNatives(env, (*env)->FindClass(env, "Natives"), &(JNINativeMethod){ "registered", "(F)F", twice },
                             1);
@@ -125,6 +127,11 @@ JNIEXPORT jobject Java_Natives_buffer(JNIEnv *env, jclass class)
     static char bytes[] = { 7, 8 };
     jobject buffer = (*env)->NewDirectByteBuffer(env, bytes, sizeof bytes);
     return (*env)->GetDirectBufferAddress(env, buffer) == bytes ? buffer : NULL;
+}
+
+JNIEXPORT jint Java_Natives_loads(JNIEnv *env, jclass class)
+{
+    return loads;
 }
 
 static void *visit(void *unused)

@@ -1,0 +1,32 @@
+"""Native libraries keep statics: an app's own are private to each isolate, and the JDK's work in all of them."""
+
+import subprocess
+from pathlib import Path
+
+from harness import build_jar, jdk_home
+
+JAVA_TESTS = Path(__file__).parent.parent / "java"
+
+
+def assert_each_tenant_prints_as_hotspot(server, jar, *args):
+    command = [jdk_home() / "bin/java", "-Djava.awt.headless=true", "-Dstdout.encoding=UTF-8", "-jar", jar, *args]
+    expected = subprocess.run(command, capture_output=True, encoding="utf-8", check=True).stdout.splitlines()
+    for tenant in ("red", "blue", "green"):
+        job = server.deploy("job", jar, tenant, args=list(args), restart="never")
+        job.wait_for_exit()
+        logs = job.logs()
+        assert [line for line in expected if line not in logs] == [], logs
+        job.delete(purge=True).ok()
+
+
+def test_each_isolate_has_its_own_copy_of_a_jni_library(server, tmp_path):
+    library, include = tmp_path / "libnatives.so", jdk_home() / "include"
+    flags = ["-shared", "-fPIC", "-pthread", f"-I{include}", f"-I{include}/linux"]
+    subprocess.run(["cc", *flags, "-o", str(library), str(JAVA_TESTS / "jni/natives.c")], check=True)
+    jar = build_jar(tmp_path / "natives.jar", [JAVA_TESTS / "jni/Natives.java"], "Natives")
+    assert_each_tenant_prints_as_hotspot(server, jar, str(library))
+
+
+def test_images_work_after_the_isolate_that_loaded_their_libraries_is_gone(server, tmp_path):
+    jar = build_jar(tmp_path / "images.jar", [JAVA_TESTS / "programs/Images.java"], "Images")
+    assert_each_tenant_prints_as_hotspot(server, jar)
