@@ -1,6 +1,7 @@
 #include "isolation/template.h"
 #include "vm/heap/heap.h"
 #include "vm/heap/roots.h"
+#include "vm/jit/jit.h"
 #include "vm/link/loader.h"
 #include "vm/runtime/call.h"
 #include "vm/runtime/strings.h"
@@ -220,6 +221,7 @@ bool template_resume(struct thread *self)
     for (size_t i = 0; i < COUNT_OF(renewed_classes); i++)
         call_static_named(self, renewed_classes[i], "<clinit>", NULL);
     call_static_named(self, HELPER, "renew", NULL);
+    jit_check_again(self->isolate);
     for (size_t i = 0; i < template.isolate->deferred_threads.count && !thread_failed(self); i++)
         thread_start(self, handle_new(self, *template.isolate->deferred_threads.items[i]));
     return !thread_failed(self);

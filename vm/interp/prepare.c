@@ -166,12 +166,13 @@ static struct prepared_method *prepare(struct method *method)
     struct rewriter rewriter = { .method = method, .file = method->holder->file };
     uint32_t site_count = count_sites(&rewriter, code);
     struct prepared_method *prepared = rewriter.prepared =
-        calloc(1, sizeof *prepared + site_count * sizeof(struct site) + code->length);
+        calloc(1, sizeof *prepared + site_count * sizeof(struct site) + 2 * code->length);
     if (!prepared)
         return NULL;
     prepared->sites = (struct site *)(prepared + 1);
     prepared->site_count = rewriter.narrow_count;
     prepared->code = memcpy(prepared->sites + site_count, code->bytecode, code->length);
+    prepared->code_length = code->length;
     prepared->local_count = code->max_locals;
     prepared->frame_bytes =
         sizeof(struct interp_frame) + (code->max_locals + code->max_stack + SPARE_ENTRIES) * sizeof(uint64_t);
@@ -209,6 +210,12 @@ struct site *method_site_at(const struct method *method, uint32_t bci)
     uint16_t index = 0;
     memcpy(&index, method->prepared->code + bci + 1, method->info->code.bytecode[bci] == OP_ldc ? 1 : sizeof index);
     return &method->prepared->sites[index];
+}
+
+struct branch_counts method_branch_counts(const struct method *method, uint32_t bci)
+{
+    const volatile uint8_t *counts = method->prepared->code + method->prepared->code_length + bci;
+    return (struct branch_counts){ counts[0], counts[1] };
 }
 
 const struct reference_maps *method_reference_maps(const struct method *method)

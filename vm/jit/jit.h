@@ -18,7 +18,7 @@ const void *jit_loop_is_hot(struct thread *self, struct method *method, uint32_t
 /* Compiled frames. The frame's pc is a safepoint's return address. */
 /* The `index`th activation in the frame, innermost first. False past the last. */
 bool jit_frame_activation(const struct frame *frame, unsigned index, struct activation *activation);
-void jit_frame_visit(const struct frame *frame, struct ref_visitor *visitor);
+void jit_frame_visit(const struct frame *frame, char *base, struct ref_visitor *visitor);
 /* Offers self->exception to the top frame. True if `frame` now says where to go on, which is entered with the exception
  * in rax and no longer pending. False if the frame is to be dropped; it then holds no lock. May run Java code. */
 bool jit_frame_catch(struct thread *self, struct frame *frame);
@@ -26,6 +26,9 @@ bool jit_frame_catch(struct thread *self, struct frame *frame);
 /* From the signal handler: true if the fault was compiled code's implicit check, and the ucontext now handles it. */
 bool jit_handle_fault(struct thread *self, void *context);
 
+/* The isolate has unloaded classes or changed constants, so the code that it has adopted may no longer suit it. Objects
+ * must not move meanwhile. */
+void jit_check_again(struct isolate *isolate);
 /* No thread runs in the isolate any more: drops its requests, and returns once no compilation reads it. */
 void jit_forget_isolate(struct isolate *isolate);
 /* No isolate has the shape, nor will: frees its methods' code and drops the pins that the code holds. The shape's

@@ -2,6 +2,7 @@
 #include "vm/link/linkage.h"
 
 #include "vm/heap/roots.h"
+#include "vm/jit/jit.h"
 #include "vm/link/describe.h"
 #include "vm/link/shape_cache.h"
 #include "vm/link/slots.h"
@@ -180,6 +181,8 @@ void classes_unload_dead(struct isolate *isolate)
             isolate_log(isolate, "class,unload", "unloading class %s", describe_class(dead.items[i]).text);
         slots_clear(dead.items[i], isolate->base);
     }
+    if (dead.count)
+        jit_check_again(isolate);
     release_all(isolate, dead.items, dead.count, IDLE_AFTER_UNLOAD);
     free((void *)dead.items);
 }

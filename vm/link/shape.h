@@ -111,6 +111,8 @@ struct shape {
     uint32_t interface_count, field_count, method_count, vtable_length;
     struct shape *array; /* changes: the array of this shape, while there is one */
 
+    uint8_t final_writes; /* changes: the compiler's note of whether the class writes its final statics again */
+
     /* The rest is link/'s own. */
     struct arena arena;
     struct shape **all_interfaces; /* direct ones first, each followed by its own; then the superclass's */

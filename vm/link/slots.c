@@ -156,3 +156,13 @@ bool site_assign_slots(struct shape *holder, struct site *site)
     pthread_mutex_unlock(&slots.lock);
     return use != NULL;
 }
+
+/* No instruction names constant 0, and each call site gets a pair of its own. */
+bool site_take_slots(struct shape *holder, slot *first, slot *second)
+{
+    struct site site = { .kind = SITE_INVOKE_DYNAMIC };
+    bool has_slots = site_assign_slots(holder, &site);
+    *first = site.slot;
+    *second = site.extra;
+    return has_slots;
+}

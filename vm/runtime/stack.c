@@ -143,7 +143,7 @@ void frame_visit(char *base, const struct frame *frame, struct ref_visitor *visi
     if (frame_is_interpreted(frame))
         visit_interpreted(frame, visitor);
     else
-        jit_frame_visit(frame, visitor);
+        jit_frame_visit(frame, base, visitor);
     struct activation activation;
     for (unsigned index = 0; activation_at(frame, index, &activation); index++) {
         const struct shape *holder = activation.method->holder;

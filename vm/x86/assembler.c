@@ -116,6 +116,14 @@ static void put_address(struct assembler *a, unsigned middle, struct operand at)
         asm_data(a, mode == 0x40 ? W8 : W32, (uint64_t)at.value);
 }
 
+static void put_operands(struct assembler *a, int middle, struct operand other)
+{
+    if (other.kind == OPERAND_REGISTER)
+        put(a, 0xc0 | (middle & 7) << 3 | (other.base & 7));
+    else
+        put_address(a, (middle & 7) << 3, other);
+}
+
 /* An instruction with a ModRM byte, whose middle field is a register or an opcode extension. */
 static void encode(struct assembler *a, unsigned prefix, unsigned rex, uint32_t opcode, int middle,
                    struct operand other)
@@ -123,10 +131,7 @@ static void encode(struct assembler *a, unsigned prefix, unsigned rex, uint32_t 
     ASSERT(other.kind != OPERAND_IMMEDIATE);
     rex |= rex_if_high(middle, REX_R) | rex_if_high(other.index, REX_X) | rex_if_high(other.base, REX_B);
     put_opcode(a, prefix, rex, opcode);
-    if (other.kind == OPERAND_REGISTER)
-        put(a, 0xc0 | (middle & 7) << 3 | (other.base & 7));
-    else
-        put_address(a, (middle & 7) << 3, other);
+    put_operands(a, middle, other);
 }
 
 /* The same for an integer instruction, whose byte form is the opcode below. */
@@ -283,6 +288,18 @@ void asm_3(struct assembler *a, enum x86_op op, enum width width, enum reg targe
 {
     asm_2(a, op, width, reg(target), source);
     asm_data(a, op == X86_IMUL_BY ? W32 : W8, (uint32_t)immediate);
+}
+
+/* A three-byte VEX prefix holds the REX bits and the count inverted, and picks the shift where SSE has its prefix. */
+void asm_shift_by(struct assembler *a, enum x86_op op, enum width width, enum reg target, struct operand source,
+                  enum reg count)
+{
+    unsigned rex = rex_if_high(target, REX_R) | rex_if_high(source.index, REX_X) | rex_if_high(source.base, REX_B);
+    put(a, 0xc4);
+    put(a, (~rex & 7) << 5 | 2);
+    put(a, (width == W64) << 7 | (~count & 15) << 3 | (op == X86_SHL ? 1 : op == X86_SAR ? 2 : 3));
+    put(a, 0xf7);
+    put_operands(a, target, source);
 }
 
 void asm_move_if(struct assembler *a, enum condition condition, enum width width, enum reg target,

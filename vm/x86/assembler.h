@@ -160,6 +160,9 @@ void asm_1(struct assembler *a, enum x86_op op, enum width width, struct operand
 void asm_2(struct assembler *a, enum x86_op op, enum width width, struct operand target, struct operand source);
 void asm_3(struct assembler *a, enum x86_op op, enum width width, enum reg target, struct operand source,
            int32_t immediate);
+/* SHL, SHR or SAR by any register, leaving the flags alone. Needs BMI2. */
+void asm_shift_by(struct assembler *a, enum x86_op op, enum width width, enum reg target, struct operand source,
+                  enum reg count);
 void asm_move_if(struct assembler *a, enum condition condition, enum width width, enum reg target,
                  struct operand source);
 /* Writes only the register's lowest byte. */

@@ -3,6 +3,7 @@
 
 #include "vm/base/low_memory.h"
 #include "vm/interp/interp_runtime.h"
+#include "vm/interp/prepare.h"
 #include "vm/runtime/entries.h"
 
 _Static_assert(QUICK_END <= 256, "an opcode is one byte");
@@ -118,15 +119,34 @@ static void emit_take_branch(struct generator *g, struct label *slow)
     template_dispatch(g, 0);
 }
 
+/* The prepared method lies just before its sites. */
+static void count_branch(struct assembler *a, bool is_taken)
+{
+    struct label counted = { 0 };
+    struct operand own = indexed(CODE_REG, RAX, 0, is_taken), other = indexed(CODE_REG, RAX, 0, !is_taken);
+    int64_t length_offset =
+        (int64_t)offsetof(struct prepared_method, code_length) - (int64_t)sizeof(struct prepared_method);
+    asm_move(a, W32, reg(RAX), mem(SITES_REG, length_offset));
+    asm_1(a, X86_INC, W8, own);
+    asm_branch_short(a, IF_NOT_EQUAL, &counted);
+    asm_move(a, W8, own, imm(128));
+    asm_2(a, X86_SHR, W8, other, imm(1));
+    asm_2(a, X86_ADC, W8, other, imm(0));
+    asm_bind(a, &counted);
+}
+
 /* With the flags set: jumps if `condition` holds. */
 static void emit_conditional(struct generator *g, enum condition condition, struct label *slow)
 {
     struct label not_taken = { 0 };
-    if (condition != ALWAYS)
+    if (condition != ALWAYS) {
         asm_branch_short(&g->a, condition_negate(condition), &not_taken);
+        count_branch(&g->a, true);
+    }
     asm_2(&g->a, X86_MOVSX16, W64, reg(RAX), operand_at(1));
     emit_take_branch(g, slow);
     asm_bind(&g->a, &not_taken);
+    count_branch(&g->a, false);
     template_dispatch(g, 3);
 }
 

@@ -14,24 +14,47 @@ static const struct shape *constant_shape(struct operand shape)
     return shape.kind == OPERAND_IMMEDIATE ? (const struct shape *)(intptr_t)shape.value : NULL;
 }
 
+/* Only the low word of each: no value is wider. */
+static void move_float_registers(struct assembler *a, uint32_t set, bool saves)
+{
+    int64_t offset = 8L * __builtin_popcount(set >> XMM0);
+    for (enum reg number = XMM0; number < REG_COUNT; number++) {
+        if (set >> number & 1) {
+            struct operand place = mem(RSP, offset -= 8);
+            asm_move(a, W64, saves ? place : reg(number), saves ? reg(number) : place);
+        }
+    }
+}
+
+void macro_save_registers(struct assembler *a, uint32_t set)
+{
+    for (enum reg number = RAX; number < XMM0; number++)
+        if (set >> number & 1)
+            asm_push(a, reg(number));
+    if (set >> XMM0)
+        asm_2(a, X86_SUB, W64, reg(RSP), imm(8L * __builtin_popcount(set >> XMM0)));
+    move_float_registers(a, set, true);
+}
+
+void macro_restore_registers(struct assembler *a, uint32_t set)
+{
+    move_float_registers(a, set, false);
+    if (set >> XMM0)
+        asm_2(a, X86_ADD, W64, reg(RSP), imm(8L * __builtin_popcount(set >> XMM0)));
+    for (enum reg number = R15; number >= RAX; number--)
+        if (set >> number & 1)
+            asm_pop(a, reg(number));
+}
+
 /* rax and rcx hold the two shapes. Sets ZF for a subtype. */
 static void call_shape_is_subtype(struct assembler *a)
 {
-    static const enum reg saved[] = { RSI, RDI, R8, R9, R10, R11 };
-    enum { XMM_BYTES = 16 * 8 };
-    for (size_t i = 0; i < COUNT_OF(saved); i++)
-        asm_push(a, reg(saved[i]));
-    asm_2(a, X86_SUB, W64, reg(RSP), imm(XMM_BYTES));
-    for (int i = 0; i < 16; i++)
-        asm_move(a, W64, mem(RSP, 8L * i), reg(XMM0 + i));
+    uint32_t saved = 1U << RSI | 1U << RDI | 0xfU << R8 | 0xffffU << XMM0;
+    macro_save_registers(a, saved);
     asm_move(a, W32, reg(RDI), reg(RAX));
     asm_move(a, W32, reg(RSI), reg(RCX));
     macro_call_leaf(a, shape_is_subtype);
-    for (int i = 0; i < 16; i++)
-        asm_move(a, W64, reg(XMM0 + i), mem(RSP, 8L * i));
-    asm_2(a, X86_ADD, W64, reg(RSP), imm(XMM_BYTES));
-    for (size_t i = COUNT_OF(saved); i--;)
-        asm_pop(a, reg(saved[i]));
+    macro_restore_registers(a, saved);
     asm_2(a, X86_CMP, W8, reg(RAX), imm(true));
 }
 
@@ -73,6 +96,12 @@ void macro_card_mark_object(struct assembler *a, enum reg object, enum reg scrat
     if (scratch != object)
         asm_move(a, W32, reg(scratch), reg(object));
     mark_card(a, scratch, CARD_SHIFT - REF_SHIFT);
+}
+
+void macro_card_mark_place(struct assembler *a, struct operand offset, enum reg scratch)
+{
+    asm_2(a, X86_LEA, W64, reg(scratch), offset);
+    mark_card(a, scratch, CARD_SHIFT);
 }
 
 /* The element's offset is counted in units of one reference. */

@@ -35,6 +35,12 @@ bool macros_start(void);
 /* After storing a reference. `scratch` may be one of the other registers. */
 void macro_card_mark_object(struct assembler *a, enum reg object, enum reg scratch);
 void macro_card_mark_element(struct assembler *a, enum reg array, struct operand index, enum reg scratch);
+/* `offset` is a memory operand whose address is the place's offset from the base. */
+void macro_card_mark_place(struct assembler *a, struct operand offset, enum reg scratch);
+
+/* Pushes a set of registers, a bit for each, from the lowest number up, and pops them again. */
+void macro_save_registers(struct assembler *a, uint32_t set);
+void macro_restore_registers(struct assembler *a, uint32_t set);
 
 /* Whether the shape in `sub` is a subtype. It may write below rsp. */
 void macro_subtype_check(struct assembler *a, enum reg sub, struct operand super, enum reg scratch, struct label *fail);

@@ -1,0 +1,428 @@
+/* Paths: splitting them at branches, and joining them at merges and loops. */
+#include "vm/jit/builder.h"
+
+#include <string.h>
+
+enum { LOOP_TURNS = 8, MAX_TABLE_CASES = 2048, MIN_SAMPLES = 24, STEPS_BETWEEN_CLOCKS = 4096 };
+#define RARELY 0.001F
+
+void builder_end_block(struct builder *b, struct node *last, unsigned successor_count)
+{
+    last->block->successor_count = successor_count;
+    last->block->successors = NEW(b->c, struct block *, successor_count);
+    b->c->block = b->nowhere;
+}
+
+void builder_start_successor(struct builder *b, struct block *from, unsigned index, float probability)
+{
+    if (from == b->nowhere)
+        return;
+    struct block *block = ir_new_block(b->c, from, from->frequency * probability);
+    block->predecessors = NEW(b->c, struct block *, 2);
+    block->predecessors[block->predecessor_count++] = from;
+    b->c->block = from->successors[index] = block;
+}
+
+static struct node **copy_values(struct builder *b, struct node *const *values)
+{
+    uint32_t count = b->scope->value_count;
+    return memcpy(NEW(b->c, struct node *, count), values, count * sizeof *values);
+}
+
+void builder_leave(struct builder *b, struct edge **edges)
+{
+    if (!builder_is_live(b))
+        return;
+    struct edge *edge = NEW(b->c, struct edge, 1);
+    *edge = (struct edge){ b->c->block, b->path, *edges };
+    edge->path.values = copy_values(b, b->path.values);
+    *edges = edge;
+    b->c->block = b->nowhere;
+}
+
+static void take_up(struct builder *b, const struct edge *edge)
+{
+    b->c->block = edge->from;
+    b->path = edge->path;
+}
+
+static void link_jump(struct builder *b, struct block *from, struct block *to)
+{
+    ir_insert(from, NULL, ir_new_node(b->c, IR_JUMP, TYPE_VOID, 0, NULL));
+    from->successors = NEW(b->c, struct block *, 1);
+    from->successors[from->successor_count++] = to;
+    to->predecessors[to->predecessor_count++] = from;
+}
+
+/* Gives a phi what is known about all its inputs, each at the end of its predecessor. */
+static void describe_phi(struct compilation *c, struct node *phi)
+{
+    struct block *block = c->block;
+    struct fact common = { .is_not_null = true, .is_exact = true };
+    bool has_shape = true;
+    phi->low = INT32_MAX;
+    phi->high = INT32_MIN;
+    for (unsigned i = 0; i < phi->input_count; i++) {
+        const struct node *input = phi->inputs[i];
+        phi->low = LESSER(phi->low, input->low);
+        phi->high = GREATER(phi->high, input->high);
+        c->block = block->predecessors[i];
+        struct fact fact = fact_sum(c, input);
+        common.is_not_null &= fact.is_not_null;
+        if (is_constant(input))
+            continue;
+        has_shape &= fact.shape && (!common.shape || common.shape == fact.shape);
+        common.shape = fact.shape;
+        common.is_exact &= fact.is_exact;
+    }
+    c->block = block;
+    if (!has_shape || !common.shape)
+        common = (struct fact){ .is_not_null = common.is_not_null };
+    if (common.shape || common.is_not_null)
+        fact_add(c, phi, common);
+}
+
+static struct node *merge_value(struct builder *b, const struct edge *edges, uint32_t index)
+{
+    struct node *first = edges->path.values[index];
+    bool differs = false;
+    for (const struct edge *edge = edges; edge; edge = edge->next) {
+        const struct node *value = edge->path.values[index];
+        if (!value || value->type != first->type)
+            return NULL;
+        differs |= value != first;
+    }
+    if (!differs)
+        return first;
+    struct node *phi = append(b->c, IR_PHI, first->type, b->c->block->predecessor_count, NULL), **input = phi->inputs;
+    for (const struct edge *edge = edges; edge; edge = edge->next)
+        *input++ = edge->path.values[index];
+    describe_phi(b->c, phi);
+    return phi;
+}
+
+static bool is_live_at(const struct scope *scope, uint32_t bci, uint32_t index)
+{
+    return index >= scope->local_count || set_has(flow_live(scope->flow, bci), index);
+}
+
+void builder_merge(struct builder *b, struct edge *edges, uint32_t bci)
+{
+    if (!edges)
+        return;
+    take_up(b, edges);
+    if (!edges->next)
+        return;
+    struct block *dominator = edges->from;
+    float frequency = 0;
+    unsigned count = 0;
+    for (const struct edge *edge = edges; edge; edge = edge->next, count++) {
+        dominator = ir_common_dominator(dominator, edge->from);
+        frequency += edge->from->frequency;
+    }
+    struct block *block = b->c->block = ir_new_block(b->c, dominator, frequency);
+    block->predecessors = NEW(b->c, struct block *, count);
+    b->version++;
+    for (const struct edge *edge = edges; edge; edge = edge->next) {
+        link_jump(b, edge->from, block);
+        if (edge->path.block_locks != b->path.block_locks)
+            give_up(b->c, "its locks are not balanced");
+        for (unsigned i = 0; i < ALIAS_COUNT; i++)
+            if (edge->path.versions[i] != b->path.versions[i])
+                b->path.versions[i] = b->version;
+    }
+    for (uint32_t i = 0; i < b->path.top; i++)
+        b->path.values[i] = is_live_at(b->scope, bci, i) ? merge_value(b, edges, i) : NULL;
+}
+
+void build_branch(struct builder *b, struct test test, float probability, struct edge **otherwise)
+{
+    enum outcome outcome = test_decide(b->c, &test);
+    if (outcome == FAILS)
+        builder_leave(b, otherwise);
+    if (outcome != UNDECIDED || !builder_is_live(b))
+        return;
+    struct node *branch = append_test(b->c, IR_BRANCH, TYPE_VOID, test);
+    builder_end_block(b, branch, 2);
+    builder_start_successor(b, branch->block, 1, 1 - probability);
+    test_learn(b->c, test_negate(test));
+    builder_leave(b, otherwise);
+    builder_start_successor(b, branch->block, 0, probability);
+    test_learn(b->c, test);
+}
+
+static void stand_at(struct builder *b, uint32_t bci)
+{
+    b->scope->bci = bci;
+    b->scope->top_before = b->path.top;
+    b->scope->before = NULL;
+}
+
+/* A second way into a loop is left to the interpreter. */
+void build_jump(struct builder *b, uint32_t bci)
+{
+    struct scope *scope = b->scope;
+    if (!builder_is_live(b))
+        return;
+    const struct flow_block *to = flow_successor(b->c, scope->flow, scope->block, bci);
+    struct target *target = &scope->targets[to->order];
+    if (to->order > scope->block->order) {
+        builder_leave(b, &target->edges);
+    } else if (target->header && ir_dominates(target->header, b->c->block)) {
+        builder_leave(b, &target->back_edges);
+    } else {
+        uint32_t from = scope->bci, top = scope->top_before;
+        stand_at(b, bci);
+        build_trap(b, REASON_UNSUPPORTED);
+        stand_at(b, from);
+        scope->top_before = top;
+    }
+}
+
+static float guess_probability(const struct scope *scope, struct test test, const struct flow_block *to,
+                               const struct flow_block *other)
+{
+    if (to->always_throws != other->always_throws)
+        return to->always_throws ? RARELY : 1 - RARELY;
+    if (to->loop_depth != other->loop_depth && LESSER(to->loop_depth, other->loop_depth) < scope->block->loop_depth)
+        return to->loop_depth < other->loop_depth ? 1.0F / LOOP_TURNS : 1 - 1.0F / LOOP_TURNS;
+    if (test.left->type == TYPE_REF)
+        return test.kind == TEST_EQUAL ? 0.4F : 0.6F;
+    return 0.5F;
+}
+
+/* A loop's exit is never taken for rare: the loop may just not have ended yet, and what follows it is no colder than
+ * what came before. */
+static float estimate(const struct scope *scope, const struct flow_block *to, uint32_t count, uint32_t total)
+{
+    float probability = count ? (float)count / (float)total : RARELY;
+    bool is_exit = to->loop_depth < scope->block->loop_depth && !to->always_throws;
+    return is_exit ? GREATER(probability, 1.0F / LOOP_TURNS) : probability;
+}
+
+void build_if(struct builder *b, struct test test, const struct instruction *instruction)
+{
+    struct scope *scope = b->scope;
+    uint32_t next = instruction->bci + instruction->length;
+    const struct flow_block *taken = flow_successor(b->c, scope->flow, scope->block, instruction->target);
+    const struct flow_block *passed = flow_successor(b->c, scope->flow, scope->block, next);
+    struct branch_counts counts = method_branch_counts(scope->method, instruction->bci);
+    uint32_t total = counts.taken + counts.passed;
+    float takes = guess_probability(scope, test, taken, passed), passes = 1 - takes;
+    /* Many callers with different habits share a method handle's code. */
+    if (total >= MIN_SAMPLES && !(scope->method->info->member.annotated & ANNOTATED_COMPILED_LAMBDA_FORM)) {
+        takes = estimate(scope, taken, counts.taken, total);
+        passes = estimate(scope, passed, counts.passed, total);
+    }
+    bool never_takes = !counts.taken && takes <= RARELY, never_passes = !counts.passed && passes <= 2 * RARELY;
+    if ((never_takes || never_passes) && total && test_decide(b->c, &test) == UNDECIDED &&
+        builder_may_speculate(b, REASON_UNREACHED)) {
+        build_guard(b, never_takes ? test_negate(test) : test, REASON_UNREACHED);
+        build_jump(b, never_takes ? next : instruction->target);
+        return;
+    }
+    struct edge *otherwise = NULL;
+    build_branch(b, test_negate(test), passes / (takes + passes), &otherwise);
+    build_jump(b, next);
+    builder_merge(b, otherwise, instruction->bci);
+    build_jump(b, instruction->target);
+}
+
+static void search_cases(struct builder *b, const struct instruction *instruction, struct node *key, uint32_t first,
+                         uint32_t count)
+{
+    struct edge *otherwise = NULL;
+    if (count == 0) {
+        build_jump(b, instruction->target);
+        return;
+    }
+    uint32_t lower = count > 3 ? count / 2 : 1;
+    if (count > 3) {
+        struct node *middle = make_int(b->c, instruction_case_key(instruction, first + lower));
+        build_branch(b, test_of(TEST_LESS, key, middle), 0.5F, &otherwise);
+        search_cases(b, instruction, key, first, lower);
+    } else {
+        struct node *only = make_int(b->c, instruction_case_key(instruction, first));
+        build_branch(b, test_of(TEST_EQUAL, key, only), 1.0F / (float)(count + 1), &otherwise);
+        build_jump(b, instruction_target(instruction, first));
+    }
+    builder_merge(b, otherwise, instruction->bci);
+    if (otherwise)
+        search_cases(b, instruction, key, first + lower, count - lower);
+}
+
+static void build_table(struct builder *b, const struct instruction *instruction, struct node *key, int32_t low,
+                        uint32_t length)
+{
+    uint16_t *cases = NEW(b->c, uint16_t, length);
+    uint32_t *targets = NEW(b->c, uint32_t, instruction->case_count + 1), count = 0;
+    targets[count++] = instruction->target;
+    for (uint32_t i = 0; i < instruction->case_count; i++) {
+        uint16_t index = 0;
+        for (targets[count] = instruction_target(instruction, i); targets[index] != targets[count];)
+            index++;
+        count += index == count;
+        cases[instruction_case_key(instruction, i) - low] = index;
+    }
+    struct node *node = append(b->c, IR_SWITCH, TYPE_VOID, 1, (struct node *[]){ make_with(b->c, IR_SUB, key, low) });
+    node->value = length;
+    node->cases = cases;
+    builder_end_block(b, node, count);
+    for (uint32_t i = 0; i < count; i++) {
+        bool throws = flow_successor(b->c, b->scope->flow, b->scope->block, targets[i])->always_throws;
+        builder_start_successor(b, node->block, i, throws ? RARELY : GREATER(1.0F / (float)count, 0.05F));
+        build_jump(b, targets[i]);
+    }
+}
+
+void build_switch(struct builder *b, const struct instruction *instruction)
+{
+    struct node *key = builder_pop(b, TYPE_INT);
+    uint32_t count = instruction->case_count;
+    int64_t low = count ? instruction_case_key(instruction, 0) : 0;
+    int64_t length = count ? instruction_case_key(instruction, count - 1) - low + 1 : 0;
+    if (count > MAX_TABLE_CASES)
+        give_up(b->c, "a switch is too large");
+    else if (count > 4 && length <= LESSER(count * 8, MAX_TABLE_CASES) && !is_constant(key))
+        build_table(b, instruction, key, (int32_t)low, (uint32_t)length);
+    else
+        search_cases(b, instruction, key, 0, count);
+}
+
+/* Only what the loop assigns gets a phi, so all else keeps what is known about it. */
+static void start_loop(struct builder *b, struct target *target)
+{
+    struct compilation *c = b->c;
+    const struct scope *scope = b->scope;
+    struct block *header = ir_new_block(c, c->block, c->block->frequency * LOOP_TURNS);
+    header->predecessors = NEW(c, struct block *, 2);
+    header->loop = NEW(c, struct loop, 1);
+    header->loop->header = header;
+    stand_at(b, scope->block->start);
+    header->loop->entry_state = state_before(b);
+    link_jump(b, c->block, header);
+    c->block = target->header = header;
+    for (uint32_t i = 0; i < b->path.top; i++) {
+        struct node **value = &b->path.values[i];
+        if (!is_live_at(scope, scope->bci, i))
+            *value = NULL;
+        else if (*value && (i >= scope->local_count || set_has(scope->block->assigned, i)))
+            *value = append(c, IR_PHI, (*value)->type, 2, (struct node *[]){ *value, *value });
+    }
+    target->header_values = copy_values(b, b->path.values);
+    builder_change_memory(b, ALL_ALIASES);
+    header->changes = 0;
+    stand_at(b, scope->block->start);
+    build_stop(b, IR_POLL, TYPE_VOID, 0, NULL, state_before(b));
+    if (c->is_portable)
+        build_stop(b, IR_COUNT, TYPE_VOID, 0, NULL, state_before(b))->value = 1;
+}
+
+static void close_loop(struct builder *b, const struct target *target, uint32_t bci)
+{
+    struct block *header = target->header;
+    if (!target->back_edges) {
+        header->loop = NULL;
+        FOR_NODES(node, header)
+        {
+            if (node->op == IR_PHI)
+                node->input_count = 1;
+            else if (node->op == IR_POLL)
+                ir_remove(node);
+        }
+        return;
+    }
+    builder_merge(b, target->back_edges, bci);
+    if (b->path.block_locks != header->loop->entry_state->block_locks)
+        give_up(b->c, "its locks are not balanced");
+    for (uint32_t i = 0; i < b->path.top; i++) {
+        struct node *before = target->header_values[i], *after = b->path.values[i];
+        if (before && before->op == IR_PHI && before->block == header && after && after->type == before->type)
+            before->inputs[1] = after;
+        else if (before && before != after)
+            give_up(b->c, "a loop has two ways in");
+    }
+    link_jump(b, b->c->block, header);
+    PUSH(b->c, b->c->loops, header->loop);
+    b->c->block = b->nowhere;
+}
+
+static uint32_t step(struct builder *b, uint32_t bci)
+{
+    struct compilation *c = b->c;
+    if (c->node_count > NODE_BUDGET || c->blocks_made > BLOCK_BUDGET || c->used > MEMORY_BUDGET ||
+        b->version > UINT16_MAX - NODE_BUDGET)
+        give_up(c, "it is too large");
+    if (++b->steps % STEPS_BETWEEN_CLOCKS == 0 && compiler_cpu_nanos() > c->deadline)
+        give_up(c, "it takes too long");
+    stand_at(b, bci);
+    return build_instruction(b, bci);
+}
+
+/* Whether to run the instruction on this path alone, since that is as small as a merge and forgets less. It makes
+ * plain branches out of the booleans that calls and conditional expressions give. */
+static bool goes_alone(const struct builder *b, const struct edge *edge, uint32_t bci)
+{
+    enum opcode opcode = b->scope->flow->code->bytecode[bci];
+    if (opcode == OP_ifeq || opcode == OP_ifne || opcode == OP_ifnull || opcode == OP_ifnonnull)
+        return is_constant(edge->path.values[edge->path.top - 1]);
+    return opcode == OP_goto || ((bytecode_info[opcode].flags & BC_RETURNS) && !b->scope->locked);
+}
+
+static void go_on(struct builder *b, struct edge *edges, uint32_t bci)
+{
+    struct edge *together = NULL;
+    for (struct edge *edge = edges, *next; edge; edge = next) {
+        next = edge->next;
+        if (bci == b->scope->block->end) {
+            take_up(b, edge);
+            build_jump(b, bci);
+        } else if (goes_alone(b, edge, bci)) {
+            take_up(b, edge);
+            step(b, bci);
+        } else {
+            edge->next = together;
+            together = edge;
+        }
+    }
+    builder_merge(b, together, bci);
+}
+
+static void build_block(struct builder *b, struct target *target)
+{
+    struct scope *scope = b->scope;
+    uint32_t bci = scope->block->start;
+    if (scope->block->assigned) {
+        builder_merge(b, target->edges, bci);
+        start_loop(b, target);
+    } else {
+        go_on(b, target->edges, bci);
+    }
+    float most = scope->frequency;
+    for (uint32_t i = 0; i < LESSER(scope->block->loop_depth, 5); i++)
+        most *= LOOP_TURNS;
+    b->c->block->frequency = LESSER(b->c->block->frequency, most);
+    while (builder_is_live(b) && bci < scope->block->end) {
+        bci = step(b, bci);
+        struct edge *continuations = scope->continuations;
+        scope->continuations = NULL;
+        go_on(b, continuations, bci);
+    }
+    build_jump(b, bci);
+}
+
+void build_scope(struct builder *b)
+{
+    struct scope *scope = b->scope;
+    uint32_t count = scope->flow->blocks.count;
+    scope->targets = NEW(b->c, struct target, count);
+    builder_leave(b, &scope->targets[0].edges);
+    for (uint32_t i = 0; i < count && !b->c->failure; i++) {
+        scope->block = scope->flow->blocks.items[i];
+        if (scope->targets[i].edges)
+            build_block(b, &scope->targets[i]);
+    }
+    for (uint32_t i = count; i-- && !b->c->failure;)
+        if (scope->targets[i].header)
+            close_loop(b, &scope->targets[i], scope->flow->blocks.items[i]->start);
+}

@@ -1,0 +1,113 @@
+#include "vm/jit/compilation.h"
+
+#include "vm/base/low_memory.h"
+#include "vm/jit/code_memory.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+
+enum { WORKSPACE_KEPT_BYTES = 512 << 10 };
+
+static const struct pass {
+    const char *name;
+    void (*run)(struct compilation *c);
+    bool is_listed;
+} passes[] = {
+    { "building", build_graph, false },
+    { "ordering", order_blocks, false },
+    { "simplifying phis", simplify_phis, true },
+    { "optimising loops", optimise_loops, false },
+    { "removing dead nodes", remove_dead_nodes, false },
+    { "selecting instructions", select_instructions, true },
+    { "analysing liveness", analyse_liveness, false },
+    { "allocating registers", allocate_registers, false },
+    { "emitting", emit_code, false },
+};
+
+void compilation_overflows(void)
+{
+    FATAL("the compiler's budgets let it outgrow its workspace");
+}
+
+void compilation_grow(struct compilation *c, void *items, uint32_t *capacity, size_t item_size)
+{
+    uint32_t wanted = *capacity * 2 + 16;
+    void *grown = compilation_alloc(c, wanted * item_size);
+    if (*capacity)
+        memcpy(grown, *(void **)items, *capacity * item_size);
+    *(void **)items = grown;
+    *capacity = wanted;
+}
+
+int64_t compiler_cpu_nanos(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+static void drop_pins(const struct pin *pins, uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++)
+        shape_unpin(low_pointer(pins[i].shape));
+}
+
+void compilation_run(struct compilation *c)
+{
+    c->deadline = compiler_cpu_nanos() + TIME_BUDGET_MILLIS * 1000000L;
+    for (const struct pass *pass = passes; pass < passes + COUNT_OF(passes) && !c->failure; pass++) {
+        pass->run(c);
+        if (c->listing && pass->is_listed) {
+            fprintf(c->listing, "after %s:\n", pass->name);
+            ir_print(c, c->listing);
+        }
+        if (c->checks_graph && pass->is_listed)
+            ir_check(c);
+    }
+    if (!c->code)
+        drop_pins(c->pins.items, c->pins.count);
+    memset(c->workspace, 0, LESSER(c->used, WORKSPACE_KEPT_BYTES));
+    if (c->used > WORKSPACE_KEPT_BYTES)
+        madvise(c->workspace + WORKSPACE_KEPT_BYTES, c->used - WORKSPACE_KEPT_BYTES, MADV_DONTNEED);
+}
+
+bool code_add_tables(struct compilation *c, struct code *code, const struct stop *stops, const struct landing *landings)
+{
+    const struct {
+        void *member;
+        const void *items;
+        size_t bytes;
+    } tables[] = {
+        /* The most strictly aligned come first. */
+        { &code->assumptions, c->assumptions.items, c->assumptions.count * sizeof(struct assumption) },
+        { &code->pins, c->pins.items, c->pins.count * sizeof(struct pin) },
+        { &code->stops, stops, code->stop_count * sizeof *stops },
+        { &code->landings, landings, code->landing_count * sizeof *landings },
+        { &code->positions, c->positions.items, c->positions.count * sizeof(struct position) },
+        { &code->records, c->records.items, c->records.count },
+    };
+    size_t total = 1;
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        total += tables[i].bytes;
+    char *next = code->tables = malloc(total);
+    if (!next)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(tables); i++) {
+        *(void **)tables[i].member = tables[i].bytes ? memcpy(next, tables[i].items, tables[i].bytes) : NULL;
+        next += tables[i].bytes;
+    }
+    code->assumption_count = c->assumptions.count;
+    code->pin_count = c->pins.count;
+    return true;
+}
+
+void code_destroy(struct code *code)
+{
+    drop_pins(code->pins, code->pin_count);
+    if (code->start)
+        code_free(code->start);
+    free(code->tables);
+    low_free(code, sizeof *code);
+}

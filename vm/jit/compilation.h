@@ -1,0 +1,107 @@
+/* One run of the compiler: what it is asked, what its passes hand on, and the passes themselves. */
+#pragma once
+
+#include "vm/jit/code.h"
+
+/* Memory comes from a workspace that the limits below keep it well within, so allocating cannot fail. */
+enum {
+    WORKSPACE_BYTES = 256 << 20,
+    MEMORY_BUDGET = 24 << 20, /* for building the graph; later passes need about as much again */
+    NODE_BUDGET = 24000,
+    BLOCK_BUDGET = 6000,
+    TIME_BUDGET_MILLIS = 1000,
+    MAX_STATE_WORDS = 1024, /* of the interpreted frames that one compiled frame stands for */
+};
+
+#define NEW(c, type, count) ((type *)compilation_alloc(c, sizeof(type) * (count)))
+
+/* A growable array in the workspace. */
+#define LIST(type)                \
+    struct {                      \
+        type *items;              \
+        uint32_t count, capacity; \
+    }
+#define PUSH(c, list, item)                                                                                       \
+    ((list).count == (list).capacity ? compilation_grow(c, &(list).items, &(list).capacity, sizeof *(list).items) \
+                                     : (void)0,                                                                   \
+     (void)((list).items[(list).count++] = (item)))
+
+#define FOR_BLOCKS(variable, c) for (struct block *variable = (c)->entry; variable; variable = variable->next)
+
+struct compilation {
+    /* The request. */
+    struct method *method;
+    struct isolate *isolate;
+    int32_t loop_bci; /* as in struct code */
+    uint32_t block_locks, number;
+    slot version_slot, heat_slot; /* the method's: see versions.h */
+    const void *const *fallback;  /* where calls go in an isolate that has adopted no version */
+    bool is_portable;             /* assume nothing: check each slot where it is used */
+    bool is_cautious;             /* compile every path, rather than trap where none has gone yet */
+    bool folds_numbers;           /* assume the values of primitive constants too */
+    FILE *listing;                /* for the graph after each pass, or NULL */
+    bool checks_graph;
+
+    char *workspace;
+    size_t used;
+    int64_t deadline;    /* of the thread's CPU clock */
+    const char *failure; /* why it gave up */
+    bool may_retry;
+
+    LIST(struct pin) pins;
+    LIST(struct assumption) assumptions;
+
+    struct block *entry;   /* once the blocks are in order, the others follow by `next` */
+    struct block **blocks; /* the same, as an array */
+    struct block *block;   /* where new nodes go */
+    uint32_t block_count, blocks_made, node_count, visit;
+    LIST(struct loop *) loops; /* each before those around it */
+    struct value_entry **values;
+
+    LIST(struct node *) live_values; /* by their bits in a live set */
+    uint32_t frame_words;            /* below fp */
+    LIST(struct position) positions;
+    LIST(uint8_t) records;
+    uint32_t last_record;
+
+    struct code *code; /* the result */
+};
+
+_Noreturn void compilation_overflows(void);
+
+/* Zeroed. */
+static inline void *compilation_alloc(struct compilation *c, size_t size)
+{
+    void *memory = c->workspace + c->used;
+    c->used += align_up(size, 8);
+    if (unlikely(c->used > WORKSPACE_BYTES))
+        compilation_overflows();
+    return memory;
+}
+
+void compilation_grow(struct compilation *c, void *items, uint32_t *capacity, size_t item_size);
+
+static inline void give_up(struct compilation *c, const char *why)
+{
+    if (!c->failure)
+        c->failure = why;
+}
+
+int64_t compiler_cpu_nanos(void);
+/* The workspace is zeroed, and is left so. Sets `code`, or else `failure`. */
+void compilation_run(struct compilation *c);
+
+/* The passes, in order. Those from select_instructions on are the machine's. */
+void build_graph(struct compilation *c);
+void order_blocks(struct compilation *c);
+void simplify_phis(struct compilation *c);
+void optimise_loops(struct compilation *c);
+void remove_dead_nodes(struct compilation *c);
+void select_instructions(struct compilation *c);
+void analyse_liveness(struct compilation *c);
+void allocate_registers(struct compilation *c);
+void emit_code(struct compilation *c);
+
+/* For emit_code: gives `code` its tables, and with them the pins. False when memory is short. */
+MUST_CHECK bool code_add_tables(struct compilation *c, struct code *code, const struct stop *stops,
+                                const struct landing *landings);

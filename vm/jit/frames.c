@@ -1,0 +1,181 @@
+/* Compiled frames, as the stack walker, the collector, the unwinder and the interpreter need them. */
+#include "vm/jit/frames.h"
+
+#include "vm/base/low_memory.h"
+#include "vm/interp/interp_frame.h"
+#include "vm/interp/prepare.h"
+#include "vm/jit/code_memory.h"
+#include "vm/jit/jit.h"
+#include "vm/jit/records.h"
+#include "vm/jit/versions.h"
+#include "vm/link/class.h"
+#include "vm/runtime/exceptions.h"
+#include "vm/runtime/monitor.h"
+#include "vm/x86/machine.h"
+
+enum { MAX_ACTIVATIONS = 64 };
+
+/* What jit_frame_catch leaves in thread->arguments. */
+enum { CATCH_PC, CATCH_LEVEL, CATCH_BCI };
+
+bool jit_frame_activation(const struct frame *frame, unsigned index, struct activation *activation)
+{
+    struct record record = record_open(frame->pc, frame->fp);
+    const struct position *position = record.position;
+    for (; position && index; index--)
+        position = position_caller(record.code, position);
+    if (position)
+        *activation = (struct activation){ low_pointer(position->method), position->bci };
+    return position != NULL;
+}
+
+void jit_frame_visit(const struct frame *frame, char *base, struct ref_visitor *visitor)
+{
+    struct record record = record_open(frame->pc, frame->fp);
+    for (uint32_t i = 0; i < record.root_count; i++)
+        visitor->visit(visitor, (ref *)record_root(&record));
+    for (uint32_t i = 0; i < record.code->pin_count; i++) {
+        const struct pin *pin = &record.code->pins[i];
+        ref mirror = pin->keeps_loaded ? class_mirror_ref(base, low_pointer(pin->shape)) : 0;
+        if (mirror)
+            visitor->visit(visitor, &mirror);
+    }
+}
+
+/* An activation whose values are in the record. */
+struct kept {
+    const struct position *position;
+    const uint8_t *values;
+    uint32_t level, block_locks, value_count;
+};
+
+/* Innermost first. Returns how many there are. */
+static unsigned list_kept(struct record *record, char *base, struct kept *kept)
+{
+    for (uint32_t i = 0; i < record->root_count; i++)
+        record_number(record);
+    uint32_t skipped = record_number(record), level = 0, count = 0;
+    for (const struct position *at = record->position; at; at = position_caller(record->code, at), level++) {
+        if (level < skipped)
+            continue;
+        ASSERT(count < MAX_ACTIVATIONS);
+        kept[count] = (struct kept){ .position = at, .level = level, .block_locks = record_number(record) };
+        kept[count].value_count = record_number(record);
+        kept[count].values = record->next;
+        for (uint32_t i = 0; i < kept[count].value_count; i++)
+            record_value(record, base);
+        count++;
+    }
+    return count;
+}
+
+/* Lays out the activations from `kept[count - 1]`, which takes the compiled frame's place, in to `kept[0]`. */
+static struct resumption write_frames(struct record *record, char *base, const struct kept *kept, unsigned count,
+                                      uint64_t *image)
+{
+    ptrdiff_t shift = record->fp - image;
+    uint64_t *fp = image, *sp = image;
+    for (unsigned i = count; i--;) {
+        if (sp != image) {
+            *--sp = (uintptr_t)stubs.interpreter_return;
+            *--sp = (uintptr_t)(fp + shift);
+            fp = sp;
+        }
+        struct method *method = low_pointer(kept[i].position->method);
+        record->next = kept[i].values;
+        *interp_frame_at(fp) = (struct interp_frame){
+            .locked = (ref)record_value(record, base),
+            .block_locks = kept[i].block_locks,
+            .sites = method->prepared->sites,
+            .code = method->prepared->code + kept[i].position->bci,
+            .method = method,
+        };
+        sp = interp_locals(fp) + 1;
+        for (uint32_t j = 1; j < kept[i].value_count; j++)
+            *--sp = record_value(record, base);
+    }
+    return (struct resumption){ sp + shift, fp + shift };
+}
+
+struct resumption frames_deoptimise(struct thread *self, uint64_t *fp, uint64_t *image, const uint8_t *pc,
+                                    bool has_faulted)
+{
+    struct record record = record_open(pc, fp);
+    struct kept kept[MAX_ACTIVATIONS];
+    unsigned count = list_kept(&record, self->base, kept);
+    enum reason reason = has_faulted ? REASON_NULL : record.reason;
+    versions_note_trap(self, (struct code *)record.code, low_pointer(record.position->method), record.position->bci,
+                       reason);
+    return write_frames(&record, self->base, kept, count, image);
+}
+
+struct resumption frames_enter_handler(struct thread *self, uint64_t *fp, uint64_t *image, ref exception)
+{
+    struct record record = record_open((const uint8_t *)self->arguments[CATCH_PC], fp);
+    struct kept kept[MAX_ACTIVATIONS], *catcher = kept;
+    unsigned count = list_kept(&record, self->base, kept);
+    while (catcher->level != self->arguments[CATCH_LEVEL])
+        catcher++;
+    struct position at_handler = *catcher->position;
+    at_handler.bci = (uint16_t)self->arguments[CATCH_BCI];
+    catcher->position = &at_handler;
+    catcher->value_count = 1 + ((struct method *)low_pointer(at_handler.method))->prepared->local_count;
+    struct resumption resumption =
+        write_frames(&record, self->base, catcher, count - (unsigned)(catcher - kept), image);
+    image[--resumption.sp - fp] = exception;
+    return resumption;
+}
+
+static void go_to_handler(struct thread *self, struct frame *frame, const struct record *record,
+                          const struct kept *catcher, uint32_t bci)
+{
+    const struct code *code = record->code;
+    for (const struct landing *landing = code->landings; landing < code->landings + code->landing_count; landing++) {
+        if (code->start + landing->call == frame->pc && landing->level == catcher->level && landing->bci == bci) {
+            frame->pc = code->start + landing->offset;
+            return;
+        }
+    }
+    bool is_call = record->reason == REASON_CATCH;
+    versions_note_trap(self, (struct code *)code, low_pointer(catcher->position->method), bci,
+                       is_call ? REASON_CATCH : REASON_THROWS);
+    self->arguments[CATCH_PC] = (uintptr_t)frame->pc;
+    self->arguments[CATCH_LEVEL] = catcher->level;
+    self->arguments[CATCH_BCI] = bci;
+    frame->pc = compiler_stubs.enter_handler;
+}
+
+bool jit_frame_catch(struct thread *self, struct frame *frame)
+{
+    struct record record = record_open(frame->pc, frame->fp);
+    struct kept kept[MAX_ACTIVATIONS];
+    unsigned count = list_kept(&record, self->base, kept);
+    for (const struct kept *at = kept; at < kept + count; at++) {
+        HANDLE_SCOPE(self);
+        /* Without values it is outside its handlers, taking or releasing its own lock. */
+        if (!at->value_count)
+            continue;
+        struct method *method = low_pointer(at->position->method);
+        int index = exception_find_handler(self, method, at->position->bci);
+        if (index >= 0) {
+            go_to_handler(self, frame, &record, at, method->info->code.handlers[index].handler);
+            return true;
+        }
+        record.next = at->values;
+        ref locked = (ref)record_value(&record, self->base);
+        if (locked)
+            monitor_exit(self, handle_new(self, locked));
+    }
+    return false;
+}
+
+/* A stop that follows the start of an instruction by one byte can be no return address. */
+bool jit_handle_fault(UNUSED struct thread *self, void *context)
+{
+    const uint8_t *pc = machine_fault_address(context);
+    const struct code *code = code_contains(pc) ? code_owner(pc) : NULL;
+    if (!code || !records_find_stop(code, pc + 1))
+        return false;
+    machine_deoptimise_on_return(context, pc + 1);
+    return true;
+}

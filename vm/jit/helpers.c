@@ -1,0 +1,289 @@
+#include "vm/jit/helpers.h"
+
+#include "vm/classfile/bytecode.h"
+#include "vm/heap/heap.h"
+#include "vm/link/class.h"
+#include "vm/runtime/objects.h"
+
+#include <math.h>
+#include <string.h>
+
+typedef uint8_t eight_bytes __attribute__((vector_size(8), aligned(1), may_alias));
+typedef uint16_t eight_units __attribute__((vector_size(16), aligned(1), may_alias));
+typedef uint64_t two_words __attribute__((vector_size(16)));
+
+#define EACH_BYTE(value) (0x0101010101010101U * (value))
+
+float helper_float_remainder(UNUSED char *base, float left, float right)
+{
+    return fmodf(left, right);
+}
+
+double helper_double_remainder(UNUSED char *base, double left, double right)
+{
+    return fmod(left, right);
+}
+
+float helper_float_fma(UNUSED char *base, float left, float right, float addend)
+{
+    return fmaf(left, right, addend);
+}
+
+double helper_double_fma(UNUSED char *base, double left, double right, double addend)
+{
+    return fma(left, right, addend);
+}
+
+int32_t helper_identity_hash(UNUSED char *base, ref object)
+{
+    return object_hash(thread_current(), object);
+}
+
+struct method *helper_select_method(char *base, ref receiver, struct method *resolved, const struct shape *interface)
+{
+    const struct shape *shape = object_shape(base, receiver);
+    return !interface || shape_find_interface(shape, interface) ? shape_select_method(shape, resolved) : NULL;
+}
+
+struct shape *helper_array_shape(char *base, const struct shape *component)
+{
+    struct shape *array = __atomic_load_n(&component->array, __ATOMIC_ACQUIRE);
+    return array && array->kind == SHAPE_REFERENCE_ARRAY && class_mirror_ref(base, array) ? array : NULL;
+}
+
+static int32_t length_of(char *base, ref array)
+{
+    return *(int32_t *)((char *)object_address(base, array) + ARRAY_LENGTH);
+}
+
+/* Where `count` items of 1 << shift bytes start in an array of any type, or NULL if they are not all in it. */
+static void *span(char *base, ref array, int32_t index, int32_t count, unsigned shift)
+{
+    if (!array || (index | count) < 0)
+        return NULL;
+    unsigned own_shift = object_shape(base, array)->element_shift;
+    if (((int64_t)index + count) << shift > (int64_t)length_of(base, array) << own_shift)
+        return NULL;
+    return (char *)object_address(base, array) + array_data_offset(own_shift) + ((size_t)index << shift);
+}
+
+/* Each element is read once, since another thread may be changing them. Starting again after a failure is harmless:
+ * arrays of different classes do not overlap. */
+static bool copy_checked(char *base, const ref *from, ref *to, int32_t count, const struct shape *bound)
+{
+    const struct shape *passed = bound;
+    for (int32_t i = 0; i < count; i++) {
+        ref element = __atomic_load_n(&from[i], __ATOMIC_RELAXED);
+        const struct shape *shape = element ? object_shape(base, element) : passed;
+        if (shape != passed && !shape_is_subtype(shape, bound))
+            return false;
+        passed = shape;
+        to[i] = element;
+    }
+    return true;
+}
+
+int32_t helper_array_copy(char *base, ref source, int32_t source_index, ref target, int32_t target_index, int32_t count)
+{
+    if (!source || !target)
+        return HELPER_DECLINES;
+    const struct shape *from_shape = object_shape(base, source), *to_shape = object_shape(base, target);
+    bool holds_references = to_shape->kind == SHAPE_REFERENCE_ARRAY;
+    if (holds_references ? from_shape->kind != SHAPE_REFERENCE_ARRAY : from_shape != to_shape || !to_shape->component)
+        return HELPER_DECLINES;
+    unsigned shift = to_shape->element_shift;
+    char *from = span(base, source, source_index, count, shift), *to = span(base, target, target_index, count, shift);
+    if (!from || !to)
+        return HELPER_DECLINES;
+    if (holds_references && count)
+        heap_mark_cards(base, (size_t)(to - base), count);
+    if (from_shape != to_shape && to_shape->component != known.Object && !shape_is_subtype(from_shape, to_shape))
+        return copy_checked(base, (ref *)from, (ref *)to, count, to_shape->component) ? 0 : HELPER_DECLINES;
+    memmove(to, from, (size_t)count << shift);
+    return 0;
+}
+
+static char *unsafe_address(char *base, ref object, int64_t offset)
+{
+    return object ? (char *)object_address(base, object) + offset : (char *)offset;
+}
+
+void helper_move_bytes(char *base, ref source, int64_t source_offset, ref target, int64_t target_offset, int64_t count)
+{
+    memmove(unsafe_address(base, target, target_offset), unsafe_address(base, source, source_offset), count);
+}
+
+static uint64_t word_at(const void *address)
+{
+    uint64_t word;
+    memcpy(&word, address, sizeof word);
+    return word;
+}
+
+static int64_t mismatch(const char *first, const char *second, int64_t count)
+{
+    int64_t at = 0;
+    for (; at + 8 <= count; at += 8) {
+        uint64_t difference = word_at(first + at) ^ word_at(second + at);
+        if (difference)
+            return at + __builtin_ctzll(difference) / 8;
+    }
+    for (; at < count; at++)
+        if (first[at] != second[at])
+            return at;
+    return -1;
+}
+
+int64_t helper_mismatch(char *base, ref first, int64_t first_offset, ref second, int64_t second_offset, int64_t count)
+{
+    return mismatch(unsafe_address(base, first, first_offset), unsafe_address(base, second, second_offset), count);
+}
+
+static inline __attribute__((always_inline)) uint32_t element_at(const void *data, int32_t index, int32_t type)
+{
+    switch (type) {
+    case ARRAY_BOOLEAN: /* unsigned bytes */
+        return ((const uint8_t *)data)[index];
+    case ARRAY_BYTE:
+        return (uint32_t)(int32_t)((const int8_t *)data)[index];
+    case ARRAY_CHAR:
+        return ((const uint16_t *)data)[index];
+    default:
+        return ((const uint32_t *)data)[index];
+    }
+}
+
+/* Four at a time, so that the multiplications need not wait for one another. */
+static inline __attribute__((always_inline)) int32_t hash_as(const void *data, int32_t count, uint32_t hash,
+                                                             int32_t type)
+{
+    int32_t i = 0;
+    for (; i <= count - 4; i += 4)
+        hash = hash * (31 * 31 * 31 * 31) + element_at(data, i, type) * (31 * 31 * 31) +
+               element_at(data, i + 1, type) * (31 * 31) + element_at(data, i + 2, type) * 31 +
+               element_at(data, i + 3, type);
+    for (; i < count; i++)
+        hash = hash * 31 + element_at(data, i, type);
+    return (int32_t)hash;
+}
+
+/* A hash that happens to be HELPER_DECLINES is just computed again. */
+int32_t helper_hash_elements(char *base, ref array, int32_t index, int32_t count, int32_t hash, int32_t type)
+{
+    const void *data = span(base, array, index, count, type_shift(array_type_descriptor(type)));
+    if (!data)
+        return HELPER_DECLINES;
+    switch (type) {
+    case ARRAY_BOOLEAN:
+        return hash_as(data, count, hash, ARRAY_BOOLEAN);
+    case ARRAY_BYTE:
+        return hash_as(data, count, hash, ARRAY_BYTE);
+    case ARRAY_CHAR:
+        return hash_as(data, count, hash, ARRAY_CHAR);
+    case ARRAY_INT:
+        return hash_as(data, count, hash, ARRAY_INT);
+    default:
+        return HELPER_DECLINES;
+    }
+}
+
+static const char *bytes_of(char *base, ref array)
+{
+    return (char *)object_address(base, array) + array_data_offset(0);
+}
+
+int32_t helper_bytes_equal(char *base, ref first, ref second)
+{
+    if (!first || !second)
+        return HELPER_DECLINES;
+    int32_t length = length_of(base, first);
+    return length == length_of(base, second) && memcmp(bytes_of(base, first), bytes_of(base, second), length) == 0;
+}
+
+int32_t helper_compare_latin1(char *base, ref first, ref second)
+{
+    if (!first || !second)
+        return HELPER_DECLINES;
+    const char *left = bytes_of(base, first), *right = bytes_of(base, second);
+    int32_t left_length = length_of(base, first), right_length = length_of(base, second);
+    int64_t at = mismatch(left, right, LESSER(left_length, right_length));
+    return at < 0 ? left_length - right_length : (uint8_t)left[at] - (uint8_t)right[at];
+}
+
+int32_t helper_count_positives(char *base, ref bytes, int32_t index, int32_t count)
+{
+    const int8_t *data = span(base, bytes, index, count, 0);
+    if (!data)
+        return HELPER_DECLINES;
+    int32_t at = 0;
+    while (at <= count - 8 && !(word_at(data + at) & EACH_BYTE(0x80)))
+        at += 8;
+    while (at < count && data[at] >= 0)
+        at++;
+    return at;
+}
+
+int32_t helper_find_latin1_char(char *base, ref bytes, int32_t wanted, int32_t from, int32_t end)
+{
+    if (from >= end || (uint32_t)wanted > UINT8_MAX)
+        return -1;
+    const char *data = span(base, bytes, from, end - from, 0), *found = data ? memchr(data, wanted, end - from) : NULL;
+    if (!data)
+        return HELPER_DECLINES;
+    return found ? from + (int32_t)(found - data) : -1;
+}
+
+int32_t helper_find_latin1(char *base, ref bytes, int32_t count, ref wanted, int32_t wanted_count, int32_t from)
+{
+    if (from >= count && wanted_count > 0)
+        return -1;
+    const char *data = span(base, bytes, from, count - from, 0), *needle = span(base, wanted, 0, wanted_count, 0);
+    if (!data || !needle || !wanted_count)
+        return HELPER_DECLINES;
+    const char *found = memmem(data, count - from, needle, wanted_count);
+    return found ? from + (int32_t)(found - data) : -1;
+}
+
+int32_t helper_inflate(char *base, ref source, int32_t source_index, ref target, int32_t target_index, int32_t count)
+{
+    const uint8_t *from = span(base, source, source_index, count, 0);
+    uint16_t *to = span(base, target, target_index, count, 1);
+    if (!from || !to)
+        return HELPER_DECLINES;
+    int32_t at = 0;
+    for (; at <= count - 8; at += 8)
+        *(eight_units *)(to + at) = __builtin_convertvector(*(const eight_bytes *)(from + at), eight_units);
+    for (; at < count; at++)
+        to[at] = from[at];
+    return 0;
+}
+
+static int32_t narrow(const uint16_t *from, uint8_t *to, int32_t count, uint16_t forbidden)
+{
+    if (!from || !to)
+        return HELPER_DECLINES;
+    int32_t at = 0;
+    for (; at <= count - 8; at += 8) {
+        eight_units units = *(const eight_units *)(from + at);
+        two_words excess = (two_words)(units & forbidden);
+        if (excess[0] | excess[1])
+            break;
+        *(eight_bytes *)(to + at) = __builtin_convertvector(units, eight_bytes);
+    }
+    for (; at < count && !(from[at] & forbidden); at++)
+        to[at] = (uint8_t)from[at];
+    return at;
+}
+
+int32_t helper_compress(char *base, ref source, int32_t source_index, ref target, int32_t target_index, int32_t count)
+{
+    return narrow(span(base, source, source_index, count, 1), span(base, target, target_index, count, 0), count,
+                  0xff00);
+}
+
+int32_t helper_encode_ascii(char *base, ref source, int32_t source_index, ref target, int32_t target_index,
+                            int32_t count)
+{
+    return narrow(span(base, source, source_index, count, 1), span(base, target, target_index, count, 0), count,
+                  0xff80);
+}

@@ -1,0 +1,442 @@
+/* Methods of the class library that the compiler knows better than their bytecode or their native code. */
+#include "vm/classfile/descriptor.h"
+#include "vm/jit/builder.h"
+#include "vm/jit/helpers.h"
+#include "vm/link/class.h"
+#include "vm/runtime/objects.h"
+#include "vm/x86/machine.h"
+
+struct use {
+    struct builder *b;
+    struct compilation *c;
+    const struct call *call;
+    struct node **arguments;
+    intptr_t detail;
+};
+
+static void finish(const struct use *use, struct node *result)
+{
+    build_result(use->b, use->call, result);
+}
+
+static struct node *not_null(const struct use *use, unsigned index)
+{
+    build_null_check(use->b, use->arguments[index]);
+    return use->arguments[index];
+}
+
+/* The interpreter deals with the rest, and if that happens the intrinsic is not used here again. */
+static void expect(const struct use *use, enum ir_test kind, struct node *left, int64_t right)
+{
+    build_guard(use->b, test_of(kind, left, make_constant(use->c, left->type, right)), REASON_INTRINSIC);
+}
+
+static struct node *second_argument(const struct use *use)
+{
+    return use->arguments[1 + type_is_wide(use->arguments[0]->type)];
+}
+
+/* Numbers */
+
+static void unary(const struct use *use)
+{
+    if (machine_supports(use->detail))
+        finish(use, make_unary(use->c, use->detail, use->arguments[0]));
+}
+
+static void binary(const struct use *use)
+{
+    finish(use, make_binary(use->c, use->detail, use->arguments[0], second_argument(use)));
+}
+
+static void round_double(const struct use *use)
+{
+    if (machine_supports(IR_ROUND))
+        finish(use, make_pure(use->c, IR_ROUND, TYPE_DOUBLE, use->arguments[0], NULL, use->detail));
+}
+
+static void reinterpret(const struct use *use)
+{
+    finish(use, make_reinterpret(use->c, use->detail, use->arguments[0]));
+}
+
+static void least_or_greatest(const struct use *use)
+{
+    struct node *left = use->arguments[0], *right = second_argument(use);
+    if (type_is_float(left->type))
+        return;
+    struct node *chosen = make_select(use->c, test_of(use->detail, left, right), left, right);
+    if (chosen->op == IR_SELECT && chosen != left && chosen != right && use->detail == TEST_LESS)
+        chosen->high = LESSER(left->high, right->high);
+    else if (chosen->op == IR_SELECT && chosen != left && chosen != right)
+        chosen->low = GREATER(left->low, right->low);
+    finish(use, chosen);
+}
+
+static void absolute_value(const struct use *use)
+{
+    struct compilation *c = use->c;
+    struct node *value = use->arguments[0];
+    if (type_is_float(value->type)) {
+        finish(use, make_unary(c, IR_ABS, value));
+        return;
+    }
+    struct test is_negative = test_of(TEST_LESS, value, make_constant(c, value->type, 0));
+    finish(use, make_select(c, is_negative, make_unary(c, IR_NEG, value), value));
+}
+
+/* Helpers */
+
+static struct node *call_helper(const struct use *use, enum ir_type type)
+{
+    struct node *arguments[REGISTER_ARGUMENTS];
+    unsigned count = 0;
+    for (unsigned i = 0; i < use->call->count; i += 1 + type_is_wide(use->arguments[i]->type))
+        arguments[count++] = use->arguments[i];
+    return build_leaf_call(use->b, (const void *)use->detail, type, count, arguments);
+}
+
+static void total_helper(const struct use *use)
+{
+    finish(use, call_helper(use, ir_type_of(use->call->site->type)));
+}
+
+static void reading_helper(const struct use *use)
+{
+    struct node *result = call_helper(use, TYPE_INT);
+    expect(use, TEST_NOT_EQUAL, result, HELPER_DECLINES);
+    finish(use, result);
+}
+
+static uint32_t all_arrays(void)
+{
+    return (1U << ALIAS_FIRST_FIELD) - (1U << ALIAS_FIRST_ARRAY);
+}
+
+static void writing_helper(const struct use *use)
+{
+    builder_change_memory(use->b, all_arrays());
+    reading_helper(use);
+}
+
+static struct node *byte_offset(const struct use *use, struct node *index, unsigned shift, int64_t start)
+{
+    return make_with(use->c, IR_ADD, make_with(use->c, IR_SHL, make_convert(use->c, TYPE_LONG, index), shift), start);
+}
+
+static void find_mismatch(const struct use *use)
+{
+    struct node **arguments = use->arguments, *shift = arguments[7];
+    struct node *count = make_binary(use->c, IR_SHL, make_convert(use->c, TYPE_LONG, arguments[6]), shift);
+    /* Raw memory may be a mapped file that has shrunk, and C code would not survive the fault. */
+    expect(use, TEST_NOT_EQUAL, arguments[0], 0);
+    expect(use, TEST_NOT_EQUAL, arguments[3], 0);
+    struct node *inputs[] = { arguments[0], arguments[1], arguments[3], arguments[4], count };
+    struct node *at = build_leaf_call(use->b, helper_mismatch, TYPE_LONG, COUNT_OF(inputs), inputs);
+    finish(use, make_convert(use->c, TYPE_INT, make_binary(use->c, IR_SHR, at, shift)));
+}
+
+/* Arrays */
+
+static void move_elements(const struct use *use, unsigned shift, struct node *source, struct node *source_index,
+                          struct node *target, struct node *target_index, struct node *count)
+{
+    struct node *inputs[] = { source, byte_offset(use, source_index, shift, array_data_offset(shift)), target,
+                              byte_offset(use, target_index, shift, array_data_offset(shift)),
+                              byte_offset(use, count, shift, 0) };
+    build_leaf_call(use->b, helper_move_bytes, TYPE_VOID, COUNT_OF(inputs), inputs);
+}
+
+/* Given a count that is not negative, the sum cannot wrap as an unsigned number. */
+static void check_span(const struct use *use, struct node *array, struct node *index, struct node *count)
+{
+    struct node *length = build_length(use->b, array), *end = make_binary(use->c, IR_ADD, index, count);
+    build_guard(use->b, test_of(TEST_GREATER_EQUAL, index, make_int(use->c, 0)), REASON_THROWS);
+    build_guard(use->b, test_of(TEST_BELOW_EQUAL, end, length), REASON_THROWS);
+}
+
+static void copy_array(const struct use *use)
+{
+    struct node **arguments = use->arguments, *count = arguments[4];
+    const struct shape *shape = fact_sum(use->c, arguments[0]).shape;
+    if (!shape || shape->kind != SHAPE_PRIMITIVE_ARRAY || fact_sum(use->c, arguments[2]).shape != shape) {
+        writing_helper(use);
+        return;
+    }
+    build_guard(use->b, test_of(TEST_GREATER_EQUAL, count, make_int(use->c, 0)), REASON_THROWS);
+    check_span(use, arguments[0], arguments[1], count);
+    check_span(use, arguments[2], arguments[3], count);
+    move_elements(use, shape->element_shift, arguments[0], arguments[1], arguments[2], arguments[3], count);
+    builder_change_memory(use->b, 1U << alias_of_array(shape->component->type));
+    finish(use, NULL);
+}
+
+static void new_array_of_class(const struct use *use)
+{
+    struct builder *b = use->b;
+    struct node *component = build_mirrored_shape(b, not_null(use, 0));
+    const struct shape *constant = constant_pointer(component);
+    if (constant && constant->kind == SHAPE_PRIMITIVE && constant->array) {
+        finish(use, build_new_array(b, make_pointer(use->c, constant->array), type_shift(constant->type),
+                                    use->arguments[1]));
+        return;
+    }
+    struct edge *otherwise = NULL;
+    struct node *shape = build_leaf_call(b, helper_array_shape, TYPE_INT, 1, &component);
+    build_branch(b, test_of(TEST_NOT_EQUAL, shape, make_int(use->c, 0)), 0.999F, &otherwise);
+    finish(use, build_new_array(b, shape, type_shift('L'), use->arguments[1]));
+    builder_merge(b, otherwise, b->scope->bci);
+}
+
+static void length_of_array(const struct use *use)
+{
+    struct node *array = not_null(use, 0);
+    expect(use, TEST_NOT_EQUAL,
+           build_immutable(use->b, build_shape_of(use->b, array), offsetof(struct shape, component), 'I'), 0);
+    fact_add(use->c, array, (struct fact){ .is_cast = true });
+    finish(use, build_length(use->b, array));
+}
+
+/* The JDK checks the index before it calls these. */
+static void access_utf16(const struct use *use)
+{
+    struct access access = { not_null(use, 0),
+                             use->arguments[1],
+                             (int32_t)array_data_offset(0),
+                             1,
+                             'C',
+                             alias_of_array('B'),
+                             NODE_PINNED,
+                             NULL };
+    if (use->detail)
+        build_store(use->b, access, use->arguments[2]);
+    finish(use, use->detail ? NULL : build_load(use->b, access));
+}
+
+static void check_index(const struct use *use)
+{
+    struct node *index = use->arguments[0], *length = second_argument(use);
+    expect(use, TEST_GREATER_EQUAL, length, 0);
+    build_guard(use->b, test_of(TEST_BELOW, index, length), REASON_INTRINSIC);
+    finish(use, index);
+}
+
+/* Objects and classes */
+
+static ref clone_object(struct thread *self, ref object)
+{
+    return deref(object_clone(self, handle_new(self, object)));
+}
+
+static void make_clone(const struct use *use)
+{
+    struct node *object = use->arguments[0];
+    struct fact fact = fact_sum(use->c, object);
+    if (fact.shape && fact.shape->kind == SHAPE_PRIMITIVE_ARRAY) {
+        struct node *length = build_length(use->b, object), *zero = make_int(use->c, 0);
+        struct node *copy =
+            build_new_array(use->b, make_pointer(use->c, fact.shape), fact.shape->element_shift, length);
+        move_elements(use, fact.shape->element_shift, object, zero, copy, zero, length);
+        finish(use, copy);
+        return;
+    }
+    struct node *copy = build_runtime_call(use->b, clone_object, TYPE_REF, 1, &object);
+    fact_add(use->c, copy, (struct fact){ .shape = fact.shape, .is_exact = fact.is_exact, .is_not_null = true });
+    finish(use, copy);
+}
+
+static void identity_hash(const struct use *use)
+{
+    struct builder *b = use->b;
+    struct node *object = use->arguments[0];
+    struct edge *is_null = NULL, *has_none = NULL;
+    build_branch(b, test_of(TEST_NOT_EQUAL, object, make_null(use->c)), 0.95F, &is_null);
+    struct node *mark = build_load(b, (struct access){ .base = object, .element = 'I', .flags = NODE_PINNED });
+    struct node *hash = make_with(use->c, IR_USHR, mark, HASH_SHIFT);
+    build_branch(b, test_of(TEST_NOT_EQUAL, hash, make_int(use->c, 0)), 0.999F, &has_none);
+    finish(use, hash);
+    builder_merge(b, has_none, b->scope->bci);
+    finish(use, build_leaf_call(b, helper_identity_hash, TYPE_INT, 1, &object));
+    builder_merge(b, is_null, b->scope->bci);
+    finish(use, make_int(use->c, 0));
+}
+
+static void get_class(const struct use *use)
+{
+    finish(use, make_mirror(use->c, build_shape_of(use->b, use->arguments[0])));
+}
+
+static void class_is_instance(const struct use *use)
+{
+    struct node *shape = build_mirrored_shape(use->b, use->arguments[0]);
+    finish(use, make_test(use->c, test_of(TEST_INSTANCE, use->arguments[1], shape)));
+}
+
+static void class_cast(const struct use *use)
+{
+    struct node *shape = build_mirrored_shape(use->b, use->arguments[0]);
+    build_guard(use->b, test_of(TEST_CASTS, use->arguments[1], shape), REASON_INTRINSIC);
+    finish(use, use->arguments[1]);
+}
+
+static void class_is_assignable(const struct use *use)
+{
+    struct node *sub = build_mirrored_shape(use->b, not_null(use, 1));
+    finish(use, make_test(use->c, test_of(TEST_SUBTYPE, sub, build_mirrored_shape(use->b, use->arguments[0]))));
+}
+
+static void class_is_hidden(const struct use *use)
+{
+    struct node *flags =
+        build_immutable(use->b, build_mirrored_shape(use->b, use->arguments[0]), offsetof(struct shape, flags), 'C');
+    finish(use, make_test(use->c, test_of(TEST_SOME_BITS, flags, make_int(use->c, SHAPE_HIDDEN))));
+}
+
+static void thread_member(const struct use *use)
+{
+    struct access access = { .offset = (int32_t)use->detail, .element = 'L', .alias = ALIAS_FIRST_FIELD };
+    struct node *value = build_load(use->b, access);
+    if (use->detail != offsetof(struct thread, scoped_value_cache))
+        fact_add(use->c, value, (struct fact){ .shape = known.Thread, .is_not_null = true });
+    finish(use, value);
+}
+
+static void refers_to(const struct use *use)
+{
+    struct access access = { use->arguments[0], NULL, (int32_t)known.Reference_referent, .element = 'L',
+                             .flags = NODE_PINNED };
+    finish(use, make_test(use->c, test_of(TEST_EQUAL, build_load(use->b, access), use->arguments[1])));
+}
+
+static void marker(const struct use *use)
+{
+    append(use->c, use->detail, TYPE_VOID, use->call->count, use->arguments);
+    finish(use, NULL);
+}
+
+static void is_compile_constant(const struct use *use)
+{
+    finish(use, make_int(use->c, use->arguments[0]->assumption || node_is(use->arguments[0], FLOATS)));
+}
+
+static void first_argument(const struct use *use)
+{
+    finish(use, use->arguments[0]);
+}
+
+#define FUNCTION(function) ((intptr_t)(function))
+
+/* A row without a name starts a class. A descriptor may be just the start of one. */
+static const struct intrinsic {
+    const char *name, *descriptor;
+    void (*build)(const struct use *use);
+    intptr_t detail;
+} intrinsics[] = {
+    { NULL, "java/lang/Object", NULL, 0 },
+    { "getClass", "", get_class, 0 },
+    { "hashCode", "", identity_hash, 0 },
+    { "clone", "", make_clone, 0 },
+    { NULL, "java/lang/System", NULL, 0 },
+    { "identityHashCode", "", identity_hash, 0 },
+    { "arraycopy", "", copy_array, FUNCTION(helper_array_copy) },
+    { "nanoTime", "", total_helper, FUNCTION(monotonic_nanos) },
+    { NULL, "java/lang/Class", NULL, 0 },
+    { "isInstance", "", class_is_instance, 0 },
+    { "cast", "", class_cast, 0 },
+    { "isAssignableFrom", "", class_is_assignable, 0 },
+    { "isHidden", "", class_is_hidden, 0 },
+    { NULL, "java/lang/Thread", NULL, 0 },
+    { "currentThread", "", thread_member, offsetof(struct thread, object) },
+    { "currentCarrierThread", "", thread_member, offsetof(struct thread, carrier) },
+    { "scopedValueCache", "", thread_member, offsetof(struct thread, scoped_value_cache) },
+    { "onSpinWait", "", marker, IR_SPIN_WAIT },
+    { NULL, "java/lang/ref/Reference", NULL, 0 },
+    { "refersTo0", "", refers_to, 0 },
+    { "reachabilityFence", "", marker, IR_KEEP_ALIVE },
+    { NULL, "java/lang/ref/PhantomReference", NULL, 0 },
+    { "refersTo0", "", refers_to, 0 },
+    { NULL, "java/lang/reflect/Array", NULL, 0 },
+    { "newArray", "", new_array_of_class, 0 },
+    { "getLength", "", length_of_array, 0 },
+    { NULL, "java/lang/invoke/MethodHandleImpl", NULL, 0 },
+    { "isCompileConstant", "", is_compile_constant, 0 },
+    { "profileBoolean", "", first_argument, 0 },
+    { NULL, "jdk/internal/util/Preconditions", NULL, 0 },
+    { "checkIndex", "", check_index, 0 },
+    { NULL, "jdk/internal/util/ArraysSupport", NULL, 0 },
+    { "vectorizedMismatch", "", find_mismatch, 0 },
+    { "vectorizedHashCode", "", reading_helper, FUNCTION(helper_hash_elements) },
+
+    { NULL, "java/lang/Math", NULL, 0 },
+    { "min", "", least_or_greatest, TEST_LESS },
+    { "max", "", least_or_greatest, TEST_GREATER },
+    { "abs", "", absolute_value, 0 },
+    { "sqrt", "", unary, IR_SQRT },
+    { "floor", "", round_double, ROUND_DOWN },
+    { "ceil", "", round_double, ROUND_UP },
+    { "rint", "", round_double, ROUND_NEAREST },
+    { "multiplyHigh", "", binary, IR_MUL_HIGH },
+    { "unsignedMultiplyHigh", "", binary, IR_UNSIGNED_MUL_HIGH },
+    { "fma", "(F", total_helper, FUNCTION(helper_float_fma) },
+    { "fma", "(D", total_helper, FUNCTION(helper_double_fma) },
+    { NULL, "java/lang/StrictMath", NULL, 0 },
+    { "sqrt", "", unary, IR_SQRT },
+    { NULL, "java/lang/Float", NULL, 0 },
+    { "floatToRawIntBits", "", reinterpret, TYPE_INT },
+    { "intBitsToFloat", "", reinterpret, TYPE_FLOAT },
+    { NULL, "java/lang/Double", NULL, 0 },
+    { "doubleToRawLongBits", "", reinterpret, TYPE_LONG },
+    { "longBitsToDouble", "", reinterpret, TYPE_DOUBLE },
+    { NULL, "java/lang/Integer", NULL, 0 },
+    { NULL, "java/lang/Long", NULL, 0 },
+    { "bitCount", "", unary, IR_BIT_COUNT },
+    { "numberOfLeadingZeros", "", unary, IR_LEADING_ZEROS },
+    { "numberOfTrailingZeros", "", unary, IR_TRAILING_ZEROS },
+    { "reverseBytes", "", unary, IR_REVERSE_BYTES },
+
+    { NULL, "java/lang/StringLatin1", NULL, 0 },
+    { "equals", "", reading_helper, FUNCTION(helper_bytes_equal) },
+    { "compareTo", "([B[B)", reading_helper, FUNCTION(helper_compare_latin1) },
+    { "indexOfChar", "", reading_helper, FUNCTION(helper_find_latin1_char) },
+    { "indexOf", "([BI[BII)", reading_helper, FUNCTION(helper_find_latin1) },
+    { "inflate", "([BI[", writing_helper, FUNCTION(helper_inflate) },
+    { NULL, "java/lang/StringUTF16", NULL, 0 },
+    { "getChar", "", access_utf16, false },
+    { "putChar", "", access_utf16, true },
+    { "compress", "([CI[BII)", writing_helper, FUNCTION(helper_compress) },
+    { "compress", "([BI[BII)", writing_helper, FUNCTION(helper_compress) },
+    { NULL, "java/lang/StringCoding", NULL, 0 },
+    { "countPositives", "([BII)", reading_helper, FUNCTION(helper_count_positives) },
+    { "implEncodeISOArray", "", writing_helper, FUNCTION(helper_compress) },
+    { "implEncodeAsciiArray", "", writing_helper, FUNCTION(helper_encode_ascii) },
+};
+
+static const struct intrinsic *find_intrinsic(const struct method *method)
+{
+    const struct intrinsic *row = intrinsics, *end = intrinsics + COUNT_OF(intrinsics);
+    while (row < end && (row->name || strcmp(row->descriptor, method->holder->name) != 0))
+        row++;
+    while (row < end && !row->name)
+        row++;
+    for (; row < end && row->name; row++)
+        if (strcmp(row->name, method_name(method)) == 0 &&
+            strncmp(row->descriptor, method_descriptor(method), strlen(row->descriptor)) == 0)
+            return row;
+    return NULL;
+}
+
+void build_intrinsic(struct builder *b, const struct call *call, const struct method *method)
+{
+    bool is_bound_over = method->kind == METHOD_NATIVE && !(method->access & ACC_NATIVE);
+    unsigned marks = ANNOTATED_INTRINSIC_CANDIDATE | ANNOTATED_FORCE_INLINE | ANNOTATED_HIDDEN;
+    if (is_bound_over || !((method->info->member.annotated & marks) || method->kind == METHOD_NATIVE) ||
+        builder_has_failed(b, REASON_INTRINSIC))
+        return;
+    if (strcmp(method->holder->name, "jdk/internal/misc/Unsafe") == 0) {
+        build_unsafe_intrinsic(b, call, method);
+        return;
+    }
+    const struct intrinsic *intrinsic = find_intrinsic(method);
+    if (intrinsic)
+        intrinsic->build(&(struct use){ b, b->c, call, call->arguments, intrinsic->detail });
+}

@@ -1,0 +1,142 @@
+#include "vm/jit/records.h"
+
+#include "vm/base/low_memory.h"
+#include "vm/jit/allocator.h"
+#include "vm/jit/code_memory.h"
+#include "vm/x86/machine.h"
+
+#include <string.h>
+
+/* A value is a number whose low bits say what the rest is. Zero is a slot of 0, and stands for nothing. */
+enum value_tag { IN_SLOT, NARROW_AT, WIDE_AT, NUMBER_FOLLOWS, TAG_BITS = 2 };
+
+/* Deoptimising saves them all, and nothing else does. */
+enum { SAVES_ALL = 1 };
+_Static_assert(!(ALL_REGISTERS & SAVES_ALL), "it is no set of registers");
+
+static void put(struct compilation *c, uint64_t number)
+{
+    for (; number >= 0x80; number >>= 7)
+        PUSH(c, c->records, (uint8_t)(number | 0x80));
+    PUSH(c, c->records, (uint8_t)number);
+}
+
+uint64_t record_number(struct record *record)
+{
+    uint64_t number = 0;
+    for (unsigned shift = 0;; shift += 7) {
+        uint8_t byte = *record->next++;
+        number |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return number;
+    }
+}
+
+static uint32_t position_of(struct compilation *c, struct state *state)
+{
+    if (state && !state->position) {
+        struct position position = { low_number(state->method), state->bci, position_of(c, state->caller) };
+        PUSH(c, c->positions, position);
+        state->position = c->positions.count;
+    }
+    return state ? state->position : 0;
+}
+
+static void put_value(struct compilation *c, const struct node *value)
+{
+    if (!value || is_constant_of(value, 0)) {
+        put(c, 0);
+    } else if (is_constant(value)) {
+        put(c, NUMBER_FOLLOWS);
+        put(c, type_is_wide(value->type) ? (uint64_t)value->value : (uint32_t)value->value);
+    } else if (value->op == IR_SLOT) {
+        put(c, (uint64_t)-value->value / sizeof(uint32_t) << TAG_BITS | IN_SLOT);
+    } else {
+        const struct allocation *allocation = value->allocation;
+        int location = allocation->current != LOCATION_NONE ? allocation->current : allocation->home;
+        ASSERT(location != LOCATION_NONE);
+        put(c, (uint64_t)location << TAG_BITS | (type_is_wide(value->type) ? WIDE_AT : NARROW_AT));
+    }
+}
+
+uint32_t records_add(struct compilation *c, const struct node *node, const int16_t *roots, uint32_t root_count)
+{
+    uint32_t start = c->records.count, skipped = 0;
+    put(c, position_of(c, node->state) - 1);
+    put(c, node->reason);
+    put(c, node->allocation->saved == ALL_REGISTERS ? SAVES_ALL : node->allocation->saved);
+    put(c, root_count);
+    for (uint32_t i = 0; i < root_count; i++)
+        put(c, (uint64_t)roots[i]);
+    const struct state *state = node->state, *kept = node_kept_state(node);
+    for (; state != kept; state = state->caller)
+        skipped++;
+    put(c, skipped);
+    for (; state; state = state->caller) {
+        put(c, state->block_locks);
+        put(c, state->value_count);
+        for (uint32_t i = 0; i < state->value_count; i++)
+            put_value(c, state->values[i]);
+    }
+    uint32_t length = c->records.count - start;
+    if (start - c->last_record == length &&
+        memcmp(c->records.items + c->last_record, c->records.items + start, length) == 0)
+        c->records.count = start;
+    else
+        c->last_record = start;
+    return c->last_record;
+}
+
+const struct stop *records_find_stop(const struct code *code, const uint8_t *pc)
+{
+    uint32_t offset = (uint32_t)(pc - code->start), low = 0, high = code->stop_count;
+    while (low < high) {
+        uint32_t middle = (low + high) / 2;
+        if (code->stops[middle].offset < offset)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < code->stop_count && code->stops[low].offset == offset ? &code->stops[low] : NULL;
+}
+
+struct record record_open(const uint8_t *pc, uint64_t *fp)
+{
+    const struct code *code = code_owner(pc - 1);
+    const struct stop *stop = code ? records_find_stop(code, pc) : NULL;
+    ASSERT(stop);
+    struct record record = { .code = code, .fp = fp, .next = code->records + stop->record };
+    record.position = &code->positions[record_number(&record)];
+    record.reason = record_number(&record);
+    record.saved = record_number(&record);
+    record.saved = record.saved == SAVES_ALL ? ALL_REGISTERS : record.saved;
+    record.root_count = record_number(&record);
+    return record;
+}
+
+static uint64_t *address_of(const struct record *record, uint64_t location)
+{
+    if (location >= LOCATION_STACK)
+        return record->fp - 1 - (location - LOCATION_STACK);
+    return record->fp - 1 - record->code->frame_words - __builtin_popcount(record->saved & (REG_BIT(location) - 1));
+}
+
+uint64_t *record_root(struct record *record)
+{
+    return address_of(record, record_number(record));
+}
+
+uint64_t record_value(struct record *record, char *base)
+{
+    uint64_t tagged = record_number(record), rest = tagged >> TAG_BITS;
+    switch (tagged & ((1 << TAG_BITS) - 1)) {
+    case IN_SLOT:
+        return rest ? *slot_address(base, (slot)(-rest * sizeof(uint32_t))) : 0;
+    case NARROW_AT:
+        return (uint32_t)*address_of(record, rest);
+    case WIDE_AT:
+        return *address_of(record, rest);
+    default:
+        return record_number(record);
+    }
+}
