@@ -7,8 +7,6 @@ void jdk_note_collection(struct isolate *isolate, const struct heap_usage *befor
                          int64_t start_nanos)
 {
     struct memory_watch *watch = isolate->jdk->memory_watch;
-    if (!watch)
-        return;
     struct heap_usage after;
     heap_get_usage(isolate, &after);
     bool is_full = after.full_collections != before->full_collections;
@@ -137,10 +135,18 @@ static void run_notifier(struct thread *self, void *argument UNUSED)
 static void start_notifier(struct thread *self)
 {
     struct jdk_state *state = self->isolate->jdk;
+    struct collection *ring = jdk_allocate(self, UNREPORTED_COLLECTIONS * sizeof *ring, "memory notifications");
+    if (!ring)
+        return;
     pthread_mutex_lock(&state->lock);
     bool was_wanted = state->memory_watch->wants_notifier;
+    if (!state->memory_watch->recent) {
+        state->memory_watch->recent = ring;
+        ring = NULL;
+    }
     state->memory_watch->wants_notifier = true;
     pthread_mutex_unlock(&state->lock);
+    jdk_free(self->isolate, ring);
     if (was_wanted || thread_spawn(self->isolate, 0, run_notifier, NULL))
         return;
     set_notifier(state, NULL);

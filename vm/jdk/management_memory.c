@@ -28,23 +28,9 @@ enum manager manager_of(struct thread *self, handle bean)
     return index_of(self, bean, manager_names, MANAGER_COUNT);
 }
 
-static bool start_watch(struct thread *self)
-{
-    struct jdk_state *state = self->isolate->jdk;
-    struct memory_watch *watch = jdk_allocate(self, sizeof *watch, "memory pools");
-    if (!watch)
-        return false;
-    memset(watch, 0, sizeof *watch);
-    if (!__sync_bool_compare_and_swap(&state->memory_watch, NULL, watch))
-        jdk_free(self->isolate, watch);
-    return true;
-}
-
 /* A threshold of -1 is one that the pool does not support. */
 static handle create_pools(struct thread *self)
 {
-    if (!start_watch(self))
-        return NULL;
     handle pools = boot_array_new(self, "java/lang/management/MemoryPoolMXBean", POOL_COUNT);
     for (int i = 0; pools && i < POOL_COUNT; i++)
         element_set(self, pools, i,
@@ -67,8 +53,6 @@ static handle create_manager(struct thread *self, enum manager manager)
 
 static handle create_managers(struct thread *self)
 {
-    if (!start_watch(self))
-        return NULL;
     handle managers = boot_array_new(self, "java/lang/management/MemoryManagerMXBean", MANAGER_COUNT);
     for (int i = 0; managers && i < MANAGER_COUNT; i++)
         element_set(self, managers, i, create_manager(self, i));
@@ -118,7 +102,7 @@ void pools_measure(struct isolate *isolate, const struct heap_usage *heap, struc
     for (int i = 0; i < POOL_COUNT; i++) {
         pools[i] = (struct pool_usage){ (jlong)used[i], (jlong)GREATER(committed[i], used[i]),
                                         i == POOL_OLD ? (jlong)heap->maximum : -1 };
-        if (watch && pools[i].used >= watch->peaks[i].used)
+        if (pools[i].used >= watch->peaks[i].used)
             watch->peaks[i] = pools[i];
     }
     pthread_mutex_unlock(&isolate->jdk->lock);

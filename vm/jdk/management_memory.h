@@ -22,14 +22,14 @@ struct collection {
 
 enum { UNREPORTED_COLLECTIONS = 32 };
 
-/* Made when an isolate first uses the beans; collections before then leave no record. Under the jdk_state's lock. */
+/* Under the jdk_state's lock. */
 struct memory_watch {
     struct pool_usage peaks[POOL_COUNT];
     struct collection last[MANAGER_OTHER];
     bool wants_notifier;
     struct thread *notifier;
     uint64_t recorded, reported;
-    struct collection recent[UNREPORTED_COLLECTIONS]; /* a ring: a notifier that falls behind misses the oldest */
+    struct collection *recent; /* a ring of UNREPORTED_COLLECTIONS: a notifier that falls behind misses the oldest */
 };
 
 /* management_memory.c */

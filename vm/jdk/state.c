@@ -1,11 +1,14 @@
 /* An isolate's native state, and the native memory that it owns. */
 #include "vm/jdk/jni_entry.h"
+#include "vm/jdk/management_memory.h"
 
 bool jdk_open(struct isolate *isolate)
 {
     struct jdk_state *state = calloc(1, sizeof *state);
-    if (!state)
+    if (!state || !(state->memory_watch = calloc(1, sizeof *state->memory_watch))) {
+        free(state);
         return false;
+    }
     pthread_mutex_init(&state->lock, NULL);
     state->blocks.next = state->blocks.previous = &state->blocks;
     if (isolate->origin)
@@ -27,6 +30,7 @@ void jdk_close(struct isolate *isolate)
         free(block);
     }
     table_free(&state->functions);
+    free(state->memory_watch);
     pthread_mutex_destroy(&state->lock);
     free(state);
     isolate->jdk = NULL;

@@ -189,6 +189,7 @@ static handle vm_properties(struct thread *self)
         { "java.vm.version", PACKAGE_VERSION },
         { "java.vm.info", options->interpret_only ? "interpreted mode" : "mixed mode" },
         { "java.vm.compressedOopsMode", "Non-zero based" },
+        { "sun.management.compiler", "Sunda 64-Bit Compiler" },
         { "jdk.debug", "release" },
     };
     size_t count = COUNT_OF(defaults) + options->properties.count;

@@ -92,7 +92,7 @@ public class Management {
 
     static void server() throws Exception {
         MBeanServer server = ManagementFactory.getPlatformMBeanServer();
-        for (String type : List.of("Runtime", "Memory", "ClassLoading", "OperatingSystem", "Threading")) {
+        for (String type : List.of("Runtime", "Memory", "ClassLoading", "OperatingSystem", "Threading", "Compilation")) {
             ObjectName name = new ObjectName("java.lang:type=" + type);
             for (MBeanAttributeInfo attribute : server.getMBeanInfo(name).getAttributes()) {
                 try {
