@@ -124,7 +124,7 @@ static bool walk_thread(struct thread *self, handle object, struct stack_walk *w
 static handle get_stack_trace(struct thread *self, handle object)
 {
     activation_list frames = { 0 };
-    struct stack_walk walk;
+    struct stack_walk walk = { 0 };
     safepoint_begin(self);
     bool found = walk_thread(self, object, &walk);
     bool captured = found && stack_capture(self, walk, MAX_TRACE_DEPTH, &frames);
