@@ -113,6 +113,21 @@ def test_exit_on_out_of_memory(java):
     assert java.sunda("-Xmx32m", "-XX:+ExitOnOutOfMemoryError", "-cp", "classes", "Echo", "hoard").returncode == 3
 
 
+def test_heap_dump_on_out_of_memory(java):
+    options = ["-Xmx32m", "-XX:+HeapDumpOnOutOfMemoryError", "-XX:HeapDumpPath=heap.hprof", "-Dkey=a marked value"]
+    assert "Dumping heap to heap.hprof" in java.sunda(*options, "-cp", "classes", "Echo", "hoard").stdout
+    dump = (java.folder / "heap.hprof").read_bytes()
+    assert dump.startswith(b"JAVA PROFILE 1.0.2\0")
+    records, at = [], 31
+    while at < len(dump):
+        end = at + 9 + int.from_bytes(dump[at + 5 : at + 9], "big")
+        records.append((dump[at], dump[at + 9 : end]))
+        at = end
+    assert (at, records[-1]) == (len(dump), (0x2C, b""))
+    assert any(tag == 0x01 and body[8:] == b"Echo" for tag, body in records)
+    assert any(tag == 0x1C and body[0] == 0x23 and body[18:] == b"a marked value" for tag, body in records)
+
+
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_argument_file(java, newline):
     lines = ["# a comment", "-cp classes  # another", '"-Dkey=two words\\tand \\', '    more"', "Echo 'a \"b\"' c\\d"]

@@ -136,14 +136,18 @@ static void walk_range(char *base, size_t start, size_t end, struct ref_visitor 
         visitor->visit(visitor, &(ref){ offset_ref(at) });
 }
 
-void heap_walk(struct thread *self, struct ref_visitor *visitor)
+void gc_walk(struct heap *heap, struct ref_visitor *visitor)
 {
-    struct heap *heap = self->isolate->heap;
-    safepoint_begin(self);
-    gc_collect(heap, COLLECT_FULL, "Heap Inspection");
     if (heap->image)
         walk_range(heap->base, NULL_GUARD_BYTES, heap->image->top, visitor);
     walk_range(heap->base, heap->old.start, heap->old.top, visitor);
+}
+
+void heap_walk(struct thread *self, struct ref_visitor *visitor)
+{
+    safepoint_begin(self);
+    gc_collect(self->isolate->heap, COLLECT_FULL, "Heap Inspection");
+    gc_walk(self->isolate->heap, visitor);
     safepoint_end(self);
 }
 

@@ -62,3 +62,6 @@ static ALWAYS_INLINE void gc_each_reference(char *object, const struct shape *sh
             visit(context, (ref *)(object + known.Reference_referent));
     }
 }
+
+/* Just after a full collection: shows the visitor a reference to each object. */
+void gc_walk(struct heap *heap, struct ref_visitor *visitor);

@@ -42,6 +42,7 @@ struct load_sample {
 struct jdk_state {
     _Atomic jlong start_millis; /* 0 until it is first asked for */
     _Atomic bool hides_thread_times, hides_thread_allocation;
+    struct agent *_Atomic agents; /* in the order of their start; only ever added to */
     uint8_t signal_actions[NSIG];
     pthread_mutex_t lock;       /* guards the rest; never held across a safepoint */
     struct native_block blocks; /* a ring */
@@ -57,7 +58,8 @@ struct jdk_thread {
 
 // clang-format off
 #define BINDING_LISTS(X) \
-    X(array) X(class) X(constant_pool) X(foreign) X(library) X(loader) X(management) X(memory_events) X(memory_management) \
+    X(agent) X(array) X(class) X(constant_pool) X(foreign) X(library) X(loader) X(management) X(memory_events) \
+    X(memory_management) \
     X(method_handle) X(reflection) X(signal) X(stack_trace) X(system) X(thread) X(thread_management) X(unsafe) X(zip)
 // clang-format on
 #define DECLARE_BINDINGS(topic) extern const struct binding topic##_bindings[];

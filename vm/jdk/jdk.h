@@ -3,6 +3,8 @@
 
 #include "vm/runtime/handle.h"
 
+struct class_definition;
+
 /* Loads the JDK's libraries, once for the process. Returns NULL, or a malloc'd message. */
 char *jdk_start(const char *home);
 extern const struct JNINativeInterface_ *const jdk_jni_functions;
@@ -41,3 +43,11 @@ void jdk_note_collection(struct isolate *isolate, const struct heap_usage *befor
 
 /* What Runtime.availableProcessors answers. */
 int32_t jdk_processor_count(const struct isolate *isolate);
+
+/* Starts the agents of -javaagent. These may run Java code, and fail with an exception pending. */
+MUST_CHECK bool jdk_start_agents(struct thread *self);
+/* Whether agents are to be shown the classes that this thread defines. Only this one is no safepoint. */
+bool jdk_wants_classes(const struct thread *self);
+/* The byte[] to define in place of the given bytes, and the one that retransformation is to start from; or NULL. */
+handle jdk_transform_class(struct thread *self, const struct class_definition *definition, handle module, handle *base);
+MUST_CHECK bool jdk_transform_boot_class(struct thread *self, struct shape *shape);

@@ -1,6 +1,7 @@
 /* The platform MXBeans of the runtime, class loading and the operating system, and the VM's options. They describe the
  * calling isolate alone. The JDK's management libraries are never loaded: what is not bound fails to link. */
 #include "vm/heap/heap.h"
+#include "vm/gc/dump.h"
 #include "vm/jdk/internal.h"
 
 #include <poll.h>
@@ -186,6 +187,14 @@ static jint get_flags(struct thread *self, handle names, handle flags)
     return count;
 }
 
+static void dump_heap(struct thread *self, handle bean UNUSED, handle name)
+{
+    AUTO_FREE char *path = string_text(self, name);
+    int error = path ? heap_dump(self, path) : 0;
+    if (error)
+        throw_new(self, "java/io/IOException", "%s", strerror(error));
+}
+
 const struct binding management_bindings[] = {
     BIND_CLASS_AS("sun/management/VMManagementImpl", BINDING_NO_RECEIVER),
     BIND("getVersion0", get_version),
@@ -220,7 +229,7 @@ const struct binding management_bindings[] = {
     BIND("getAllFlagNames", get_flag_names),
     BIND("getFlags", get_flags),
     BIND_CLASS("com/sun/management/internal/HotSpotDiagnostic"),
-    BIND("dumpHeap0", native_unsupported),
+    BIND("dumpHeap0", dump_heap),
 
     /* With no flight recorder, event classes load and record nothing. */
     BIND_CLASS("jdk/jfr/internal/JVMSupport"),

@@ -34,3 +34,7 @@ void jit_forget_isolate(struct isolate *isolate);
 /* No isolate has the shape, nor will: frees its methods' code and drops the pins that the code holds. The shape's
  * memory lasts until its own pins are gone. No lock is held. */
 void jit_forget_shape(struct shape *shape);
+
+/* Gives a method its redirect if it has none. From then on no call in this isolate gets past it: the method is no longer
+ * inlined, and code that has inlined it is not entered again. False when memory is short. */
+MUST_CHECK bool jit_redirect(struct isolate *isolate, struct method *method);

@@ -1,77 +1,56 @@
-/* Classes that the command line gives the boot loader: -Xbootclasspath/a and --patch-module. JARs are read through the
- * JDK's libzip. */
+/* The boot loader's classes from outside the JDK's image: -Xbootclasspath/a, --patch-module and agents' JARs. The class
+ * library already finds resources there, so it reads these too. */
 #include "vm/link/linkage.h"
-#include "vm/runtime/vm.h"
+#include "vm/link/loader.h"
+#include "vm/runtime/call.h"
+#include "vm/runtime/exceptions.h"
+#include "vm/runtime/objects.h"
+#include "vm/runtime/strings.h"
 
-#include <dlfcn.h>
-#include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-enum { MAX_CLASS_BYTES = 64 << 20 };
-
-static struct bytes read_from_folder(const char *folder, const char *resource)
+static bool has_patches(const struct vm_options *options)
 {
-    AUTO_FREE char *path = format_text("%s/%s", folder, resource);
-    int file = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-    if (file < 0)
-        return (struct bytes){ 0 };
-    struct stat status;
-    uint8_t *data = fstat(file, &status) == 0 && status.st_size <= MAX_CLASS_BYTES ? malloc(status.st_size + 1) : NULL;
-    ssize_t length = data ? read(file, data, status.st_size) : 0;
-    close(file);
-    return (struct bytes){ data, GREATER(length, 0) };
+    for (size_t i = 0; i < options->properties.count; i++)
+        if (strncmp(options->properties.items[i].name, "jdk.module.patch.", 17) == 0)
+            return true;
+    return false;
 }
 
-static struct bytes read_from_jar(const char *jar, const char *resource)
+static bool is_worth_asking(struct thread *self, const char *module)
 {
-    AUTO_FREE char *library_path = format_text("%s/lib/libzip.so", vm_jdk_home());
-    void *library = library_path ? dlopen(library_path, RTLD_NOW) : NULL;
-    if (!library)
-        return (struct bytes){ 0 };
-    void *(*zip_open)(const char *, char **) = dlsym(library, "ZIP_Open");
-    void *(*zip_find)(void *, const char *, jint *, jint *) = dlsym(library, "ZIP_FindEntry");
-    jboolean (*zip_read)(void *, void *, uint8_t *, char *) = dlsym(library, "ZIP_ReadEntry");
-    void (*zip_close)(void *) = dlsym(library, "ZIP_Close");
-    char *problem = NULL;
-    void *zip = zip_open(jar, &problem);
-    if (!zip)
-        return (struct bytes){ 0 };
-    jint size = 0, name_length = 0;
-    void *entry = zip_find(zip, resource, &size, &name_length);
-    uint8_t *data = entry && size >= 0 && size <= MAX_CLASS_BYTES ? malloc(size + name_length + 1) : NULL;
-    if (data && !zip_read(zip, entry, data, (char *)data + size))
-        size = 0;
-    zip_close(zip);
-    return (struct bytes){ data, size };
+    const struct isolate *isolate = self->isolate;
+    if (!*slot_address(self->base, SLOT_APP_LOADER))
+        return false;
+    return module ? has_patches(&isolate->options) : isolate->linkage->has_appended_path;
 }
 
-static struct bytes read_from_path(const char *path, const char *name)
+struct shape *boot_path_define(struct thread *self, const char *module, const char *name)
 {
+    if (!is_worth_asking(self, module))
+        return NULL;
+    HANDLE_SCOPE(self);
     AUTO_FREE char *resource = format_text("%s.class", name);
-    AUTO_FREE char *entries = strdup(path);
-    struct bytes bytes = { 0 };
-    for (char *rest = entries; resource && rest && !bytes.data;) {
-        const char *entry = strsep(&rest, ":");
-        struct stat status;
-        if (stat(entry, &status) == 0)
-            bytes = S_ISDIR(status.st_mode) ? read_from_folder(entry, resource) : read_from_jar(entry, resource);
-    }
-    return bytes;
+    handle resource_name = resource ? string_new(self, resource) : throw_metaspace(self);
+    handle module_name = module && resource_name ? string_new(self, module) : NULL;
+    handle stream = call_static_named(self, "jdk/internal/loader/BootLoader", "findResourceAsStream", NULL, module_name, resource_name).l;
+    handle array = stream ? call_virtual_named(self, stream, "readAllBytes", "()[B").l : NULL;
+    if (!array)
+        return NULL;
+    call_virtual_named(self, stream, "close", "()V");
+    AUTO_FREE uint8_t *bytes = thread_failed(self) ? NULL : array_to_bytes(self, array);
+    struct class_definition definition = { .name = name, .bytes = { bytes, array_length(self, array) }, .may_exist = true };
+    return bytes ? loader_define(self, &definition) : NULL;
 }
 
-struct bytes boot_path_read(const struct vm_options *options, const char *patched_module, const char *name)
+bool loader_append_boot_path(struct thread *self, handle path)
 {
-    struct bytes bytes = { 0 };
-    for (size_t i = 0; !patched_module && !bytes.data && i < options->boot_class_path.count; i++)
-        bytes = read_from_path(options->boot_class_path.items[i], name);
-    for (size_t i = 0; patched_module && !bytes.data && i < options->properties.count; i++) {
-        const struct property *property = &options->properties.items[i];
-        size_t length = strlen(patched_module);
-        if (strncmp(property->name, "jdk.module.patch.", 17) == 0 &&
-            strncmp(property->value, patched_module, length) == 0 && property->value[length] == '=')
-            bytes = read_from_path(property->value + length + 1, name);
-    }
-    return bytes;
+    handle loader = call_static_named(self, "jdk/internal/loader/ClassLoaders", "bootLoader", NULL).l;
+    if (call_virtual_named(self, loader, "hasClassPath", "()Z").z)
+        call_virtual_named(self, loader, "appendClassPath", NULL, path);
+    else
+        call_virtual_named(self, loader, "setClassPath", NULL,
+                           call_constructor(self, "jdk/internal/loader/URLClassPath", "(Ljava/lang/String;Z)V", path, true));
+    self->isolate->linkage->has_appended_path = true;
+    return !thread_failed(self);
 }

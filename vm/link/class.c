@@ -2,6 +2,7 @@
 #include "vm/base/low_memory.h"
 #include "vm/heap/heap.h"
 #include "vm/heap/roots.h"
+#include "vm/jdk/jdk.h"
 #include "vm/link/describe.h"
 #include "vm/link/image.h"
 #include "vm/link/linkage.h"
@@ -110,10 +111,11 @@ bool class_adopt_boot(struct thread *self, struct shape *shape)
     handle mirror = mirror_new(self, shape, NULL, module_of_package(self, NULL, shape->package));
     if (!mirror || !class_publish(self, shape, mirror))
         return false;
-    if (self->isolate->options.verbose_class && shape->file && deref(mirror) == class_mirror_ref(self->base, shape))
-        isolate_log(self->isolate, "class,load", "%s source: jrt:/%s", describe_class(shape).text,
-                    image_package_module(shape->package));
-    return true;
+    if (!shape->file || deref(mirror) != class_mirror_ref(self->base, shape))
+        return true;
+    if (self->isolate->options.verbose_class)
+        isolate_log(self->isolate, "class,load", "%s source: jrt:/%s", describe_class(shape).text, image_package_module(shape->package));
+    return !jdk_wants_classes(self) || jdk_transform_boot_class(self, shape);
 }
 
 bool classes_adopt_known(struct thread *self)

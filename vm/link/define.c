@@ -1,5 +1,6 @@
 /* Deriving a class from a class file (JVMS 5.3.5). */
 #include "vm/heap/heap.h"
+#include "vm/jdk/jdk.h"
 #include "vm/link/describe.h"
 #include "vm/link/image.h"
 #include "vm/link/linkage.h"
@@ -7,6 +8,7 @@
 #include "vm/link/shape_cache.h"
 #include "vm/link/slots.h"
 #include "vm/runtime/exceptions.h"
+#include "vm/runtime/objects.h"
 #include "vm/runtime/strings.h"
 
 #include <string.h>
@@ -21,7 +23,7 @@ struct loading {
 };
 
 /* Trust follows where the bytes came from, not who loads them. */
-static bool is_trusted(const struct class_definition *definition)
+static bool is_trusted(struct thread *self, const struct class_definition *definition)
 {
     if (definition->reads_vm_annotations)
         return true;
@@ -29,7 +31,8 @@ static bool is_trusted(const struct class_definition *definition)
     if (definition->lookup)
         return definition->lookup->flags & SHAPE_TRUSTED && strcmp(definition->lookup->package, "sun/misc") != 0 &&
                strcmp(definition->lookup->package, "sun/reflect") != 0;
-    if (!definition->name || !definition->source || strncmp(definition->source, "jrt:/", 5) != 0)
+    /* Another loader could answer the names in the JDK's bytes with classes that they were not written for. */
+    if (!loader_is_built_in(self, definition->loader) || !definition->name || !definition->source || strncmp(definition->source, "jrt:/", 5) != 0)
         return false;
     struct bytes original = image_read_class(definition->source + 5, definition->name);
     bool same = original.data && original.length == definition->bytes.length &&
@@ -133,7 +136,7 @@ static bool check_supertype(struct thread *self, const struct shape *shape, cons
 static struct shape *claim_shape(struct thread *self, const struct class_definition *definition)
 {
     struct class_error error;
-    bool trusted = is_trusted(definition);
+    bool trusted = is_trusted(self, definition);
     struct shape_request request = {
         .bytes = definition->bytes,
         .name = definition->name,
@@ -220,7 +223,7 @@ static void collect_if_many_may_be_dead(struct thread *self, const struct shape 
         heap_collect(self, "Metadata GC Threshold");
 }
 
-struct shape *loader_define(struct thread *self, const struct class_definition *definition)
+static struct shape *define(struct thread *self, const struct class_definition *definition)
 {
     if (!ensure_stack(self) || !linkage_number(self, definition->loader, known.ClassLoader_vm_number, NULL))
         return NULL;
@@ -253,5 +256,23 @@ struct shape *loader_define(struct thread *self, const struct class_definition *
     if (self->isolate->options.verbose_class)
         isolate_log(self->isolate, "class,load", "%s source: %s", describe_class(shape).text,
                     definition->source ? definition->source : "__JVM_DefineClass__");
+    return shape;
+}
+
+struct shape *loader_define(struct thread *self, const struct class_definition *definition)
+{
+    if (definition->is_hidden || !jdk_wants_classes(self))
+        return define(self, definition);
+    AUTO_FREE char *package = definition->name ? strndup(definition->name, package_length(definition->name)) : NULL;
+    handle base, array = jdk_transform_class(self, definition, package ? module_of_package(self, definition->loader, package) : NULL, &base);
+    if (!array)
+        return thread_failed(self) ? NULL : define(self, definition);
+    AUTO_FREE uint8_t *bytes = array_to_bytes(self, array);
+    struct class_definition changed = *definition;
+    changed.bytes = (struct bytes){ bytes, array_length(self, array) };
+    changed.lookup = NULL; /* it vouched for other bytes */
+    struct shape *shape = bytes ? define(self, &changed) : NULL;
+    if (shape)
+        field_set(self, class_mirror(self, shape), known.Class_vm_agent_bytes, base);
     return shape;
 }

@@ -55,6 +55,7 @@
     X(Class, vm_shape, "I")                         /* the shape that it mirrors */ \
     X(Class, vm_kept, "Ljava/lang/Object;")         /* a list of what must live as long as the class */ \
     X(Class, vm_failures, "Ljava/lang/Object;")     /* errors of initialisation and resolution, to throw again */ \
+    X(Class, vm_agent_bytes, "Ljava/lang/Object;")  /* the byte[] to retransform, if that is not its file */ \
     X(Class, vm_nest_host, "Ljava/lang/Object;") \
     X(ClassLoader, vm_number, "I") \
     X(ClassLoader, vm_kept, "Ljava/lang/Object;") \

@@ -20,6 +20,7 @@ struct linkage {
     struct table exports;           /* (module, module, package) */
     VECTOR(struct shape *) classes; /* all but the template's */
     VECTOR(struct numbered) numbered;
+    _Atomic bool has_appended_path; /* there is a boot class path */
     uint32_t last_number;
     uint64_t unloaded_count;
     size_t unloadable_bytes, bytes_after_unloading; /* of the shapes of classes that are not permanent */
@@ -60,8 +61,8 @@ bool loader_is_built_in(struct thread *self, handle loader);
 struct shape *loader_record(struct thread *self, handle loader, struct shape *shape);
 /* Makes `object` live as long as the loader. */
 MUST_CHECK bool loader_keep(struct thread *self, handle loader, handle object);
-/* A class from -Xbootclasspath/a or --patch-module: a malloc'd copy, or no data. Throws nothing. */
-struct bytes boot_path_read(const struct vm_options *options, const char *patched_module, const char *name);
+/* Defines a class from -Xbootclasspath/a, or from the patches of `module`. NULL, with nothing pending, if there is none. */
+struct shape *boot_path_define(struct thread *self, const char *module, const char *name);
 
 /* A mirror that no one else sees yet, and publishing it. Of two threads' mirrors for one shape the first stands. */
 handle mirror_new(struct thread *self, const struct shape *shape, handle loader, handle module);

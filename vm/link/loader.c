@@ -86,13 +86,7 @@ struct shape *loader_find_boot(struct thread *self, const char *name)
         return throw_new(self, error.type, "%s", error.message);
 
     /* Boot shapes are process-wide, so a patch adds classes to a module of the boot loader, and replaces none. */
-    thread_become_safe(self);
-    struct bytes bytes = boot_path_read(&self->isolate->options, module, name);
-    thread_become_managed(self);
-    if (bytes.data && !thread_failed(self))
-        shape = loader_define(self, &(struct class_definition){ .name = name, .bytes = bytes, .may_exist = true });
-    free((void *)bytes.data);
-    return shape;
+    return boot_path_define(self, module, name);
 }
 
 static struct shape *call_load_class(struct thread *self, handle loader, const char *name)
@@ -229,4 +223,39 @@ handle loader_boot_package_location(struct thread *self, const char *package)
         return field_get(self, module_of_package(self, NULL, package), known.Module_vm_location);
     const text_list *path = &self->isolate->options.boot_class_path;
     return path->count ? string_new(self, path->items[0]) : NULL;
+}
+
+/* With the lock held. Stores as many mirrors as fit, and returns how many there are. */
+static int32_t list_classes(struct thread *self, handle loader, bool all, handle array)
+{
+    int32_t count = 0;
+    for (const struct isolate *isolate = self->isolate; isolate; isolate = isolate->origin) {
+        const struct linkage *linkage = isolate->linkage;
+        for (size_t i = 0; i < (all ? linkage->classes.count : linkage->dictionary.capacity); i++) {
+            const struct table_entry *entry = all ? NULL : &linkage->dictionary.entries[i];
+            const struct shape *shape = all ? linkage->classes.items[i] : (struct shape *)entry->value;
+            if (!shape || shape->original || shape->kind == SHAPE_PRIMITIVE ||
+                (entry && (entry->key.owner != loader_number(self, loader) || (loader && !entry->key.owner))))
+                continue;
+            HANDLE_SCOPE(self);
+            if (count < array_length(self, array))
+                element_set(self, array, count, class_mirror(self, shape));
+            count++;
+        }
+    }
+    return count;
+}
+
+handle loader_list_classes(struct thread *self, handle loader, bool all)
+{
+    for (int32_t count = 0;;) {
+        handle array = array_new(self, known.Class, count);
+        if (!array)
+            return NULL;
+        linkage_lock(self);
+        count = list_classes(self, loader, all, array);
+        linkage_unlock(self);
+        if (count == array_length(self, array))
+            return array;
+    }
 }

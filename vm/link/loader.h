@@ -33,3 +33,7 @@ struct shape *loader_define(struct thread *self, const struct class_definition *
  * or NULL with nothing pending). */
 handle loader_boot_packages(struct thread *self);
 handle loader_boot_package_location(struct thread *self, const char *package);
+
+MUST_CHECK bool loader_append_boot_path(struct thread *self, handle path);
+/* A Class[] of the classes recorded under a loader, or else of all the isolate's. */
+handle loader_list_classes(struct thread *self, handle loader, bool all);

@@ -53,7 +53,7 @@ static struct shape *load_or_record_failure(struct thread *self, struct shape *f
 struct shape *resolve_class(struct thread *self, struct shape *from, unsigned constant)
 {
     if (constant == from->file->this_class)
-        return from;
+        return shape_class(from);
     if (resolution_failed_before(self, from, (int32_t)constant))
         return NULL;
     HANDLE_SCOPE(self);

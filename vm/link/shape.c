@@ -146,13 +146,15 @@ struct interface_choice shape_choose_interface_method(const struct shape *shape,
 struct method *shape_lookup_method(const struct shape *shape, const char *name, const char *descriptor)
 {
     struct method_key key = descriptor ? method_key(name, descriptor) : (struct method_key){ 0 };
-    for (const struct shape *at = shape; at; at = at->super) {
+    const struct shape *at = shape;
+    do {
         struct method *method = descriptor ? shape_find_method(at, key) : shape_declared_method(at, name, NULL);
         /* An interface inherits only Object's public instance methods. */
         if (method &&
             (at == shape || !shape_is_interface(shape) || (method->access & (ACC_PUBLIC | ACC_STATIC)) == ACC_PUBLIC))
             return method;
-    }
+        at = at->super;
+    } while (at);
     for (uint32_t i = 0; !key.name && i < shape->all_interface_count; i++) {
         struct method *method = shape_declared_method(shape->all_interfaces[i], name, NULL);
         if (method)

@@ -38,6 +38,12 @@ enum dispatch {
     DISPATCH_ITABLE, /* receiver's interface entry for `holder`, methods[table_index] */
 };
 
+/* What a method gets once some isolate has redefined it (see redefine.h). In low memory. */
+struct redirect {
+    const void *entry; /* the method's own code */
+    slot slot;         /* an isolate's method to run in its place, or 0 */
+};
+
 struct method {
     const void *entry; /* changes: the code that every call goes to */
     struct shape *holder;
@@ -47,6 +53,7 @@ struct method {
         struct jit_method *jit;       /* METHOD_BYTECODE: the compiler's own record */
         struct native_method *native; /* METHOD_NATIVE: one malloc'd block, freed with the shape */
     };
+    struct redirect *redirect; /* set at most once */
     int32_t countdown; /* changes, racily: calls and loop turns until the compiler is told */
     uint32_t name_hash;
     uint32_t table_index;
@@ -105,6 +112,7 @@ struct shape {
     const char *package;    /* "java/lang"; of an array, its element's */
     struct classfile *file; /* NULL for arrays and primitives */
     struct shape *super;
+    struct shape *original; /* if it holds only new method bodies: the class that they are for */
     struct shape **interfaces; /* the direct ones */
     struct field *fields;      /* the file's, in its order; then the injected ones */
     struct method *methods;    /* in the file's order */
@@ -129,6 +137,12 @@ struct shape {
 
     struct method *vtable[];
 };
+
+/* The class that a method's holder stands for. */
+static inline struct shape *shape_class(struct shape *shape)
+{
+    return shape->original ? shape->original : shape;
+}
 
 static inline bool shape_is_interface(const struct shape *shape)
 {

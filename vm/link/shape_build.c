@@ -148,6 +148,7 @@ struct shape *shape_build(struct classfile *file, const struct shape_recipe *rec
     shape->access = file->access;
     shape->flags = recipe->flags;
     shape->package_mate = recipe->package_mate;
+    shape->original = recipe->original;
     if (!shape_is_interface(shape) && shape->depth < DISPLAY_DEPTH)
         shape->display[shape->depth] = shape;
     bool done = name_shape(shape, recipe->hidden_name);
@@ -213,6 +214,8 @@ void shape_destroy(struct shape *shape)
 {
     for (uint32_t i = 0; i < shape->method_count; i++) {
         method_free_prepared(&shape->methods[i]);
+        if (shape->methods[i].redirect)
+            low_free(shape->methods[i].redirect, sizeof(struct redirect));
         if (shape->methods[i].kind == METHOD_NATIVE)
             free(shape->methods[i].native);
     }

@@ -11,6 +11,7 @@ struct shape_recipe {
     struct shape *super;
     struct shape **interfaces;
     const struct shape *package_mate;
+    struct shape *original;
     const char *hidden_name; /* NULL unless it is hidden */
     uint16_t flags;          /* SHAPE_HIDDEN, SHAPE_TRUSTED, SHAPE_BOOT */
 };

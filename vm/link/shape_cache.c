@@ -85,6 +85,7 @@ void shape_unpin(struct shape *shape)
         shape = dead;
         dead = shape->next_alike;
         unpin_locked(shape->super, &dead);
+        unpin_locked(shape->original, &dead);
         for (uint32_t i = 0; i < shape->interface_count; i++)
             unpin_locked(shape->interfaces[i], &dead);
         for (; shape; shape = shape->array) {
@@ -177,7 +178,7 @@ static bool has_bytes(const struct shape *shape, const struct shape_request *req
 
 static bool has_recipe(const struct shape *shape, const struct shape_recipe *recipe)
 {
-    if (shape->super != recipe->super || shape->package_mate != recipe->package_mate ||
+    if (shape->original || recipe->original || shape->super != recipe->super || shape->package_mate != recipe->package_mate ||
         (shape->flags ^ recipe->flags) & SHAPE_HIDDEN)
         return false;
     for (uint32_t i = 0; i < shape->interface_count; i++)
@@ -209,7 +210,8 @@ bool shape_request_open(struct shape_request *request, struct class_error *error
 static struct shape *claim_locked(struct shape *shape, char *base)
 {
     shape->users++;
-    *slot_address(base, shape->state_slot) = CLASS_LOADED;
+    if (!shape->original)
+        *slot_address(base, shape->state_slot) = CLASS_LOADED;
     return shape;
 }
 
@@ -250,6 +252,7 @@ static bool publish_locked(struct shape *shape, uint32_t hash)
     shape->previous_alike->next_alike = shape->next_alike->previous_alike = shape;
     shape->pins = 1;
     pin_locked(shape->super);
+    pin_locked(shape->original);
     for (uint32_t i = 0; i < shape->interface_count; i++)
         pin_locked(shape->interfaces[i]);
     return true;

@@ -27,18 +27,21 @@ uint32_t shape_vtable_bound(const struct classfile *file, const struct shape *su
 
 static bool is_package_mate(const struct shape *shape, const struct shape *ancestor)
 {
-    while (shape && shape->depth > ancestor->depth)
-        shape = shape->package_mate;
-    return shape == ancestor;
+    const struct shape *mate = shape->package_mate;
+    while (mate && mate->depth > ancestor->depth)
+        mate = mate->package_mate;
+    return mate && mate == ancestor;
 }
 
 /* A method overrides an entry if it may override any method that has held it; before Java 7, only the last counts. */
 static bool may_override(const struct shape *shape, uint32_t index)
 {
-    const struct shape *end = shape->file->major_version < VERSION_INVOKE_DYNAMIC ? shape->super->super : NULL;
-    for (const struct shape *at = shape->super; at != end && index < at->vtable_length; at = at->super)
+    for (const struct shape *at = shape->super; at && index < at->vtable_length; at = at->super) {
         if (!is_package_private(at->vtable[index]) || is_package_mate(shape, at->vtable[index]->holder))
             return true;
+        if (shape->file->major_version < VERSION_INVOKE_DYNAMIC)
+            break;
+    }
     return false;
 }
 

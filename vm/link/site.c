@@ -15,7 +15,7 @@ static bool read_reference(struct thread *self, struct shape *holder, unsigned c
 {
     const struct classfile *file = holder->file;
     *reference = (struct member_reference){
-        .from = holder,
+        .from = shape_class(holder),
         .owner = resolve_class(self, holder, file->constants[constant].first),
         .name = constant_member_name(file, constant),
         .descriptor = constant_member_descriptor(file, constant),
@@ -37,7 +37,7 @@ static struct field *link_field(struct thread *self, struct shape *holder, const
                          reference.name);
     if (site->kind == SITE_GET_STATIC || site->kind == SITE_GET_FIELD || !(field->access & ACC_FINAL))
         return field;
-    if (field->holder != holder)
+    if (field->holder != reference.from)
         return throw_new(
             self, "java/lang/IllegalAccessError",
             "Update to %s final field %s.%s attempted from a different class (%s) than the field's declaring class",

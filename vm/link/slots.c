@@ -71,6 +71,11 @@ size_t classes_slot_bytes(void)
 
 bool slots_open(struct shape *shape)
 {
+    if (shape->original) {
+        shape->mirror_slot = shape->original->mirror_slot;
+        shape->state_slot = shape->original->state_slot;
+        return true;
+    }
     struct pool *pool = pool_of(shape);
     pthread_mutex_lock(&slots.lock);
     shape->mirror_slot = take(pool);
@@ -85,8 +90,10 @@ void slots_close(struct shape *shape)
         return;
     struct pool *pool = pool_of(shape);
     pthread_mutex_lock(&slots.lock);
-    give_back(pool, shape->mirror_slot);
+    if (!shape->original) {
+ give_back(pool, shape->mirror_slot);
     give_back(pool, shape->state_slot);
+}
     for (size_t i = 0; shape->slots && i < shape->slots->uses.count; i++) {
         give_back(pool, shape->slots->uses.items[i].slot);
         give_back(pool, shape->slots->uses.items[i].extra);
@@ -130,6 +137,7 @@ static const struct slot_use *use_for(struct shape *holder, const struct site *s
     if (!run)
         return NULL;
     uint32_t *first = &run->first_use[site->constant];
+    ASSERT(!*first || run->uses.items);
     for (uint32_t at = *first; at && site->kind != SITE_INVOKE_DYNAMIC; at = run->uses.items[at - 1].next)
         if (run->uses.items[at - 1].kind == site->kind)
             return &run->uses.items[at - 1];

@@ -26,7 +26,7 @@ static struct shape *load(struct inquiry *inquiry, const char *name)
     struct thread *self = inquiry->self;
     HANDLE_SCOPE(self);
     if (!inquiry->oracle.is_hidden && strcmp(name, inquiry->shape->file->name) == 0)
-        return inquiry->shape;
+        return shape_class(inquiry->shape);
     return loader_load(self, class_loader(self, inquiry->shape), name);
 }
 

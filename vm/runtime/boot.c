@@ -1,5 +1,6 @@
 /* Starting the class library in an isolate. */
 #include "vm/heap/roots.h"
+#include "vm/jdk/jdk.h"
 #include "vm/link/describe.h"
 #include "vm/link/loader.h"
 #include "vm/runtime/call.h"
@@ -90,8 +91,12 @@ bool boot_library(struct thread *self)
 
 bool boot_finish(struct thread *self)
 {
+    const text_list *paths = &self->isolate->options.boot_class_path;
+    for (size_t i = 0; i < paths->count; i++)
+        if (!loader_append_boot_path(self, string_new(self, paths->items[i])))
+            return false;
     call_static_named(self, "java/lang/System", "initPhase3", "()V");
-    return !thread_failed(self);
+    return jdk_start_agents(self);
 }
 
 static void print_exception(struct thread *self, handle exception)

@@ -1,6 +1,7 @@
 #include "vm/runtime/exceptions.h"
 
 #include "vm/base/low_memory.h"
+#include "vm/gc/dump.h"
 #include "vm/link/loader.h"
 #include "vm/link/resolve.h"
 #include "vm/runtime/call.h"
@@ -10,6 +11,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { MAX_TRACE_DEPTH = 1024, MAX_ERROR_DEPTH = 6, OUT_OF_MEMORY_EXIT_CODE = 3 };
@@ -108,10 +110,27 @@ static void *throw_without_constructor(struct thread *self, const struct shape *
     return is_whole ? throw_object(self, error) : NULL;
 }
 
+static void dump_heap(struct thread *self, const char *message)
+{
+    const char *given = self->isolate->options.dump_path;
+    struct stat status;
+    bool is_folder = !given || (stat(given, &status) == 0 && S_ISDIR(status.st_mode));
+    AUTO_FREE char *path = is_folder ? format_text("%s%sjava_pid%d.hprof", given ? given : "", given ? "/" : "", getpid()) : strdup(given);
+    if (!path)
+        return;
+    dprintf(STDOUT_FILENO, "java.lang.OutOfMemoryError: %s\nDumping heap to %s ...\n", message, path);
+    int error = heap_dump(self, path);
+    if (error)
+        dprintf(STDOUT_FILENO, "Unable to create %s: %s\n", path, strerror(error));
+    else
+        dprintf(STDOUT_FILENO, "Heap dump file created\n");
+}
+
 void *throw_out_of_memory(struct thread *self, const char *message)
 {
     struct isolate *isolate = self->isolate;
-    isolate->out_of_memory_count++;
+    if (isolate->out_of_memory_count++ == 0 && isolate->options.dump_on_out_of_memory)
+        dump_heap(self, message);
     if (isolate->options.exit_on_out_of_memory && !isolate->dying) {
         dprintf(STDOUT_FILENO, "Terminating due to java.lang.OutOfMemoryError: %s\n", message);
         isolate_end(isolate, OUT_OF_MEMORY_EXIT_CODE);

@@ -15,6 +15,8 @@ handle array_new(struct thread *self, struct shape *component, int32_t length);
 handle array_new_shaped(struct thread *self, const struct shape *shape, int32_t length);
 handle array_new_multi(struct thread *self, const struct shape *shape, const int32_t *lengths, unsigned dimensions);
 handle array_from_bytes(struct thread *self, const void *bytes, size_t length);
+/* A malloc'd copy of a byte[]. */
+uint8_t *array_to_bytes(struct thread *self, handle array);
 /* System.arraycopy, with all its checks. */
 void array_copy(struct thread *self, handle source, int32_t source_index, handle target, int32_t target_index,
                 int32_t count);

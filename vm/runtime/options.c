@@ -223,6 +223,17 @@ static bool add_property(struct parser *parser, const struct option *option, con
     return options_set_property(parser->options, name, value);
 }
 
+static bool add_agent(struct parser *parser, const struct option *option, const char *value)
+{
+    return add_text(parser->options, &parser->options->agents, value) && add_property(parser, option, "java.instrument");
+}
+
+static bool set_dump_path(struct parser *parser, const struct option *option UNUSED, const char *value)
+{
+    parser->options->dump_path = keep(parser->options, value);
+    return parser->options->dump_path != NULL;
+}
+
 static bool set_access_mode(struct parser *parser, const struct option *option, const char *value)
 {
     bool may_debug = option->number;
@@ -402,11 +413,12 @@ static const struct option known_options[] = {
     SWITCH("DisableExplicitGC", turn_on, turn_off, no_explicit_gc),
     SWITCH("ShowCodeDetailsInExceptionMessages", turn_off, turn_on, no_null_messages),
     SWITCH("PrintGC", turn_on, turn_off, verbose_gc),
-    { "-XX:+HeapDumpOnOutOfMemoryError", ALONE, 0, warn, .text = "Sunda cannot write heap dumps" },
+    SWITCH("HeapDumpOnOutOfMemoryError", turn_on, turn_off, dump_on_out_of_memory),
+    { "-XX:HeapDumpPath=", JOINED, .apply = set_dump_path },
 
-    { "-javaagent:", JOINED, 0, refuse, .text = "Sunda does not run agents" },
-    { "-agentlib:", JOINED, 0, refuse, .text = "Sunda does not run agents" },
-    { "-agentpath:", JOINED, 0, refuse, .text = "Sunda does not run agents" },
+    { "-javaagent:", JOINED, MODULES, add_agent, "jdk.module.addmods", 0 },
+    { "-agentlib:", JOINED, 0, refuse, .text = "Sunda runs no native agents" },
+    { "-agentpath:", JOINED, 0, refuse, .text = "Sunda runs no native agents" },
 };
 
 /* These only tune or trace HotSpot. One that ends in a colon, and -Xmn, takes a value. */
@@ -648,6 +660,7 @@ void options_free(struct vm_options *options)
     free(options->properties.items);
     free(options->assertion_rules.items);
     free((void *)options->vm_arguments.items);
+    free((void *)options->agents.items);
     free((void *)options->boot_class_path.items);
     free((void *)options->notices.items);
     free((void *)options->arguments.items);

@@ -46,6 +46,7 @@ struct thread {
     /* The stack is charged as it grows: `stack_limit` steps down to `stack_floor`, where StackOverflowError begins. */
     uintptr_t stack_limit, stack_floor;
     uint32_t error_depth; /* how many VM errors are being constructed on this thread */
+    bool is_transforming; /* it is in an agent's transformer */
     uint32_t hash_state;
     uint64_t allocation_bias; /* with buffer_top added, the bytes that it has allocated */
     void **fault_exit; /* see fault_guard */

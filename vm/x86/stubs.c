@@ -143,6 +143,23 @@ static bool generate_bad_method(void)
     return code != NULL;
 }
 
+static bool generate_redirect(void)
+{
+    struct assembler assembler = { 0 }, *a = &assembler;
+    struct label own = { 0 };
+    asm_move(a, W64, reg(R10), MEMBER(METHOD_REG, struct method, redirect));
+    asm_2(a, X86_MOVSX32, W64, reg(RAX), MEMBER(R10, struct redirect, slot));
+    asm_move(a, W32, reg(RAX), indexed(BASE_REG, RAX, 0, 0));
+    asm_2(a, X86_TEST, W32, reg(RAX), reg(RAX));
+    asm_branch_short(a, IF_EQUAL, &own);
+    asm_move(a, W32, reg(METHOD_REG), reg(RAX));
+    asm_1(a, X86_JMP, W64, MEMBER(METHOD_REG, struct method, entry));
+    asm_bind(a, &own);
+    asm_1(a, X86_JMP, W64, MEMBER(R10, struct redirect, entry));
+    stubs.redirect = asm_install(a, NULL);
+    return stubs.redirect != NULL;
+}
+
 void emit_select_method(struct assembler *a, struct label *missing)
 {
     struct label done = { 0 }, by_interface = { 0 };
@@ -201,7 +218,7 @@ static const void *generate_handle_intrinsic(enum method_kind kind)
 bool stubs_generate(void)
 {
     return code_memory_start() && macros_start() && generate_call_java() && generate_unwind() && generate_call_runtime() &&
-           generate_bad_method() && interpreter_generate();
+           generate_bad_method() && generate_redirect() && interpreter_generate();
 }
 
 bool stubs_generate_handle_intrinsics(void)

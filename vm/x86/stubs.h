@@ -40,6 +40,7 @@ extern struct stubs {
     const void *thaw;
 
     const void *entries[METHOD_LINK_TO_INTERFACE + 1]; /* the first `entry` of each kind of method */
+    const void *redirect; /* the entry of a method that has a redirect */
     const void *interpret;                             /* the entry of a prepared method */
     /* For building interpreted frames: the return address of one that is in a call, and where to jump, with rbp and rsp
      * set, to run the frame's current instruction. */
