@@ -1,6 +1,7 @@
 /* java.lang.instrument: starting -javaagent JARs, and showing them classes. An agent sees only its own isolate. */
 #include "vm/heap/roots.h"
 #include "vm/jdk/internal.h"
+#include "vm/jit/jit.h"
 #include "vm/link/redefine.h"
 
 #include <stdio.h>
@@ -32,9 +33,10 @@ static bool run_transformers(struct thread *self, struct subject *subject, bool 
             continue;
         bool was_transforming = self->is_transforming;
         self->is_transforming = true;
-        handle result = call_virtual_named(self, handle_new(self, *agent->instrumentation), "transform", NULL, subject->module,
-                                           subject->loader, subject->name, subject->redefined, subject->domain,
-                                           object_clone(self, subject->bytes), retransforming).l;
+        handle result = call_virtual_named(self, handle_new(self, *agent->instrumentation), "transform", NULL,
+                                           subject->module, subject->loader, subject->name, subject->redefined,
+                                           subject->domain, object_clone(self, subject->bytes), retransforming)
+                            .l;
         self->is_transforming = was_transforming;
         subject->bytes = result ? result : subject->bytes;
         is_changed |= result != NULL;
@@ -64,7 +66,9 @@ bool jdk_wants_classes(const struct thread *self)
 
 handle jdk_transform_class(struct thread *self, const struct class_definition *definition, handle module, handle *base)
 {
-    struct subject subject = { .module = module, .loader = definition->loader, .domain = definition->protection_domain };
+    struct subject subject = { .module = module,
+                               .loader = definition->loader,
+                               .domain = definition->protection_domain };
     subject.name = optional_string(self, definition->name);
     subject.bytes = optional_bytes(self, definition->bytes);
     return subject.bytes && transform(self, &subject, false, base) ? subject.bytes : NULL;
@@ -73,8 +77,12 @@ handle jdk_transform_class(struct thread *self, const struct class_definition *d
 static struct subject subject_of(struct thread *self, struct shape *shape, handle bytes)
 {
     handle mirror = class_mirror(self, shape);
-    return (struct subject){ class_module(self, shape), class_loader(self, shape), optional_string(self, shape->name), mirror,
-                             field_get(self, mirror, known.Class_protectionDomain), bytes };
+    return (struct subject){ class_module(self, shape),
+                             class_loader(self, shape),
+                             optional_string(self, shape->name),
+                             mirror,
+                             field_get(self, mirror, known.Class_protectionDomain),
+                             bytes };
 }
 
 static struct shape *prepare(struct thread *self, struct shape *shape, handle array)
@@ -95,12 +103,15 @@ bool jdk_transform_boot_class(struct thread *self, struct shape *shape)
     struct shape *bodies = prepare(self, shape, subject.bytes);
     if (bodies) {
         field_set(self, class_mirror(self, shape), known.Class_vm_agent_bytes, base);
-        return redefine_commit(self, bodies);
+        bool is_done = redefine_commit(self, bodies);
+        jit_honour_redirects(self->isolate);
+        return is_done;
     }
     handle error = exception_take(self);
     AUTO_FREE char *reason = error ? string_text(self, call_virtual_named(self, error, "toString", NULL).l) : NULL;
     if (reason)
-        dprintf(STDERR_FILENO, "WARNING: An agent's change to %s was left out: %s\n", describe_class(shape).text, reason);
+        dprintf(STDERR_FILENO, "WARNING: An agent's change to %s was left out: %s\n", describe_class(shape).text,
+                reason);
     return !thread_failed(self);
 }
 
@@ -121,7 +132,8 @@ static struct shape *prepare_request(struct thread *self, handle request, handle
     if (!is_modifiable(self, NULL, mirror))
         return throw_new(self, "java/lang/instrument/UnmodifiableClassException", "Invalid class");
     struct shape *shape = mirror_shape(self, mirror);
-    handle bytes = is_retransformation ? field_get(self, mirror, known.Class_vm_agent_bytes) : named_get(self, request, "mClassFile");
+    handle bytes = is_retransformation ? field_get(self, mirror, known.Class_vm_agent_bytes)
+                                       : named_get(self, request, "mClassFile");
     struct subject subject = subject_of(self, shape, bytes ? bytes : optional_bytes(self, shape->file->bytes));
     if (thread_failed(self))
         return NULL;
@@ -148,13 +160,16 @@ static void redefine_all(struct thread *self, UNUSED struct agent *agent, handle
         if (redefine_commit(self, bodies))
             field_set(self, class_mirror(self, bodies), known.Class_vm_agent_bytes, element_get(self, bases, i));
     }
+    jit_honour_redirects(self->isolate);
 }
 
 /* Starting */
 
 static handle attribute(struct thread *self, handle attributes, const char *name)
 {
-    return call_virtual_named(self, attributes, "getValue", "(Ljava/lang/String;)Ljava/lang/String;", optional_string(self, name)).l;
+    return call_virtual_named(self, attributes, "getValue", "(Ljava/lang/String;)Ljava/lang/String;",
+                              optional_string(self, name))
+        .l;
 }
 
 static bool is_set(struct thread *self, handle attributes, const char *name)
@@ -200,7 +215,8 @@ static struct agent *add_agent(struct thread *self, handle attributes)
     if (!agent)
         return NULL;
     *agent = (struct agent){ .can_retransform = is_set(self, attributes, "Can-Retransform-Classes") };
-    handle instrumentation = call_constructor(self, INSTRUMENTATION, "(JZZZ)V", agent, is_set(self, attributes, "Can-Redefine-Classes"), false, false);
+    handle instrumentation = call_constructor(self, INSTRUMENTATION, "(JZZZ)V", agent,
+                                              is_set(self, attributes, "Can-Redefine-Classes"), false, false);
     agent->instrumentation = instrumentation ? roots_new_global(self, deref(instrumentation), ROOT_STRONG) : NULL;
     if (!agent->instrumentation)
         return instrumentation ? throw_out_of_memory(self, "agent") : NULL;
@@ -228,8 +244,9 @@ static void start_agent(struct thread *self, const char *jar, const char *option
         append_path(self, NULL, optional_string(self, jar), false);
     const struct agent *agent = add_agent(self, attributes);
     if (agent)
-        call_virtual_named(self, handle_new(self, *agent->instrumentation), is_launchers ? "loadClassAndCallAgentmain" : "loadClassAndCallPremain",
-                           NULL, call_virtual_named(self, class_name, "trim", NULL).l, optional_string(self, options));
+        call_virtual_named(self, handle_new(self, *agent->instrumentation),
+                           is_launchers ? "loadClassAndCallAgentmain" : "loadClassAndCallPremain", NULL,
+                           call_virtual_named(self, class_name, "trim", NULL).l, optional_string(self, options));
 }
 
 bool jdk_start_agents(struct thread *self)

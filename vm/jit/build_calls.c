@@ -104,7 +104,7 @@ static unsigned size_limit(const struct builder *b, const struct method *method)
 static bool should_inline(struct builder *b, struct method *method)
 {
     const struct code_attribute *code = &method->info->code;
-    if (method->kind != METHOD_BYTECODE || !__atomic_load_n(&method->prepared, __ATOMIC_ACQUIRE) ||
+    if (method->kind != METHOD_BYTECODE || method->redirect || !__atomic_load_n(&method->prepared, __ATOMIC_ACQUIRE) ||
         (method->info->member.annotated & (ANNOTATED_DONT_INLINE | ANNOTATED_RESERVED_STACK_ACCESS)) ||
         code->length > size_limit(b, method) || b->scope->nesting >= MAX_NESTING ||
         b->scope->state_words + code->max_locals + code->max_stack + MAX_ARGUMENT_SLOTS > MAX_STATE_WORDS ||
@@ -293,8 +293,10 @@ static void call_method(struct builder *b, const struct call *call, struct metho
     } else if (is_callable(method) && arguments_fit(call, method)) {
         if (method->holder->flags & SHAPE_BOOT)
             build_intrinsic(b, call, method);
-        if (builder_is_live(b) && should_inline(b, method))
+        if (builder_is_live(b) && should_inline(b, method)) {
+            PUSH(b->c, b->c->inlined, low_number(method));
             build_inlined(b, call, method, !is_forced(method) && method->info->code.length > TRIVIAL_SIZE);
+        }
     }
     if (builder_is_live(b))
         call_out(b, call, make_pointer(b->c, method));

@@ -37,11 +37,13 @@ struct code {
     /* Under the compiler's lock. */
     uint32_t traps;
     bool is_cautious, is_portable, is_replaced;
+    bool is_withdrawn; /* it has inlined a method that now has a redirect */
 
-    uint32_t stop_count, landing_count, assumption_count, pin_count;
+    uint32_t stop_count, landing_count, assumption_count, pin_count, inlined_count;
     void *tables; /* one malloc'd block that holds all of these */
     const struct assumption *assumptions;
     const struct pin *pins;
+    const uint32_t *inlined;
     const struct stop *stops; /* in order */
     const struct landing *landings;
     const struct position *positions;

@@ -83,6 +83,7 @@ bool code_add_tables(struct compilation *c, struct code *code, const struct stop
         /* The most strictly aligned come first. */
         { &code->assumptions, c->assumptions.items, c->assumptions.count * sizeof(struct assumption) },
         { &code->pins, c->pins.items, c->pins.count * sizeof(struct pin) },
+        { &code->inlined, c->inlined.items, c->inlined.count * sizeof(uint32_t) },
         { &code->stops, stops, code->stop_count * sizeof *stops },
         { &code->landings, landings, code->landing_count * sizeof *landings },
         { &code->positions, c->positions.items, c->positions.count * sizeof(struct position) },
@@ -100,6 +101,7 @@ bool code_add_tables(struct compilation *c, struct code *code, const struct stop
     }
     code->assumption_count = c->assumptions.count;
     code->pin_count = c->pins.count;
+    code->inlined_count = c->inlined.count;
     return true;
 }
 

@@ -50,6 +50,7 @@ struct compilation {
 
     LIST(struct pin) pins;
     LIST(struct assumption) assumptions;
+    LIST(uint32_t) inlined; /* methods */
 
     struct block *entry;   /* once the blocks are in order, the others follow by `next` */
     struct block **blocks; /* the same, as an array */

@@ -35,6 +35,7 @@ void jit_forget_isolate(struct isolate *isolate);
  * memory lasts until its own pins are gone. No lock is held. */
 void jit_forget_shape(struct shape *shape);
 
-/* Gives a method its redirect if it has none. From then on no call in this isolate gets past it: the method is no longer
- * inlined, and code that has inlined it is not entered again. False when memory is short. */
-MUST_CHECK bool jit_redirect(struct isolate *isolate, struct method *method);
+/* Gives a method its redirect if it has none; it is not inlined again. False when memory is short. */
+MUST_CHECK bool jit_add_redirect(struct method *method);
+/* From now on the isolate enters no code that has inlined a method with a redirect. */
+void jit_honour_redirects(struct isolate *isolate);

@@ -100,7 +100,7 @@ static unsigned count_versions(const struct jit_method *record, int32_t loop_bci
 {
     unsigned count = 0;
     for (const struct code *code = record->newest; code; code = code->older)
-        count += code->loop_bci == loop_bci;
+        count += code->loop_bci == loop_bci && !code->is_withdrawn;
     return count;
 }
 
@@ -256,6 +256,8 @@ static bool count_trap(struct thread *self, struct code *code, struct method *me
     bool is_new = !has_failed(failed, bci, reason) && VECTOR_PUSH(&failed->failures, ((struct failure){ bci, reason }));
     if (is_new || !code->traps)
         diagnostics_trap(self->isolate, code, method, bci, reason);
+    if (code->is_withdrawn)
+        return false;
     unsigned earlier = count_versions(record, code->loop_bci) - 1;
     bool is_urgent = code->loop_bci >= 0 || is_stressed(self->isolate);
     if (++code->traps < (is_urgent ? 1 : (uint32_t)FIRST_TRAP_LIMIT << earlier) || !has_room(record, code->loop_bci))
@@ -300,12 +302,26 @@ bool versions_prepare(struct compilation *c)
     return is_ready;
 }
 
+static const void **own_entry(struct method *method)
+{
+    return method->redirect ? &method->redirect->entry : &method->entry;
+}
+
+static bool inlines_redirected(const struct code *code)
+{
+    for (uint32_t i = 0; i < code->inlined_count; i++)
+        if (((const struct method *)low_pointer(code->inlined[i]))->redirect)
+            return true;
+    return false;
+}
+
 static void publish(struct jit_method *record, struct code *code)
 {
     code->older = record->newest;
     record->newest = code;
+    code->is_replaced = code->is_withdrawn = inlines_redirected(code);
     record->loop_heat = code->loop_bci < 0 ? 0 : record->loop_heat;
-    if (code->loop_bci >= 0)
+    if (code->loop_bci >= 0 || code->is_withdrawn)
         return;
     record->code_size = code->size;
     if (!code->assumption_count)
@@ -313,9 +329,9 @@ static void publish(struct jit_method *record, struct code *code)
     /* Isolates that have adopted a version reach it only through an entry that looks. */
     bool keeps_entry = false;
     for (const struct code *other = code->older; other && code->is_portable; other = other->older)
-        keeps_entry |= other->start == record->method->entry && other->assumption_count;
+        keeps_entry |= other->start == *own_entry(record->method) && other->assumption_count;
     if (!keeps_entry)
-        __atomic_store_n(&record->method->entry, code->start, __ATOMIC_RELEASE);
+        __atomic_store_n(own_entry(record->method), code->start, __ATOMIC_RELEASE);
 }
 
 void versions_finish(struct compilation *c)
@@ -334,6 +350,45 @@ void versions_finish(struct compilation *c)
         peek_end(c->isolate);
     if (!record && c->code)
         code_destroy(c->code);
+}
+
+/* Redirects */
+
+/* Other isolates that have adopted the version go on with it. */
+static void withdraw(struct jit_method *record, struct code *code, char *base)
+{
+    code->is_replaced = code->is_withdrawn = true;
+    if (record->fallback == code->body)
+        __atomic_store_n(&record->fallback, stubs.interpret, __ATOMIC_RELEASE);
+    if (*own_entry(record->method) == code->start && !code->assumption_count)
+        __atomic_store_n(own_entry(record->method), stubs.interpret, __ATOMIC_RELEASE);
+    if (*slot_address(base, record->version_slot) == low_number(code))
+        __atomic_store_n(slot_address(base, record->version_slot), 0, __ATOMIC_RELEASE);
+}
+
+bool jit_add_redirect(struct method *method)
+{
+    pthread_mutex_lock(&versions.lock);
+    struct redirect *redirect = method->redirect ? NULL : low_alloc(sizeof *redirect);
+    if (redirect && site_take_slots(method->holder, &redirect->slot, &(slot){ 0 })) {
+        redirect->entry = method->entry;
+        __atomic_store_n(&method->redirect, redirect, __ATOMIC_RELEASE);
+        __atomic_store_n(&method->entry, stubs.redirect, __ATOMIC_RELEASE);
+    } else if (redirect) {
+        low_free(redirect, sizeof *redirect);
+    }
+    pthread_mutex_unlock(&versions.lock);
+    return method->redirect != NULL;
+}
+
+void jit_honour_redirects(struct isolate *isolate)
+{
+    pthread_mutex_lock(&versions.lock);
+    for (struct jit_method *record = versions.methods; record; record = record->next)
+        for (struct code *code = record->newest; code; code = code->older)
+            if (inlines_redirected(code))
+                withdraw(record, code, isolate->base);
+    pthread_mutex_unlock(&versions.lock);
 }
 
 /* Forgetting */

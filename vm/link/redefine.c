@@ -17,7 +17,8 @@ static bool is_same_member(const struct member_info *first, const struct member_
 static bool has_same_supertypes(const struct shape *shape, const struct classfile *file)
 {
     if (file->interfaces.count != shape->interface_count ||
-        strcmp(file->super_class ? file->constants[file->super_class].text : "", shape->super ? shape->super->name : "") != 0)
+        strcmp(file->super_class ? file->constants[file->super_class].text : "",
+               shape->super ? shape->super->name : "") != 0)
         return false;
     for (uint32_t i = 0; i < shape->interface_count; i++)
         if (strcmp(file->constants[file->interfaces.items[i]].text, shape->interfaces[i]->name) != 0)
@@ -55,7 +56,9 @@ static struct shape *build_bodies(struct thread *self, struct shape *shape, stru
     if (!shape_request_open(&request, &error))
         return throw_new(self, error.type, "%s", error.message);
     const char *change = find_change(shape, request.file);
-    struct shape_recipe recipe = { .super = shape->super, .interfaces = shape->interfaces, .package_mate = shape->package_mate, .original = shape };
+    struct shape_recipe recipe = {
+        .super = shape->super, .interfaces = shape->interfaces, .package_mate = shape->package_mate, .original = shape
+    };
     struct shape *bodies = NULL;
     if (strcmp(request.file->name, shape->name) != 0) {
         throw_new(self, "java/lang/NoClassDefFoundError", "class names don't match");
@@ -121,7 +124,8 @@ static bool is_same_code(const struct code_attribute *first, const struct code_a
 {
     return first->length == second->length && first->handler_count == second->handler_count &&
            memcmp(first->bytecode, second->bytecode, first->length) == 0 &&
-           (!first->handler_count || memcmp(first->handlers, second->handlers, first->handler_count * sizeof *first->handlers) == 0);
+           (!first->handler_count ||
+            memcmp(first->handlers, second->handlers, first->handler_count * sizeof *first->handlers) == 0);
 }
 
 bool redefine_commit(struct thread *self, struct shape *bodies)
@@ -133,10 +137,11 @@ bool redefine_commit(struct thread *self, struct shape *bodies)
         if (old->kind != METHOD_BYTECODE)
             continue;
         bool is_changed = !is_comparable || !is_same_code(&old->info->code, &method->info->code);
-        if (is_changed && !jit_redirect(self->isolate, old))
+        if (is_changed && !jit_add_redirect(old))
             return throw_metaspace(self);
         if (old->redirect)
-            __atomic_store_n(slot_address(self->base, old->redirect->slot), is_changed ? low_number(method) : 0, __ATOMIC_RELEASE);
+            __atomic_store_n(slot_address(self->base, old->redirect->slot), is_changed ? low_number(method) : 0,
+                             __ATOMIC_RELEASE);
     }
     return true;
 }

@@ -7,7 +7,8 @@
 
 #include "vm/link/class.h"
 
-/* Checks and verifies the file, which may differ from the class's only in its code and constants. Fails with an exception
- * pending, having changed nothing that can be seen. */
+/* Checks and verifies the file, which may differ from the class's only in its code and constants. Fails with an
+ * exception pending, having changed nothing that can be seen. */
 struct shape *redefine_prepare(struct thread *self, struct shape *shape, struct bytes bytes);
+/* Follow one or more of these with jit_honour_redirects. */
 MUST_CHECK bool redefine_commit(struct thread *self, struct shape *bodies);
