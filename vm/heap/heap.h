@@ -46,7 +46,7 @@ struct heap_usage {
     size_t used, committed, maximum;
     size_t eden_used, eden_committed, survivor_used, used_after_full;
     uint64_t allocated; /* in all its life */
-    size_t charged; /* to the isolate's account */
+    size_t charged;     /* to the isolate's account */
     uint64_t young_collections, full_collections;
     int64_t young_nanos, full_nanos;
 };

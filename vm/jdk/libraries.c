@@ -108,7 +108,8 @@ static const char *jdk_library_file(const char *path)
 /* These work on the whole process, through interfaces of HotSpot's. The VM binds their methods itself. */
 static bool is_replaced(const char *jdk_file)
 {
-    return strcmp(jdk_file, "libmanagement.so") == 0 || strcmp(jdk_file, "libmanagement_ext.so") == 0 || strcmp(jdk_file, "libinstrument.so") == 0;
+    return strcmp(jdk_file, "libmanagement.so") == 0 || strcmp(jdk_file, "libmanagement_ext.so") == 0 ||
+           strcmp(jdk_file, "libinstrument.so") == 0;
 }
 
 static bool record_library(struct thread *self, handle record, void *library, jint version)

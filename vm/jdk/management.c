@@ -1,7 +1,7 @@
 /* The platform MXBeans of the runtime, class loading and the operating system, and the VM's options. They describe the
  * calling isolate alone. The JDK's management libraries are never loaded: what is not bound fails to link. */
-#include "vm/heap/heap.h"
 #include "vm/gc/dump.h"
+#include "vm/heap/heap.h"
 #include "vm/jdk/internal.h"
 
 #include <poll.h>

@@ -48,8 +48,8 @@ struct thread {
     uint32_t error_depth; /* how many VM errors are being constructed on this thread */
     bool is_transforming; /* it is in an agent's transformer */
     uint32_t hash_state;
-    uint64_t allocation_bias; /* with buffer_top added, the bytes that it has allocated */
-    void **fault_exit; /* see fault_guard */
+    uint64_t allocation_bias;            /* with buffer_top added, the bytes that it has allocated */
+    void **fault_exit;                   /* see fault_guard */
     struct initialisation *initialising; /* the classes that it is initialising or defining */
     struct loading *loading;
     struct jdk_thread *jdk; /* jdk/'s own; one malloc'd block, freed with the thread */
@@ -58,7 +58,7 @@ struct thread {
     _Atomic bool permit;      /* LockSupport's */
     bool is_daemon;
     struct monitor *entering, *waiting_on;
-    struct continuation *continuation; /* the innermost that it runs, or NULL */
+    struct continuation *continuation;    /* the innermost that it runs, or NULL */
     uint64_t blocked_count, waited_count; /* how often it has entered those states */
 
     struct thread *next, *previous; /* under the isolate's lock */
