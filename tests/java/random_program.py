@@ -98,7 +98,7 @@ class Writer:
         return self.dice.choice([name for name, own in self.variables.items() if own == kind] or [f"{kind}Static"])
 
     def node(self, depth: int) -> str:
-        if depth <= 0 or self.dice.random() < 0.6:
+        if depth <= 0 or self.dice.random() < 0.8:
             return self.variable("Node")
         return self.pick(
             lambda: f"{self.node(depth - 1)}.next",
@@ -160,7 +160,9 @@ class Writer:
             return self.value(kind, depth - 1)
 
         def operation() -> str:
-            return f"{operand()} {self.operator(kind)} {operand()}"
+            operator = self.operator(kind)
+            is_safe_divisor = operator in "/%" and kind in INTEGRAL and self.dice.random() < 0.9
+            return f"{operand()} {operator} ({operand()}{' | 1' * is_safe_divisor})"
 
         inner = self.pick(
             *[operation] * 5,
@@ -182,8 +184,8 @@ class Writer:
         return "{\n" + "\n".join(lines) + "\n}"
 
     def declaration(self) -> str:
-        kind, name = self.dice.choice([*COMMON, "Node", "Node"]), self.fresh()
-        line = f"{kind} {name} = {self.node(2) if kind == 'Node' else self.value(kind, 2)};"
+        kind, name, depth = self.dice.choice([*COMMON, "Node", "Node"]), self.fresh(), self.dice.choice([0, 1, 1, 2])
+        line = f"{kind} {name} = {self.node(depth) if kind == 'Node' else self.value(kind, depth)};"
         self.variables[name] = kind
         return line
 
@@ -250,13 +252,20 @@ class Writer:
             lambda: f"synchronized ({self.node(1)}) {self.block(depth)}",
         )
 
+    def survive(self, depth: int) -> str:
+        name = self.fresh()
+        return f"try {self.block(depth + 1)} catch (RuntimeException {name}) {{ note({name}); }}"
+
     def method(self, name: str, depth: int) -> str:
         self.variables = {"a": "int", "b": "long", "c": "double", "n": "Node", "e": "float"}
-        lines = [self.statement(depth) for _ in range(2 + 2 * depth)]
+        # Many statements throw, and the code after them should run too.
+        lines = [self.declaration() if i % 3 else self.survive(depth) for i in range(1 + 3 * depth)]
         lines += [f"note({variable});" for variable in self.variables if self.dice.random() < 0.7]
         head = f"static {self.dice.choice(['', '', 'synchronized'])} long {name}"
         body = "\n".join(lines)
-        return f"{head}(int a, long b, double c, Node n, int d, float e) {{\n{body}\nreturn {self.value('long', 2)};\n}}"
+        return (
+            f"{head}(int a, long b, double c, Node n, int d, float e) {{\n{body}\nreturn {self.value('long', 1)};\n}}"
+        )
 
 
 def write_program(seed: int, methods: int = 40, calls: int = 700) -> str:

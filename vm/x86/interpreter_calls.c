@@ -190,6 +190,13 @@ static void begin_frame(struct assembler *a)
     asm_bind(a, &done);
 }
 
+/* Leaves the frame with the number of locals in rax, and an empty operand stack. */
+static void drop_to_locals(struct assembler *a)
+{
+    asm_1(a, X86_NEG, W64, reg(RAX));
+    asm_2(a, X86_LEA, W64, reg(RSP), indexed(RBP, RAX, 3, FIRST_LOCAL + ENTRY_BYTES));
+}
+
 static void test_synchronized(struct assembler *a, struct label *synchronized)
 {
     asm_2(a, X86_TEST, W8, MEMBER(METHOD_REG, struct method, access), imm(ACC_SYNCHRONIZED));
@@ -254,8 +261,7 @@ static void emit_entry(struct generator *g)
     test_synchronized(a, &synchronized);
     asm_bind(a, &locked);
     asm_move(a, W32, reg(RAX), MEMBER(SITES_REG, struct prepared_method, local_count));
-    asm_1(a, X86_NEG, W64, reg(RAX));
-    asm_2(a, X86_LEA, W64, reg(RSP), indexed(RBP, RAX, 3, FIRST_LOCAL + ENTRY_BYTES));
+    drop_to_locals(a);
     asm_move(a, W64, reg(CODE_REG), MEMBER(SITES_REG, struct prepared_method, code));
     asm_move(a, W64, reg(SITES_REG), MEMBER(SITES_REG, struct prepared_method, sites));
     asm_move(a, W64, FRAME(sites), reg(SITES_REG));
@@ -278,6 +284,9 @@ static void emit_native_entry(struct generator *g)
     asm_align(a, 16);
     asm_bind(a, &g->native_entry);
     begin_frame(a);
+    /* Every parked virtual thread keeps such a frame, so it holds no more than its arguments. */
+    asm_2(a, X86_MOVZX8, W32, reg(RAX), MEMBER(METHOD_REG, struct method, argument_slots));
+    drop_to_locals(a);
     macro_poll(a, &slow);
     asm_bind(a, &has_room);
     test_synchronized(a, &synchronized);
