@@ -234,6 +234,8 @@ static bool serve(struct server *server, const char *directory, struct problem *
         server_log("stopped at once, with apps still running");
         _exit(1); /* exit handlers would pull libraries from under running threads */
     }
+    event_free(shutdown.signal);
+    event_free(shutdown.poll);
     store_close(server->store);
     server_log("stopped");
     return true;
