@@ -4,26 +4,26 @@
 
 #include <stdlib.h>
 
-/* The frame at the label `here`: four locals, a bar, and the stack, with R for a live reference. */
+/* The frame at the label `here`: four locals, a bar, and the stack, with R for a reference. */
 /* clang-format off */
 static const struct {
     const char *code, *handlers, *frame;
 } cases[] = {
-    { "here: aload_2 aload_0 return", NULL, "R.R.|" },
-    { "aload_0 here: aload_1 return", NULL, ".R..|R" },
-    { "here: aconst_null astore_0 aload_0 return", NULL, "....|" },
-    { "top: aload_0 pop here: iload_3 ifeq >top aload_1 return", NULL, "RR..|" },
-    { "iload_3 ifeq >use iconst_0 istore_0 here: return use: aload_0 return", NULL, "....|" },
-    { "lconst_0 aload_0 dup_x2 iconst_0 swap here: return", NULL, "....|R...R" },
-    { "new C=T aload_0 lconst_0 invokestatic M=T.m:(LT;J)[I getstatic F=T.f:D ldc_w S=x here: return", NULL, "....|RR..R" },
-    { "iload_3 lookupswitch pad >>here i1 i7 >>other other: aload_1 areturn here: aload_2 areturn", NULL, "..R.|" },
-    /* What a handler reads is live throughout its range, even just before a store. */
-    { "aconst_null here: astore_1 end: return caught: aload_1 return", "w1 w0 @end @caught w0", ".R..|R" },
-    { "nop here: return caught: aload_1 return", "w1 w0 @here @caught w0", "....|" },
-    { "here: nop start: nop end: return caught: aload_1 return", "w1 @start @end @caught w0", ".R..|" },
-    { "iconst_0 iconst_0 return here: astore_0 aload_2 return", "w1 w0 @here @here w0", "..R.|R" },
+    { "here: return", NULL, "RRR.|" },
+    { "aload_0 here: aload_1 return", NULL, "RRR.|R" },
+    { "iconst_0 istore_0 aconst_null astore_3 here: return", NULL, ".RRR|" },
+    { "lconst_0 lstore_0 here: return", NULL, "..R.|" },
+    { "top: nop here: iconst_0 istore_1 iload_3 ifeq >top return", NULL, "R.R.|" },
+    { "iload_3 ifeq >here iconst_0 istore_0 aconst_null astore_3 here: return", NULL, ".RR.|" },
+    { "lconst_0 aload_0 dup_x2 iconst_0 swap here: return", NULL, "RRR.|R...R" },
+    { "new C=T aload_0 lconst_0 invokestatic M=T.m:(LT;J)[I getstatic F=T.f:D ldc_w S=x here: return", NULL, "RRR.|RR..R" },
+    { "iload_3 lookupswitch pad >>here i1 i7 >>other other: iconst_0 istore_1 return here: return", NULL, "RRR.|" },
+    /* A handler sees the locals as they are before each instruction of its range. */
+    { "iconst_0 istore_1 end: return here: return", "w1 w0 @end @here w0", "RRR.|R" },
+    { "iconst_0 istore_1 aconst_null astore_1 end: return here: return", "w1 w0 @end @here w0", "R.R.|R" },
+    { "aconst_null astore_3 nop end: return here: return", "w1 w0 @end @here w0", "RRR.|R" },
     /* Unreachable code, which old classes do not have verified, leaves no trace. */
-    { "iconst_0 goto >here dead: nop caught: aconst_null here: return", "w1 @dead @caught @caught w0", "....|." },
+    { "iconst_0 goto >here dead: istore_0 caught: aconst_null here: return", "w1 @dead @caught @caught w0", "RRR.|." },
 };
 /* clang-format on */
 
@@ -65,7 +65,7 @@ static void many_locals(UNUSED void **state)
         uint64_t bits[LOCALS / 64 + 1];
         assert_int_equal(reference_maps_at(maps, pair * PAIR_BYTES, bits), 0);
         for (unsigned local = 0; local < LOCALS; local++)
-            assert_int_equal(is_set(bits, local), local < pair && pair <= LOCALS + local);
+            assert_int_equal(is_set(bits, local), local < pair);
     }
     classfile_free(file);
 }

@@ -1,6 +1,6 @@
 /* Two facts about verified code make this cheap.
- * - A local holds a live reference exactly where some path reaches an aload of it before an astore. So locals need
- *   only a backward analysis, and only those that some aload names are tracked.
+ * - A local can be used as a reference only where every path has last stored one in it. So one bit a local is enough,
+ * and only those that are reference arguments, or that some astore names, are tracked.
  * - All paths to an instruction agree on which stack entries are references. So one walk finds the stacks.
  *
  * The flow graph has a node for each basic block and, when there are handlers, a binary tree over the blocks: a block
@@ -10,6 +10,7 @@
 
 #include "vm/base/vector.h"
 #include "vm/classfile/bytecode.h"
+#include "vm/classfile/descriptor.h"
 
 #include <string.h>
 
@@ -22,7 +23,7 @@ struct stack {
     bool is_reference;
 };
 
-/* One reachable instruction. Its live locals are a snapshot, or those of the next point with at most one flipped. */
+/* One reachable instruction. Its references are a snapshot, or those of the point before with at most one flipped. */
 struct point {
     uint64_t bci : 16;
     uint64_t stack : 24;
@@ -42,20 +43,22 @@ struct reference_maps {
 struct step {
     uint32_t stack;
     uint16_t bci;
-    uint16_t local; /* that an aload or an astore names */
-    uint8_t opcode;
+    uint16_t local; /* that a store names */
+    char stored;    /* the type that it stores, or 0 */
 };
 
 struct node {
-    uint32_t successors, predecessors; /* the first edge of each list */
+    uint32_t successors; /* the first edge */
     uint32_t first_step;
     uint32_t stack; /* at its start */
     bool is_reached, is_queued;
-    uint64_t killed; /* of the word of locals being solved */
+    /* For the word of locals being solved: those that it leaves with a reference or with something else, and those that
+     * have something else before any of its instructions. */
+    uint64_t set, spoiled, ever_spoiled;
 };
 
 struct edge {
-    uint32_t from, to, next_successor, next_predecessor;
+    uint32_t to, next_successor;
 };
 
 struct growing_stack {
@@ -69,13 +72,14 @@ struct analysis {
     struct arena scratch;
     bool failed;
     uint32_t step_count, block_count, node_count, tracked_count, words, queued;
+    uint32_t argument_count; /* the first tracked locals */
     struct step *steps;
     uint32_t *block_at;  /* by bci: the block that starts there, plus one */
     uint16_t *number_of; /* by local: its tracked number, plus one */
     uint16_t *tracked;
     struct node *nodes; /* the blocks, then the tree with its root at 1 */
     uint32_t *queue;
-    uint64_t *live; /* by node and word: the locals live at its start */
+    uint64_t *doubtful; /* by node and word: the locals that on some path hold no reference at its start */
     VECTOR(struct edge) edges;
     VECTOR(struct growing_stack) stacks;
     VECTOR(uint64_t) snapshots;
@@ -104,17 +108,38 @@ static uint32_t dequeue(struct analysis *analysis)
 
 /* The flow graph */
 
+static void track(struct analysis *analysis, uint16_t local)
+{
+    if (analysis->number_of[local])
+        return;
+    analysis->tracked[analysis->tracked_count++] = local;
+    analysis->number_of[local] = analysis->tracked_count;
+}
+
+static void track_arguments(struct analysis *analysis, const struct member_info *member)
+{
+    uint16_t local = 0;
+    if (!(member->access & ACC_STATIC))
+        track(analysis, local++);
+    for (const char *type = member->descriptor + 1; *type != ')'; type = descriptor_skip(type)) {
+        if (descriptor_is_reference(*type))
+            track(analysis, local);
+        local += descriptor_slots(*type);
+    }
+    analysis->argument_count = analysis->tracked_count;
+}
+
 static void find_steps(struct analysis *analysis)
 {
     const struct code_attribute *code = analysis->code;
     uint32_t *starts = analysis->block_at;
     for (uint32_t bci = 0; bci < code->length;) {
         struct instruction instruction = bytecode_decode(code->bytecode, bci);
-        analysis->steps[analysis->step_count++] = (struct step){ 0, bci, instruction.index, instruction.opcode };
-        if (instruction.opcode == OP_aload && !analysis->number_of[instruction.index]) {
-            analysis->tracked[analysis->tracked_count++] = instruction.index;
-            analysis->number_of[instruction.index] = analysis->tracked_count;
-        }
+        char stored =
+            (char)(bytecode_info[instruction.opcode].flags & BC_STORES ? instruction_local_type(&instruction) : 0);
+        analysis->steps[analysis->step_count++] = (struct step){ 0, bci, instruction.index, stored };
+        if (stored == 'A')
+            track(analysis, instruction.index);
         bci += instruction.length;
         for (uint32_t i = 0; i < instruction_target_count(&instruction); i++)
             starts[instruction_target(&instruction, i)] = true;
@@ -147,9 +172,9 @@ static uint32_t leaf_of(const struct analysis *analysis, uint32_t block)
 
 static void connect(struct analysis *analysis, uint32_t from, uint32_t to)
 {
-    struct edge edge = { from, to, analysis->nodes[from].successors, analysis->nodes[to].predecessors };
+    struct edge edge = { to, analysis->nodes[from].successors };
     if (VECTOR_PUSH(&analysis->edges, edge))
-        analysis->nodes[from].successors = analysis->nodes[to].predecessors = analysis->edges.count - 1;
+        analysis->nodes[from].successors = analysis->edges.count - 1;
     else
         analysis->failed = true;
 }
@@ -245,44 +270,55 @@ static void find_stacks(struct analysis *analysis)
 
 /* Locals */
 
-static uint64_t *live_at(const struct analysis *analysis, uint32_t node)
+static uint64_t *doubtful_at(const struct analysis *analysis, uint32_t node)
 {
-    return analysis->live + (size_t)node * analysis->words;
+    return analysis->doubtful + (size_t)node * analysis->words;
 }
 
-/* The bit, in one word of a set, of the tracked local that a step loads or stores. */
-static uint64_t touched_bit(const struct analysis *analysis, const struct step *step, uint32_t word)
+/* The bits, in one word of a set, of the tracked locals that a step overwrites. */
+static uint64_t stored_bits(const struct analysis *analysis, const struct step *step, uint32_t word)
 {
-    if (step->opcode != OP_aload && step->opcode != OP_astore)
-        return 0;
-    uint32_t number = analysis->number_of[step->local] - 1U;
-    return number / WORD_BITS == word ? (uint64_t)1 << number % WORD_BITS : 0;
+    uint64_t bits = 0;
+    for (unsigned i = 0; step->stored && i < descriptor_slots(step->stored); i++) {
+        uint32_t number = analysis->number_of[step->local + i] - 1U;
+        bits |= number / WORD_BITS == word ? (uint64_t)1 << number % WORD_BITS : 0;
+    }
+    return bits;
+}
+
+static void summarise_block(struct analysis *analysis, uint32_t block, uint32_t word)
+{
+    struct node *node = &analysis->nodes[block];
+    node->set = node->spoiled = node->ever_spoiled = 0;
+    for (uint32_t i = node->first_step; i < node[1].first_step; i++) {
+        uint64_t bits = stored_bits(analysis, &analysis->steps[i], word),
+                 references = analysis->steps[i].stored == 'A' ? bits : 0;
+        node->ever_spoiled |= node->spoiled;
+        node->set = (node->set & ~bits) | references;
+        node->spoiled = (node->spoiled | bits) & ~references;
+    }
 }
 
 /* One word at a time, so that a node is visited at most once for each local. */
-static void find_live_locals(struct analysis *analysis, uint32_t word)
+static void find_doubtful_locals(struct analysis *analysis, uint32_t word)
 {
-    struct node *nodes = analysis->nodes;
-    for (uint32_t block = 0; block < analysis->block_count; block++) {
-        nodes[block].killed = 0;
-        for (uint32_t i = nodes[block].first_step; i < nodes[block + 1].first_step; i++) {
-            uint64_t bit = touched_bit(analysis, &analysis->steps[i], word);
-            if (analysis->steps[i].opcode == OP_astore)
-                nodes[block].killed |= bit;
-            else
-                live_at(analysis, block)[word] |= bit & ~nodes[block].killed;
-        }
-        if (live_at(analysis, block)[word])
+    const struct node *nodes = analysis->nodes;
+    uint32_t arguments = analysis->argument_count - LESSER(analysis->argument_count, word * WORD_BITS);
+    doubtful_at(analysis, 0)[word] = arguments < WORD_BITS ? UINT64_MAX << arguments : 0;
+    for (uint32_t block = analysis->block_count; block-- > 0;) {
+        summarise_block(analysis, block, word);
+        if (nodes[block].is_reached)
             enqueue(analysis, block);
     }
     while (analysis->queued) {
-        uint32_t node = dequeue(analysis);
-        for (uint32_t edge = nodes[node].predecessors; edge; edge = analysis->edges.items[edge].next_predecessor) {
-            uint32_t from = analysis->edges.items[edge].from;
-            uint64_t arriving = live_at(analysis, node)[word] & ~(is_block(analysis, node) ? nodes[from].killed : 0);
-            if (arriving & ~live_at(analysis, from)[word]) {
-                live_at(analysis, from)[word] |= arriving;
-                enqueue(analysis, from);
+        uint32_t from = dequeue(analysis);
+        uint64_t before = doubtful_at(analysis, from)[word], after = (before & ~nodes[from].set) | nodes[from].spoiled;
+        for (uint32_t edge = nodes[from].successors; edge; edge = analysis->edges.items[edge].next_successor) {
+            uint32_t to = analysis->edges.items[edge].to;
+            uint64_t arriving = is_block(analysis, to) ? after : before | nodes[from].ever_spoiled;
+            if (arriving & ~doubtful_at(analysis, to)[word]) {
+                doubtful_at(analysis, to)[word] |= arriving;
+                enqueue(analysis, to);
             }
         }
     }
@@ -290,62 +326,58 @@ static void find_live_locals(struct analysis *analysis, uint32_t word)
 
 /* The result */
 
-/* Describes `live` by its difference from `later`, which then becomes the same. */
-static void describe_locals(struct analysis *analysis, struct point *point, const uint64_t *live, uint64_t *later)
+/* Describes `held` by its difference from `earlier`, which then becomes the same. */
+static void describe_locals(struct analysis *analysis, struct point *point, const uint64_t *held, uint64_t *earlier)
 {
     for (uint32_t word = 0; word < analysis->words; word++) {
-        uint64_t difference = live[word] ^ later[word];
+        uint64_t difference = held[word] ^ earlier[word];
         if (!difference)
             continue;
         point->has_snapshot |= point->locals != NONE || difference & (difference - 1);
         point->locals = word * WORD_BITS + __builtin_ctzll(difference) + 1;
-        later[word] = live[word];
+        earlier[word] = held[word];
     }
     if (!point->has_snapshot)
         return;
     point->locals = analysis->snapshots.count / GREATER(analysis->words, 1);
     for (uint32_t word = 0; word < analysis->words; word++)
-        analysis->failed |= !VECTOR_PUSH(&analysis->snapshots, live[word]);
+        analysis->failed |= !VECTOR_PUSH(&analysis->snapshots, held[word]);
 }
 
-/* Fills the points backwards from `end`, and returns the first. `live` and `later` are room for a set each. */
-static struct point *make_points(struct analysis *analysis, struct point *end, uint64_t *live, uint64_t *later)
+/* Fills the points, and returns their number. `held` and `earlier` are room for a set each. */
+static uint32_t make_points(struct analysis *analysis, struct point *points, uint64_t *held, uint64_t *earlier)
 {
     const struct node *nodes = analysis->nodes;
     /* Snapshots bound the work of a look-up. Larger ones are taken more rarely. */
-    uint32_t words = analysis->words, interval = 8 + 2 * words, since_snapshot = interval;
-    for (uint32_t block = analysis->block_count; block-- > 0;) {
+    uint32_t words = analysis->words, interval = 8 + 2 * words, since_snapshot = interval, count = 0;
+    for (uint32_t block = 0; block < analysis->block_count; block++) {
         if (!nodes[block].is_reached)
             continue;
-        memset(live, 0, words * sizeof *live);
-        for (uint32_t edge = nodes[block].successors; edge; edge = analysis->edges.items[edge].next_successor)
-            for (uint32_t word = 0; word < words; word++)
-                live[word] |= live_at(analysis, analysis->edges.items[edge].to)[word];
-        const uint64_t *caught = analysis->code->handler_count ? live_at(analysis, leaf_of(analysis, block)) : NULL;
-        for (uint32_t i = nodes[block + 1].first_step; i-- > nodes[block].first_step;) {
+        for (uint32_t word = 0; word < words; word++)
+            held[word] = ~doubtful_at(analysis, block)[word];
+        for (uint32_t i = nodes[block].first_step; i < nodes[block + 1].first_step; i++) {
             const struct step *step = &analysis->steps[i];
-            for (uint32_t word = 0; word < words; word++) {
-                uint64_t bit = touched_bit(analysis, step, word);
-                live[word] =
-                    (step->opcode == OP_aload ? live[word] | bit : live[word] & ~bit) | (caught ? caught[word] : 0);
-            }
-            *--end =
+            struct point *point = &points[count++];
+            *point =
                 (struct point){ .bci = step->bci, .stack = step->stack, .has_snapshot = since_snapshot >= interval };
-            describe_locals(analysis, end, live, later);
-            since_snapshot = end->has_snapshot ? 0 : since_snapshot + 1;
+            describe_locals(analysis, point, held, earlier);
+            since_snapshot = point->has_snapshot ? 0 : since_snapshot + 1;
+            for (uint32_t word = 0; word < words; word++) {
+                uint64_t bits = stored_bits(analysis, step, word);
+                held[word] = step->stored == 'A' ? held[word] | bits : held[word] & ~bits;
+            }
         }
     }
-    return end;
+    return count;
 }
 
 static struct reference_maps *make_maps(struct analysis *analysis, size_t *bytes)
 {
-    struct point *room = allocate(analysis, analysis->step_count, sizeof *room);
+    struct point *points = allocate(analysis, analysis->step_count, sizeof *points);
     uint64_t *sets = allocate(analysis, 2 * analysis->words, sizeof *sets);
     if (analysis->failed)
         return NULL;
-    const struct point *points = make_points(analysis, room + analysis->step_count, sets, sets + analysis->words);
-    uint32_t point_count = room + analysis->step_count - points;
+    uint32_t point_count = make_points(analysis, points, sets, sets + analysis->words);
     *bytes = sizeof(struct reference_maps) + point_count * sizeof *points + analysis->snapshots.count * sizeof *sets +
              analysis->stacks.count * sizeof(struct stack) + analysis->tracked_count * sizeof *analysis->tracked;
     struct reference_maps *maps = analysis->failed ? NULL : malloc(*bytes);
@@ -369,7 +401,7 @@ static struct reference_maps *make_maps(struct analysis *analysis, size_t *bytes
     return maps;
 }
 
-static struct reference_maps *analyse(struct analysis *analysis, size_t *bytes)
+static struct reference_maps *analyse(struct analysis *analysis, const struct member_info *member, size_t *bytes)
 {
     const struct code_attribute *code = analysis->code;
     analysis->steps = allocate(analysis, code->length, sizeof *analysis->steps);
@@ -379,13 +411,14 @@ static struct reference_maps *analyse(struct analysis *analysis, size_t *bytes)
     if (analysis->failed || !VECTOR_PUSH(&analysis->edges, (struct edge){ 0 }) ||
         !VECTOR_PUSH(&analysis->stacks, (struct growing_stack){ 0 }))
         return NULL;
+    track_arguments(analysis, member);
     find_steps(analysis);
 
     analysis->words = align_up(analysis->tracked_count, WORD_BITS) / WORD_BITS;
     analysis->node_count = code->handler_count ? 3 * analysis->block_count : analysis->block_count + 1;
     analysis->nodes = allocate(analysis, analysis->node_count, sizeof *analysis->nodes);
     analysis->queue = allocate(analysis, analysis->node_count, sizeof *analysis->queue);
-    analysis->live = allocate(analysis, (size_t)analysis->node_count * analysis->words, sizeof *analysis->live);
+    analysis->doubtful = allocate(analysis, (size_t)analysis->node_count * analysis->words, sizeof *analysis->doubtful);
     if (analysis->failed)
         return NULL;
     connect_blocks(analysis);
@@ -393,7 +426,7 @@ static struct reference_maps *analyse(struct analysis *analysis, size_t *bytes)
         connect_handlers(analysis);
     find_stacks(analysis);
     for (uint32_t word = 0; word < analysis->words; word++)
-        find_live_locals(analysis, word);
+        find_doubtful_locals(analysis, word);
     return make_maps(analysis, bytes);
 }
 
@@ -401,7 +434,7 @@ struct reference_maps *reference_maps_compute(const struct classfile *file, cons
                                               size_t *bytes)
 {
     struct analysis analysis = { .file = file, .code = &method->code };
-    struct reference_maps *maps = analyse(&analysis, bytes);
+    struct reference_maps *maps = analyse(&analysis, &method->member, bytes);
     arena_free(&analysis.scratch);
     free(analysis.edges.items);
     free(analysis.stacks.items);
@@ -426,7 +459,7 @@ unsigned reference_maps_at(const struct reference_maps *maps, uint32_t bci, uint
     for (const struct stack *entry = top; entry->depth; entry = &maps->stacks[entry->below])
         if (entry->is_reference)
             flip(bits, maps->max_locals + entry->depth - 1U);
-    for (; !point->has_snapshot; point++)
+    for (; !point->has_snapshot; point--)
         if (point->locals != NONE)
             flip(bits, maps->tracked[point->locals - 1]);
     const uint64_t *snapshot = maps->snapshots + (size_t)point->locals * maps->words;

@@ -1,4 +1,5 @@
-/* Which local variables and stack entries of an interpreted frame hold live references. */
+/* Which local variables and stack entries of an interpreted frame hold references.
+ * A local that is never read again still keeps its object alive, as on HotSpot: programs count on that. */
 #pragma once
 
 #include "vm/classfile/classfile.h"
@@ -11,6 +12,6 @@ struct reference_maps *reference_maps_compute(const struct classfile *file, cons
                                               size_t *bytes);
 
 /* The state just before the instruction at `bci`, which must be reachable. Bit i is local i, and bit max_locals + j is
- * stack entry j from the bottom; a local that no path (exception handlers included) reads again has a clear bit.
+ * stack entry j from the bottom.
  * Fills `bits`, which has room for max_locals + max_stack bits in whole words, and returns the depth of the stack. */
 unsigned reference_maps_at(const struct reference_maps *maps, uint32_t bci, uint64_t *bits);

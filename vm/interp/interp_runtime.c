@@ -3,6 +3,7 @@
 #include "vm/interp/interp_frame.h"
 #include "vm/interp/prepare.h"
 #include "vm/jit/jit.h"
+#include "vm/link/describe.h"
 #include "vm/runtime/exceptions.h"
 #include "vm/runtime/monitor.h"
 
@@ -47,6 +48,16 @@ void interp_unlock_method(struct thread *self)
     handle locked = handle_new(self, frame->locked);
     frame->locked = 0;
     monitor_exit(self, locked);
+}
+
+void interp_check_receiver(struct thread *self, ref receiver)
+{
+    const struct shape *shape = object_shape(self->base, receiver),
+                       *interface = shape_class(calling_frame(self)->method->holder);
+    if (!shape_find_interface(shape, interface))
+        throw_new(self, "java/lang/IllegalAccessError",
+                  "Receiver class %s must be the current class or a subtype of interface %s",
+                  describe_class(shape).text, describe_class(interface).text);
 }
 
 void interp_throw_unbalanced(struct thread *self)

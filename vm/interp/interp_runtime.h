@@ -11,4 +11,6 @@ uint64_t interp_resolve(struct thread *self, const struct site *site);
 /* Locks, and unlocks, the object of the frame's synchronized method. */
 void interp_lock_method(struct thread *self, ref object);
 void interp_unlock_method(struct thread *self);
+/* Throws unless the receiver is an instance of the frame's interface. */
+void interp_check_receiver(struct thread *self, ref receiver);
 void interp_throw_unbalanced(struct thread *self);

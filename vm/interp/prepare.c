@@ -90,6 +90,10 @@ static unsigned describe_call(const struct classfile *file, enum opcode opcode, 
         descriptor_parameter_slots(descriptor) + (opcode != OP_invokestatic && opcode != OP_invokedynamic);
     site->type = descriptor_kind(descriptor_result(descriptor));
     site->result_slots = descriptor_slots(site->type);
+    site->checks_receiver = opcode == OP_invokespecial && file->access & ACC_INTERFACE &&
+                            constant_member_name(file, site->constant)[0] != '<';
+    if (site->checks_receiver)
+        return QUICK_INVOKE_FROM_INTERFACE;
     if (opcode != OP_invokevirtual || !site_is_polymorphic(file, site->constant))
         return opcode;
     site->kind = SITE_INVOKE_POLYMORPHIC;

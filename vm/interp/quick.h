@@ -20,6 +20,7 @@ enum quick_opcode {
     QUICK_LDC = QUICK_RETURN_NARROW + QUICK_NARROW_COUNT,
     QUICK_LDC_WIDE = QUICK_LDC + QUICK_CONSTANT_COUNT, /* ldc_w and ldc2_w */
     QUICK_INVOKE_POLYMORPHIC = QUICK_LDC_WIDE + QUICK_CONSTANT_COUNT,
-    QUICK_SKIP, /* the last two bytes of a five-byte call, so that every call returns three bytes on */
+    QUICK_INVOKE_FROM_INTERFACE, /* invokespecial, at a site that checks its receiver */
+    QUICK_SKIP,                  /* the last two bytes of a five-byte call, so that every call returns three bytes on */
     QUICK_END,
 };

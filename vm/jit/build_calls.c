@@ -349,6 +349,10 @@ void build_invoke(struct builder *b)
     struct shape *interface = method && site->kind == SITE_INVOKE_INTERFACE ? named_interface(b, site) : NULL;
     if (site->kind != SITE_INVOKE_STATIC && site->kind != SITE_INVOKE_DYNAMIC)
         build_null_check(b, call->arguments[0]);
+    if (site->checks_receiver && builder_is_live(b))
+        build_guard(
+            b, test_of(TEST_INSTANCE, call->arguments[0], make_pointer(b->c, shape_class(b->scope->method->holder))),
+            REASON_THROWS);
     if (site->kind >= SITE_INVOKE_POLYMORPHIC)
         append_appendix(b, call, method != NULL);
     if (!is_virtual)

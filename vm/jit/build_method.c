@@ -213,7 +213,7 @@ static void take_over_frame(struct builder *b)
     for (const char *type = "IJFDA"; *type; type++) {
         const uint64_t *live = flow_live_as(c, scope->flow, c->loop_bci, *type);
         for (uint32_t i = 0; i < scope->local_count; i++) {
-            if (!set_has(live, i))
+            if (!set_has(live, i) || (*type != 'A' && set_has(references, i)))
                 continue;
             bool is_stale = *type == 'A' && !set_has(references, i);
             int location = LOCATION_STACK + FRAME_HEADER_WORDS + (int)i;

@@ -44,7 +44,8 @@ struct site {
     uint8_t argument_slots; /* calls: with the receiver, without the appendix */
     uint8_t result_slots;   /* calls and constants */
     bool seen_more;
-    char type; /* a field's, a constant's or a call's result's, as in struct field */
+    bool checks_receiver; /* an interface's invokespecial: the verifier has let any object pass for the receiver */
+    char type;            /* a field's, a constant's or a call's result's, as in struct field */
 };
 
 /* Gives a site whose `constant` and `kind` are set its slots. Sites that agree in both share them, but for those of

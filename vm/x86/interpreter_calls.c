@@ -99,6 +99,13 @@ static void emit_direct_invoke(struct generator *g, unsigned opcode, bool has_re
     asm_jump(&g->a, &g->call);
 }
 
+static void emit_checking_invoke(struct generator *g)
+{
+    begin_invoke(g, QUICK_INVOKE_FROM_INTERFACE, true);
+    template_call_runtime(g, interp_check_receiver);
+    asm_jump(&g->a, &g->templates[OP_invokespecial]);
+}
+
 static void emit_dispatching_invoke(struct generator *g, unsigned opcode)
 {
     struct assembler *a = &g->a;
@@ -318,6 +325,7 @@ void templates_for_calls(struct generator *g)
     emit_direct_invoke(g, OP_invokespecial, true, false);
     emit_direct_invoke(g, OP_invokedynamic, false, true);
     emit_direct_invoke(g, QUICK_INVOKE_POLYMORPHIC, true, true);
+    emit_checking_invoke(g);
     emit_dispatching_invoke(g, OP_invokevirtual);
     emit_dispatching_invoke(g, OP_invokeinterface);
     emit_call(g);

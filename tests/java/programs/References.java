@@ -42,6 +42,10 @@ public class References {
         Check.collectUntil(() -> phantom.refersTo(null));
         Check.that(queue.remove() == phantom && resurrected == null);
 
+        Object unread = new Object();
+        var watched = new WeakReference<>(unread);
+        System.gc();
+        Check.that(Boolean.getBoolean("small") || watched.get() != null); // an interpreted frame keeps all its locals
         Cleaner.create().register(new Object(), () -> cleaned = true);
         Check.collectUntil(() -> cleaned);
         var interned = new WeakReference<>(new StringBuilder("not a ").append("literal").toString().intern());
