@@ -406,6 +406,10 @@ void instance_explain_failure(struct instance *instance, struct problem *problem
     for (char *nul; (nul = memchr(output, '\0', length));)
         *nul = ' ';
     output[length] = '\0';
-    problem_set(problem, 422, "%s %s.%s%s", instance->options.name, instance->outcome.reason,
+    /* The JDK's launcher names the cause, but no remedy. */
+    const char *remedy = strstr(output, "no main manifest attribute")
+                             ? " Set main_class; for a plain WAR, see deploy/war-runner in docs/client.md."
+                             : "";
+    problem_set(problem, 422, "%s %s.%s%s%s", instance->options.name, instance->outcome.reason, remedy,
                 length ? " Its last log lines:\n" : "", first_break ? first_break + 1 : output);
 }

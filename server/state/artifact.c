@@ -16,9 +16,14 @@ bool artifact_is_name(const char *text)
            strspn(text + PREFIX_LENGTH, "0123456789abcdef") == HEX_LENGTH && !text[PREFIX_LENGTH + HEX_LENGTH];
 }
 
+static char *path_of_kind(char path[PATH_MAX], const char *state, const char *name, bool is_war)
+{
+    return format_path(path, "%s/artifacts/%s.%s", state, name + PREFIX_LENGTH, is_war ? "war" : "jar");
+}
+
 char *artifact_path(char path[PATH_MAX], const char *state, const char *name)
 {
-    return format_path(path, "%s/artifacts/%s.jar", state, name + PREFIX_LENGTH);
+    return access(path_of_kind(path, state, name, true), F_OK) == 0 ? path : path_of_kind(path, state, name, false);
 }
 
 bool artifacts_load(const char *state, struct catalog *names, struct problem *problem)
@@ -33,7 +38,8 @@ bool artifacts_load(const char *state, struct catalog *names, struct problem *pr
     for (const struct dirent *entry; loaded && (entry = readdir(directory));) {
         char name[ARTIFACT_NAME_BYTES];
         snprintf(name, sizeof name, "%s%.64s", prefix, entry->d_name);
-        if (artifact_is_name(name) && strcmp(entry->d_name + HEX_LENGTH, ".jar") == 0)
+        const char *suffix = entry->d_name + HEX_LENGTH;
+        if (artifact_is_name(name) && (strcmp(suffix, ".jar") == 0 || strcmp(suffix, ".war") == 0))
             loaded = catalog_put(names, name, names) || problem_no_memory(problem);
     }
     closedir(directory);
@@ -74,10 +80,11 @@ static uint64_t little_endian(const uint8_t *bytes, int count)
 
 /* The records are those of PKWARE's APPNOTE.TXT, section 4.3. Positions count back from the end record, because a
  * launch script may stand before the archive. */
-const char *artifact_find_fault(const uint8_t *bytes, size_t length)
+const char *artifact_find_fault(const uint8_t *bytes, size_t length, bool *is_war)
 {
     enum { END = 22, LOCATOR = 20, END64 = 56, ENTRY = 46, LONGEST_COMMENT = 65535 };
     static const char damaged[] = "its ZIP directory is damaged";
+    static const char web_folder[] = "WEB-INF/";
     if (length == 0)
         return "it is empty";
     size_t end = length < END ? 0 : length - END + 1;
@@ -103,19 +110,22 @@ const char *artifact_find_fault(const uint8_t *bytes, size_t length)
     if (size > end || offset > end - size)
         return damaged;
     size_t at = end - size;
-    while (at + ENTRY <= end && memcmp(bytes + at, "PK\1\2", 4) == 0)
-        at += ENTRY + little_endian(bytes + at + 28, 2) + little_endian(bytes + at + 30, 2) +
-              little_endian(bytes + at + 32, 2);
+    while (at + ENTRY <= end && memcmp(bytes + at, "PK\1\2", 4) == 0) {
+        size_t name_length = little_endian(bytes + at + 28, 2);
+        *is_war |= LESSER(name_length, end - at - ENTRY) >= strlen(web_folder) &&
+                   memcmp(bytes + at + ENTRY, web_folder, strlen(web_folder)) == 0;
+        at += ENTRY + name_length + little_endian(bytes + at + 30, 2) + little_endian(bytes + at + 32, 2);
+    }
     return at == end ? NULL : damaged;
 }
 
-static bool check_draft(const struct artifact_draft *draft, struct problem *problem)
+static bool check_draft(const struct artifact_draft *draft, bool *is_war, struct problem *problem)
 {
     size_t length = (size_t)lseek(draft->file, 0, SEEK_END);
     void *bytes = length ? mmap(NULL, length, PROT_READ, MAP_PRIVATE, draft->file, 0) : NULL;
     if (bytes == MAP_FAILED)
         return problem_from_errno(problem, "read", draft->path);
-    const char *fault = artifact_find_fault(bytes, length);
+    const char *fault = artifact_find_fault(bytes, length, is_war);
     if (bytes)
         munmap(bytes, length);
     return !fault ||
@@ -127,7 +137,8 @@ static bool check_draft(const struct artifact_draft *draft, struct problem *prob
 bool artifact_publish(struct artifact_draft *draft, const char *state, struct problem *problem)
 {
     unsigned char hash[HEX_LENGTH / 2];
-    if (!check_draft(draft, problem))
+    bool is_war = false;
+    if (!check_draft(draft, &is_war, problem))
         return false;
     if (!EVP_DigestFinal(draft->digest, hash, NULL))
         return problem_no_memory(problem);
@@ -136,7 +147,7 @@ bool artifact_publish(struct artifact_draft *draft, const char *state, struct pr
         end += snprintf(end, 3, "%02x", hash[i]);
     /* A file that is there stays: running isolates have been allowed to read that very file. */
     char path[PATH_MAX];
-    return access(artifact_path(path, state, draft->name), F_OK) == 0 ||
+    return access(path_of_kind(path, state, draft->name, is_war), F_OK) == 0 ||
            publish_file(draft->file, draft->path, path, problem);
 }
 

@@ -1,4 +1,5 @@
-/* Artifacts: JARs kept as STATE/artifacts/HEX.jar, where HEX is their SHA-256. Their name is "sha256:HEX". */
+/* Artifacts: JARs kept as STATE/artifacts/HEX.jar, where HEX is their SHA-256. Their name is "sha256:HEX".
+ * One that has a WEB-INF folder is kept as HEX.war: servlet containers and Spring Boot go by the suffix. */
 #pragma once
 
 #include "server/support/catalog.h"
@@ -30,4 +31,4 @@ bool artifact_publish(struct artifact_draft *draft, const char *state, struct pr
 void artifact_close(struct artifact_draft *draft);
 
 /* Why the bytes are not a whole ZIP archive, or NULL if they are. Entries are not inflated. */
-const char *artifact_find_fault(const uint8_t *bytes, size_t length);
+const char *artifact_find_fault(const uint8_t *bytes, size_t length, bool *is_war);
