@@ -15,11 +15,6 @@
     <java.version>21</java.version>
     <start-class>app.Main</start-class>
   </properties>
-  <modules>
-    <module>httpserver</module>
-    <module>tomcat</module>
-    <module>spring</module>
-  </modules>
   <build>
     <finalName>app</finalName>
     <plugins>

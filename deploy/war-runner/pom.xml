@@ -1,0 +1,41 @@
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <!-- Builds target/war-runner.jar: Tomcat 10.1 with JSP, and a main class that serves a plain WAR. -->
+  <groupId>sunda</groupId>
+  <artifactId>war-runner</artifactId>
+  <version>1</version>
+  <properties>
+    <maven.compiler.source>17</maven.compiler.source>
+    <maven.compiler.target>17</maven.compiler.target>
+    <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
+  </properties>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.tomcat.embed</groupId>
+      <artifactId>tomcat-embed-jasper</artifactId>
+      <version>10.1.46</version>
+    </dependency>
+  </dependencies>
+  <build>
+    <finalName>war-runner</finalName>
+    <plugins>
+      <plugin>
+        <artifactId>maven-shade-plugin</artifactId>
+        <version>3.6.0</version>
+        <executions>
+          <execution><goals><goal>shade</goal></goals></execution>
+        </executions>
+        <configuration>
+          <createDependencyReducedPom>false</createDependencyReducedPom>
+          <filters>
+            <!-- The signature of Eclipse's compiler does not hold for the merged JAR. -->
+            <filter>
+              <artifact>*:*</artifact>
+              <excludes><exclude>META-INF/*.SF</exclude><exclude>META-INF/*.RSA</exclude></excludes>
+            </filter>
+          </filters>
+        </configuration>
+      </plugin>
+    </plugins>
+  </build>
+</project>

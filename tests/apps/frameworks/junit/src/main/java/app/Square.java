@@ -1,0 +1,7 @@
+package app;
+
+class Square {
+    static int of(int number) {
+        return Math.multiplyExact(number, number);
+    }
+}
