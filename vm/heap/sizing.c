@@ -14,8 +14,9 @@ enum {
     SIDE_TABLE_SHARE = 32,
     /* Eden grows while collecting it takes more than 1/40 of the time, and shrinks while it takes less than 1/400. */
     BUSY_SHARE = 40,
-    FRANTIC_SHARE = 4,
     QUIET_SHARE = 400,
+    /* Fresh pages take the kernel about this long to supply, so eden doubles only once collecting has cost as much. */
+    NANOS_PER_FRESH_PAGE = 2000,
     FUTILE_SHARE = 50,
     FREQUENT_LARGE_OBJECTS = 4,
 };
@@ -154,12 +155,13 @@ bool sizing_grow_eden_for(struct heap *heap, size_t bytes)
 void sizing_observe(struct heap *heap, int64_t pause_nanos, int64_t running_nanos)
 {
     size_t bytes = eden_bytes(heap);
-    if (pause_nanos * FRANTIC_SHARE > running_nanos)
-        bytes *= 4;
-    else if (pause_nanos * BUSY_SHARE > running_nanos)
+    heap->busy_nanos = pause_nanos * BUSY_SHARE > running_nanos ? heap->busy_nanos + pause_nanos : 0;
+    if ((size_t)heap->busy_nanos >= bytes / PAGE_BYTES * NANOS_PER_FRESH_PAGE) {
+        heap->busy_nanos = 0;
         bytes *= 2;
-    else if (pause_nanos * QUIET_SHARE < running_nanos)
+    } else if (pause_nanos * QUIET_SHARE < running_nanos) {
         bytes -= bytes / 8;
+    }
     heap->eden_wanted = GREATER(bytes, first_eden(heap));
     heap->large_allocations = 0;
 }

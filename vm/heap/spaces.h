@@ -68,6 +68,7 @@ struct heap {
     /* sizing.c */
     size_t machine_bytes, eden_wanted, live_after_full;
     unsigned large_allocations, tenure, futile_collections;
+    int64_t busy_nanos; /* of the young collections that have lately asked for a larger eden */
     bool has_huge_pages;
 
     _Atomic ref pending_references;
