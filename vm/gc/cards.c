@@ -4,6 +4,13 @@
 
 #include <emmintrin.h>
 
+enum { QUEUE_LENGTH = 8, LINE = 64 /* bytes in a cache line */ };
+
+struct found_place {
+    ref *place;
+    size_t holder;
+};
+
 struct card_scan {
     char *base;
     const ref *starts;
@@ -14,22 +21,39 @@ struct card_scan {
     ref lowest;      /* references below this are of no interest */
     struct ref_visitor *visitor;
     size_t holder; /* the offset whose card stands for the place in hand */
+    /* Places wait here while the processor fetches their objects. */
+    struct found_place queue[QUEUE_LENGTH];
+    size_t found_count;
 };
+
+static ALWAYS_INLINE void enqueue(struct card_scan *scan, ref *place)
+{
+    struct found_place *entry = &scan->queue[scan->found_count++ % QUEUE_LENGTH];
+    if (entry->place) {
+        scan->visitor->visit(scan->visitor, entry->place);
+        if (scan->cleans && *entry->place >= FIRST_YOUNG_REF)
+            card_mark(scan->base, entry->holder);
+    }
+    entry->place = place;
+    entry->holder = scan->holder;
+}
 
 static ALWAYS_INLINE void scan_place(void *context, ref *place)
 {
     struct card_scan *scan = context;
     if (*place < scan->lowest)
         return;
-    scan->visitor->visit(scan->visitor, place);
-    if (scan->cleans && *place >= FIRST_YOUNG_REF)
-        card_mark(scan->base, scan->holder);
+    __builtin_prefetch(object_address(scan->base, *place), 1);
+    enqueue(scan, place);
 }
 
 /* Objects below `done` have been scanned, unless they are arrays. Returns the new value of that. */
 static size_t scan_card(struct card_scan *scan, size_t card, size_t done)
 {
     size_t low = card << CARD_SHIFT, high = LESSER(low + CARD_BYTES, scan->top), at = ref_offset(scan->starts[card]);
+    /* Each header tells where the next one is, so the walk would otherwise wait for one line at a time. */
+    for (size_t line = low; line < high; line += LINE)
+        __builtin_prefetch(scan->base + line);
     while (at < high) {
         char *object = scan->base + at;
         const struct shape *shape = shape_at(object);
@@ -56,7 +80,6 @@ static bool line_has(const uint8_t *cards, uint8_t wanted)
 
 static void scan_cards(struct card_scan *scan)
 {
-    enum { LINE = 64 };
     uint8_t *cards = heap_cards(scan->base);
     size_t done = 0, end = (scan->top + CARD_BYTES - 1) >> CARD_SHIFT;
     for (size_t card = scan->start >> CARD_SHIFT; card < end; card++) {
@@ -69,6 +92,8 @@ static void scan_cards(struct card_scan *scan)
             done = scan_card(scan, card, done);
         }
     }
+    for (size_t i = 0; i < QUEUE_LENGTH; i++)
+        enqueue(scan, NULL);
 }
 
 static void scan_template(struct heap *heap, struct card_scan scan)
