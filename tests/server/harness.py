@@ -39,8 +39,11 @@ def jdk_home() -> Path:
     return Path(home)
 
 
-def write_jar(jar: Path, entries: Mapping[str, bytes], main_class: str | None = None) -> Path:
-    manifest = "Manifest-Version: 1.0\r\n" + (f"Main-Class: {main_class}\r\n" if main_class else "")
+def write_jar(
+    jar: Path, entries: Mapping[str, bytes], main_class: str | None = None, attributes: Mapping[str, str] | None = None
+) -> Path:
+    lines = {"Manifest-Version": "1.0", "Main-Class": main_class, **(attributes or {})}
+    manifest = "".join(f"{name}: {value}\r\n" for name, value in lines.items() if value)
     with zipfile.ZipFile(jar, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("META-INF/MANIFEST.MF", manifest + "\r\n")
         for name, data in entries.items():

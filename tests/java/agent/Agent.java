@@ -48,6 +48,19 @@ public class Agent {
         }
     }
 
+    /** Changes a class of the JDK, if it runs as its own agent, and with an argument stays that way. */
+    public static class Keeper {
+        public static void agentmain(String options, Instrumentation given) throws Exception {
+            given.addTransformer(new Swap("java/util/Optional", "Optional.empty", "nothing"), true);
+            given.retransformClasses(Optional.class);
+        }
+
+        public static void main(String[] args) throws InterruptedException {
+            show(() -> Optional.empty().toString());
+            Thread.sleep(args.length * 600_000L);
+        }
+    }
+
     public static void premain(String options, Instrumentation given) {
         instrumentation = given;
         given.addTransformer(new Swap("Agent$Subject", "plain", options));
