@@ -71,6 +71,7 @@ static void dying(struct isolate *isolate UNUSED)
 static void ended(struct isolate *isolate)
 {
     struct app *app = isolate->owner;
+    own_libraries_release(&app->libraries);
     belongings_release(&app->belongings, isolate);
     /* The kernel would close descriptors too, but only after the thread seems to be gone. */
     close_range(0, ~0U, 0);
@@ -106,11 +107,9 @@ static void attend(struct thread *self)
     }
 }
 
-static const struct isolate_hooks app_hooks = { .dying = dying,
-                                                .ended = ended,
-                                                .entered_main = entered_main,
-                                                .attend = attend,
-                                                .opened_library = imports_rebind_library };
+static const struct isolate_hooks app_hooks = {
+    .dying = dying, .ended = ended, .entered_main = entered_main, .attend = attend, .opened_library = own_libraries_add
+};
 
 void app_send_errand(struct app *app, enum errand errand)
 {
@@ -179,6 +178,7 @@ struct app *app_start(const struct app_spec *spec, struct isolation_error *error
         return NULL;
     }
     pthread_mutex_init(&app->belongings.lock, NULL);
+    pthread_mutex_init(&app->libraries.lock, NULL);
     app->port = spec->port;
     app->notify = spec->notify;
     app->context = spec->context;

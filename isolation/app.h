@@ -4,6 +4,7 @@
 #include "isolation/belongings.h"
 #include "isolation/governor.h"
 #include "isolation/isolation.h"
+#include "isolation/own_libraries.h"
 #include "isolation/ports.h"
 #include "vm/runtime/thread.h"
 
@@ -19,6 +20,7 @@ struct app {
 
     struct ports ports;
     struct belongings belongings;
+    struct own_libraries libraries;
     _Atomic uint32_t open_file_limit;
     _Atomic unsigned errands;
     _Atomic bool was_killed, was_asked_to_stop, ran_out_of_files;

@@ -2,6 +2,7 @@
 #include "isolation/belongings.h"
 #include "isolation/descriptors.h"
 #include "isolation/environment.h"
+#include "isolation/own_libraries.h"
 #include "isolation/ports.h"
 
 #include <dlfcn.h>
@@ -126,9 +127,37 @@ static bool rebind(const char *jdk_home, const char *name, replacer *replace)
     return path && rebind_opened(dlopen(path, RTLD_NOW), replace);
 }
 
+static void *own_library_replacement(const char *name)
+{
+    void *function = find_in(own_library_imports, name);
+    return function ? function : common_replacement(name);
+}
+
 bool imports_rebind_library(void *library)
 {
-    return rebind_opened(library, common_replacement);
+    return rebind_opened(library, own_library_replacement);
+}
+
+static bool is_part_of_libc(const char *name)
+{
+    static const char *const parts[] = { "libc.so.6",       "libm.so.6",     "libdl.so.2",          "librt.so.1",
+                                         "libpthread.so.0", "libgcc_s.so.1", "ld-linux-x86-64.so.2" };
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (strcmp(name, parts[i]) == 0)
+            return true;
+    return false;
+}
+
+bool imports_are_all_from_libc(void *opened)
+{
+    struct link_map *library;
+    if (dlinfo(opened, RTLD_DI_LINKMAP, (void *)&library) != 0)
+        return false;
+    const char *names = dynamic_address(library, DT_STRTAB);
+    for (const Elf64_Dyn *entry = library->l_ld; entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == DT_NEEDED && !is_part_of_libc(names + entry->d_un.d_val))
+            return false;
+    return true;
 }
 
 bool imports_rebind(const char *jdk_home)

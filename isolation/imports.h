@@ -14,3 +14,5 @@ struct import {
 bool imports_rebind(const char *jdk_home);
 /* For one that an app has opened since, such as a network library's own transport. */
 bool imports_rebind_library(void *library);
+/* Whether it needs no library but the C library's own. */
+bool imports_are_all_from_libc(void *opened);

@@ -3,7 +3,7 @@
 import subprocess
 from pathlib import Path
 
-from harness import build_jar, jdk_home
+from harness import build_jar, eventually, jdk_home
 
 JAVA_TESTS = Path(__file__).parent.parent / "java"
 
@@ -25,6 +25,18 @@ def test_each_isolate_has_its_own_copy_of_a_jni_library(server, tmp_path):
     subprocess.run(["cc", *flags, "-o", str(library), str(JAVA_TESTS / "jni/natives.c")], check=True)
     jar = build_jar(tmp_path / "natives.jar", [JAVA_TESTS / "jni/Natives.java"], "Natives")
     assert_each_tenant_prints_as_hotspot(server, jar, str(library))
+
+
+def test_a_library_is_unloaded_with_its_app(server, jars, tmp_path):
+    library = tmp_path / "libpassing.so"
+    subprocess.run(["cc", "-shared", "-o", str(library), "-xc", "-"], input="int passing;", text=True, check=True)
+    server.api("PUT", "/v1/tenants/native", {"grants": ["native"]}).ok()
+    job = server.deploy("job", jars["Job"], "native", args=["load", str(library), "out", "loaded", "await", "never"])
+    eventually(lambda: "loaded" in job.logs())
+    mappings = Path(f"/proc/{server.process.pid}/maps")
+    assert library.name in mappings.read_text()
+    job.delete(purge=True).ok()
+    assert library.name not in mappings.read_text()
 
 
 def test_images_work_after_the_isolate_that_loaded_their_libraries_is_gone(server, tmp_path):

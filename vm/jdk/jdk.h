@@ -44,6 +44,9 @@ void jdk_note_collection(struct isolate *isolate, const struct heap_usage *befor
 /* What Runtime.availableProcessors answers. */
 int32_t jdk_processor_count(const struct isolate *isolate);
 
+/* Unloads a library that was shown to the `opened_library` hook. None of its code may run any more. */
+void jdk_close_library(void *library);
+
 /* Starts the agents of -javaagent. These may run Java code, and fail with an exception pending. */
 MUST_CHECK bool jdk_start_agents(struct thread *self);
 /* Whether agents are to be shown the classes that this thread defines. Only this one is no safepoint. */

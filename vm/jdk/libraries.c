@@ -1,9 +1,10 @@
 /* Native libraries. The JDK's are shared by all isolates. Any other is an app's own, with statics that no other
- * isolate or class loader has seen. None is ever unloaded, since it may have threads or handlers of its own. */
+ * isolate or class loader has seen. Only isolation/ can tell when one of those may be unloaded. */
 #include "vm/jdk/jni_entry.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <link.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
@@ -165,12 +166,27 @@ static void *open_own(const char *path, const char *temporary, bool *is_own, cha
     void *library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
     *is_own = !library || table_get(&libraries.owned, handle_key(library));
     if (*is_own) {
+        if (library)
+            dlclose(library);
         library = library ? open_copy(path, temporary, reason) : open_shared(path, reason);
         if (library && !table_put(&libraries.owned, handle_key(library), true))
             library = NULL;
     }
     pthread_mutex_unlock(&libraries.opening);
     return library;
+}
+
+void jdk_close_library(void *library)
+{
+    pthread_mutex_lock(&libraries.opening);
+    Dl_info info;
+    struct link_map *map;
+    const void *inside = dlinfo(library, RTLD_DI_LINKMAP, (void *)&map) == 0 ? map->l_ld : NULL;
+    dlclose(library);
+    /* The loader keeps some libraries, whose statics must then go on being kept from other isolates. */
+    if (!dladdr(inside, &info))
+        table_remove(&libraries.owned, handle_key(library));
+    pthread_mutex_unlock(&libraries.opening);
 }
 
 static bool load_library(struct thread *self, handle record, handle name, bool is_builtin UNUSED, bool must_throw)

@@ -4,6 +4,7 @@ import java.util.ArrayList;
 import java.util.List;
 
 /** A program with no port. Its arguments are pairs of an action and a value. */
+@SuppressWarnings("restricted")
 public class Job {
     public static void main(String[] args) throws Exception {
         for (int i = 0; i < args.length; i += 2) {
@@ -13,6 +14,7 @@ public class Job {
             case "err" -> System.err.println(value);
             case "byte" -> System.out.write(new byte[] {(byte) Integer.parseInt(value), '\n'});
             case "input" -> System.out.println(value + System.in.read());
+            case "load" -> System.load(value);
             case "exit" -> System.exit(Integer.parseInt(value));
             case "lines" -> {
                 for (int line = 1; line <= Integer.parseInt(value); line++)
