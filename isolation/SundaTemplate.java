@@ -35,7 +35,8 @@ final class SundaTemplate {
     private static final Object NIO = FileSystems.getDefault();
     private static final Class<?> NIO_CLASS = NIO.getClass().getSuperclass();
     private static final long NIO_DIRECTORY = UNSAFE.objectFieldOffset(NIO_CLASS, "defaultDirectory");
-    private static final long NIO_RESOLVES = UNSAFE.objectFieldOffset(NIO_CLASS, "needToResolveAgainstDefaultDirectory");
+    private static final long NIO_RESOLVES =
+            UNSAFE.objectFieldOffset(NIO_CLASS, "needToResolveAgainstDefaultDirectory");
 
     private volatile int sample;
 
@@ -98,9 +99,9 @@ final class SundaTemplate {
         // The libraries' JNI_OnLoad settles facts for the whole process, so no app's options may bear on it.
         BootLoader.loadLibrary("net");
         BootLoader.loadLibrary("nio");
-        for (String name : List.of("sun.launcher.LauncherHelper", "jdk.internal.misc.MethodFinder", "java.lang.Shutdown",
-                "java.lang.ApplicationShutdownHooks", "java.lang.Package", "java.lang.Long$LongCache",
-                "java.lang.Character$CharacterCache"))
+        for (String name : List.of("sun.launcher.LauncherHelper", "jdk.internal.misc.MethodFinder",
+                "java.lang.Shutdown", "java.lang.ApplicationShutdownHooks", "java.lang.Package",
+                "java.lang.Long$LongCache", "java.lang.Character$CharacterCache"))
             Class.forName(name);
         renew();
 
@@ -133,7 +134,8 @@ final class SundaTemplate {
     private static void warmHandles() throws Throwable {
         MethodHandles.Lookup lookup = MethodHandles.lookup();
         SundaTemplate object = SundaTemplate.class.getDeclaredConstructor().newInstance();
-        MethodHandle equals = lookup.findVirtual(Object.class, "equals", MethodType.methodType(boolean.class, Object.class));
+        MethodHandle equals =
+                lookup.findVirtual(Object.class, "equals", MethodType.methodType(boolean.class, Object.class));
         equals.bindTo(object).invoke(object);
         MethodHandles.dropArguments(equals, 0, int.class).invokeWithArguments(1, object, object);
         VarHandle sample = lookup.findVarHandle(SundaTemplate.class, "sample", int.class);

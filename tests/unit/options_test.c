@@ -70,7 +70,7 @@ static void bad_options_are_named(void **state UNUSED)
         { "-cp", "-cp requires a value" },
         { "-jar", "-jar requires" },
         { "--add-opens -Da M", "--add-opens requires a value" },
-        { "-javaagent:a.jar M", "does not run agents" },
+        { "-agentlib:jdwp M", "no native agents" },
         { "@missing M", "could not open `missing'" },
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

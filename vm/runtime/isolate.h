@@ -58,7 +58,7 @@ struct isolate {
 
     _Atomic uint32_t out_of_memory_count; /* how many OutOfMemoryErrors the VM has thrown */
     int64_t started_nanos;
-    _Atomic int64_t next_thread_id;                            /* java.lang.Thread counts here */
+    _Atomic int64_t next_thread_id; /* java.lang.Thread counts here */
 
     /* `lock` guards all below, and is never held across a safepoint. `changed` is broadcast when any of it changes. */
     pthread_mutex_t lock;
@@ -71,9 +71,9 @@ struct isolate {
     bool paused;
     _Atomic bool dying;
     int exit_code;
-    pthread_cond_t all_safe; /* signalled, for the holder of the safepoint, as threads stop */
+    pthread_cond_t all_safe;  /* signalled, for the holder of the safepoint, as threads stop */
     struct thread *unblocker; /* the JDK's thread that waits for SLOT_UNBLOCKED */
-    struct thread *ended;    /* threads whose memory is yet to be freed */
+    struct thread *ended;     /* threads whose memory is yet to be freed */
     uint32_t ended_count;
 };
 

@@ -225,7 +225,8 @@ static bool add_property(struct parser *parser, const struct option *option, con
 
 static bool add_agent(struct parser *parser, const struct option *option, const char *value)
 {
-    return add_text(parser->options, &parser->options->agents, value) && add_property(parser, option, "java.instrument");
+    return add_text(parser->options, &parser->options->agents, value) &&
+           add_property(parser, option, "java.instrument");
 }
 
 static bool set_dump_path(struct parser *parser, const struct option *option UNUSED, const char *value)

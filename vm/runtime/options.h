@@ -35,16 +35,16 @@ struct vm_options {
     VECTOR(struct assertion_rule) assertion_rules;
     bool user_assertions, system_assertions;
     text_list vm_arguments;    /* the options as they were given */
-    text_list agents; /* -javaagent: each JAR, with any "=options" */
+    text_list agents;          /* -javaagent: each JAR, with any "=options" */
     text_list boot_class_path; /* -Xbootclasspath/a */
     size_t max_heap_bytes;     /* 0: as much as the memory limit leaves, or with none a quarter of the machine's */
     double max_ram_percentage; /* of the limit or the machine, in place of those two; 0 for none */
     size_t initial_heap_bytes;
     bool dump_on_out_of_memory;
     const char *dump_path; /* a file or a folder; NULL for the working directory */
-    uint32_t processors; /* -XX:ActiveProcessorCount; 0 for none */
-    size_t stack_bytes;  /* 0: the default */
-    unsigned stress;     /* enum stress_mode */
+    uint32_t processors;   /* -XX:ActiveProcessorCount; 0 for none */
+    size_t stack_bytes;    /* 0: the default */
+    unsigned stress;       /* enum stress_mode */
     bool interpret_only, preview, verbose_gc, verbose_class, verbose_jit;
     bool no_finalization, no_explicit_gc, exit_on_out_of_memory, no_null_messages;
 

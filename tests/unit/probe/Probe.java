@@ -185,7 +185,8 @@ public class Probe {
                 Socket client = new Socket("127.0.0.1", port = listener.getLocalPort());
                 Socket accepted = listener.accept()) {
             client.getOutputStream().write(7);
-            say(accepted.getInputStream().read(), accepted.getRemoteSocketAddress().equals(client.getLocalSocketAddress()),
+            say(accepted.getInputStream().read(),
+                    accepted.getRemoteSocketAddress().equals(client.getLocalSocketAddress()),
                     accepted.getLocalPort() == port, client.getTcpNoDelay());
             new ServerSocket(port).close();
         } catch (BindException e) {
