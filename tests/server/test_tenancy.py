@@ -83,7 +83,7 @@ def test_200_reloads_under_load_lose_no_request_and_leak_nothing(tmp_path, jars)
         return statistics.median(values[10:]) - statistics.median(values[:10])
 
     print(footprints[0], footprints[-1], sum(answers.values()), "requests")
-    assert growth("own_bytes") < 6 << 20
+    assert growth("own_bytes") < 4 << 20
     assert growth("threads") <= 3
     assert growth("descriptors") <= 3
     assert growth("mappings") <= 16

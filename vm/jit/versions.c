@@ -15,6 +15,8 @@ enum {
     METHOD_HEAT = 400 * JIT_CALL_COST,
     LOOP_HEAT = 20000,
     REMINDER_HEAT = 60 * JIT_CALL_COST,
+    /* Heat is shared, so reloads would in the end make every method hot. It lasts until so many isolates have ended. */
+    HEAT_LIFETIME = 8,
     /* Versions that a method may have, for calls and for each loop, before they stop guessing which paths are taken,
      * and at all. Old ones stay until the shape goes, since some frame may be running them. */
     BOLD_VERSIONS = 5,
@@ -45,6 +47,7 @@ struct jit_method {
 static struct {
     pthread_mutex_t lock; /* guards every jit_method and the changing parts of all code */
     struct jit_method *methods;
+    _Atomic uint16_t ended_isolates;
 } versions = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
 /* Stands for the record of a method whose shape is gone. */
@@ -187,6 +190,10 @@ static bool is_hot(const struct isolate *isolate, struct method *method)
         method->countdown = METHOD_HEAT;
         return false;
     }
+    uint16_t now = versions.ended_isolates;
+    is_first |= !method->jit && (uint16_t)(now - method->counted_since) > HEAT_LIFETIME;
+    if (is_first)
+        method->counted_since = now;
     method->countdown = is_stressed(isolate) ? JIT_CALL_COST : is_first ? METHOD_HEAT : REMINDER_HEAT;
     return !is_first || is_stressed(isolate);
 }
@@ -395,6 +402,7 @@ void jit_honour_redirects(struct isolate *isolate)
 
 void jit_forget_isolate(struct isolate *isolate)
 {
+    versions.ended_isolates++;
     queue_forget_isolate(isolate);
 }
 

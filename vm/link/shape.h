@@ -54,9 +54,10 @@ struct method {
         struct native_method *native; /* METHOD_NATIVE: one malloc'd block, freed with the shape */
     };
     struct redirect *redirect; /* set at most once */
-    int32_t countdown; /* changes, racily: calls and loop turns until the compiler is told */
+    int32_t countdown;         /* changes, racily: calls and loop turns until the compiler is told */
     uint32_t name_hash;
     uint32_t table_index;
+    uint16_t counted_since; /* the compiler's own: when the countdown began */
     uint16_t access;
     uint8_t argument_slots; /* with the receiver */
     uint8_t kind;           /* enum method_kind */
@@ -112,7 +113,7 @@ struct shape {
     const char *package;    /* "java/lang"; of an array, its element's */
     struct classfile *file; /* NULL for arrays and primitives */
     struct shape *super;
-    struct shape *original; /* if it holds only new method bodies: the class that they are for */
+    struct shape *original;    /* if it holds only new method bodies: the class that they are for */
     struct shape **interfaces; /* the direct ones */
     struct field *fields;      /* the file's, in its order; then the injected ones */
     struct method *methods;    /* in the file's order */

@@ -12,6 +12,7 @@
 #include "vm/runtime/exceptions.h"
 #include "vm/runtime/monitor.h"
 #include "vm/runtime/objects.h"
+#include "vm/runtime/stack.h"
 #include "vm/runtime/strings.h"
 
 #include <sys/mman.h>
@@ -21,6 +22,8 @@
 enum {
     GUARD_BYTES = 64 << 10,
     RESERVE_BYTES = 192 << 10, /* the JDK's natives keep buffers of up to 64 KiB on the stack */
+    CRITICAL_BYTES = 16 << 10, /* of the reserve, for @ReservedStackAccess methods and their callees */
+    CRITICAL_DEPTH = 32,
     DEFAULT_STACK_BYTES = 1 << 20,
     LEAST_STACK_BYTES = 128 << 10,
     MOST_STACK_BYTES = 1 << 30,
@@ -113,12 +116,23 @@ static struct thread *allocate_thread(struct isolate *isolate, size_t stack_byte
     return thread;
 }
 
+/* Some of the JDK's methods, such as those that take a lock, must not be left half done. */
+static bool may_use_reserve(const struct thread *self, uintptr_t sp)
+{
+    struct stack_walk walk = stack_walk(self);
+    for (unsigned depth = 0;
+         sp >= self->stack_floor - CRITICAL_BYTES && depth < CRITICAL_DEPTH && stack_walk_next(&walk); depth++)
+        if (walk.method->info->member.annotated & ANNOTATED_RESERVED_STACK_ACCESS)
+            return true;
+    return false;
+}
+
 bool thread_grow_stack(struct thread *self, uintptr_t sp)
 {
     if (sp >= self->stack_limit)
         return true;
     if (sp < self->stack_floor)
-        return throw_stack_overflow(self);
+        return may_use_reserve(self, sp) || throw_stack_overflow(self);
     uintptr_t limit =
         GREATER(self->stack_limit - align_up(self->stack_limit - sp, STACK_STEP_BYTES), self->stack_floor);
     if (!isolate_charge_or_throw(self, self->stack_limit - limit, "thread stack"))

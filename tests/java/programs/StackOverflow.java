@@ -2,6 +2,7 @@ import java.lang.reflect.InvocationTargetException;
 
 /** A full stack throws, releases its locks, and can be filled again. */
 // skip: stress-gc
+// options: -XX:-PrintWarnings
 public class StackOverflow {
     static int depth;
 
@@ -52,7 +53,23 @@ public class StackOverflow {
         System.out.println("overflowed in " + Thread.currentThread().getName());
     }
 
+    static final java.util.concurrent.locks.ReentrantLock LOCK = new java.util.concurrent.locks.ReentrantLock();
+
+    /** Locks and unlocks at every depth near the limit. A lock that is taken must have its owner. */
+    static void lockNearTheLimit() {
+        try {
+            lockNearTheLimit();
+        } catch (StackOverflowError e) {
+            LOCK.lock();
+            LOCK.unlock();
+        }
+    }
+
     public static void main(String[] args) throws Exception {
+        LOCK.lock();
+        LOCK.unlock();
+        lockNearTheLimit();
+        Check.equal(LOCK.isLocked(), LOCK.isHeldByCurrentThread());
         overflows();
         Thread small = new Thread(null, StackOverflow::overflows, "a small stack", 400 << 10);
         small.start();
