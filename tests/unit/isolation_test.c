@@ -20,7 +20,7 @@ struct probe {
     struct app *app;
     FILE *output;
     sem_t events[APP_ENDED + 1];
-    char line[512];
+    char line[1000];
 };
 
 static char *jar, folder[] = "/tmp/sunda-isolation-XXXXXX";
@@ -70,6 +70,12 @@ static const char *next_line(struct probe *probe)
     return probe->line;
 }
 
+static const char *rest_of_output(struct probe *probe)
+{
+    probe->line[fread(probe->line, 1, sizeof probe->line - 1, probe->output)] = '\0';
+    return probe->line;
+}
+
 static void wait_for(struct probe *probe, enum app_event event)
 {
     struct timespec deadline = { .tv_sec = time(NULL) + PATIENCE_SECONDS };
@@ -81,7 +87,7 @@ static void finish(struct probe *probe, int exit_code, const char *reason)
     wait_for(probe, APP_ENDED);
     const struct app_outcome *outcome = app_outcome(probe->app);
     if (outcome->exit_code != exit_code || !strstr(outcome->reason, reason))
-        fail_msg("the app %s, and said: %s", outcome->reason, next_line(probe));
+        fail_msg("the app %s, and said: %s", outcome->reason, rest_of_output(probe));
     struct app_usage usage;
     app_get_usage(probe->app, &usage);
     assert_int_equal(usage.threads + usage.open_files, 0);
@@ -93,7 +99,7 @@ static void finish(struct probe *probe, int exit_code, const char *reason)
 static void kill_and_finish(struct probe *probe)
 {
     app_kill(probe->app);
-    assert_string_equal(next_line(probe), "(nothing)");
+    assert_string_equal(rest_of_output(probe), "");
     finish(probe, 137, "killed");
 }
 
@@ -219,13 +225,29 @@ static void a_kill_reaches_blocked_and_resisting_threads(void **state UNUSED)
     kill_and_finish(probe);
 }
 
-static void a_kill_works_at_any_moment_of_a_start(void **state UNUSED)
+/* The JDK's libraries keep state for the whole process, which a start that is cut short must not spoil. */
+static void a_start_may_fail_at_any_moment(void **state UNUSED)
 {
-    for (unsigned micros = 0; micros < 20000; micros += 100 + micros / 8) {
-        struct probe *probe = START(LIST("stay"), .java_options = micros % 3 ? NULL : LIST("--enable-preview"));
-        usleep(micros);
-        kill_and_finish(probe);
+    const char *const *const option_sets[] = { NULL, LIST("--enable-preview") };
+    const char *const *commands = LIST("interfaces", "selfConnect", "stay");
+    for (size_t i = 0; i < COUNT_OF(option_sets); i++) {
+        for (unsigned micros = 0; micros < 30000; micros += 20 + micros / 16) {
+            struct probe *probe = START(commands, .java_options = option_sets[i]);
+            usleep(micros);
+            app_kill(probe->app);
+            finish(probe, 137, "killed");
+        }
+        for (size_t bytes = 1200 * KIB; bytes < 2400 * KIB; bytes += 24 * KIB) {
+            struct probe *probe = START(LIST("interfaces", "selfConnect"), .java_options = option_sets[i],
+                                        .limits.memory_bytes = i ? bytes : bytes - 950 * KIB);
+            wait_for(probe, APP_ENDED);
+            sem_post(&probe->events[APP_ENDED]);
+            finish(probe, app_outcome(probe->app)->exit_code != 0, "exited");
+        }
     }
+    struct probe *probe = START(LIST("interfaces"));
+    assert_string_equal(next_line(probe), "true \u20ac");
+    finish(probe, 0, "");
 }
 
 static void limits_give_java_errors(void **state UNUSED)
@@ -323,7 +345,7 @@ int main(void)
         cmocka_unit_test(exit_halt_and_stop_end_one_app),
         cmocka_unit_test(a_bad_start_is_reported),
         cmocka_unit_test(a_kill_reaches_blocked_and_resisting_threads),
-        cmocka_unit_test(a_kill_works_at_any_moment_of_a_start),
+        cmocka_unit_test(a_start_may_fail_at_any_moment),
         cmocka_unit_test(limits_give_java_errors),
         cmocka_unit_test(a_spinning_app_keeps_to_its_cpu_limit),
         cmocka_unit_test(apps_share_a_port_number),

@@ -58,6 +58,9 @@ static jclass find_class(JNIEnv *env, const char *name)
         return NULL;
     if (pending)
         throw_object(self, pending);
+    /* libnet parks this result in a C static for a moment, where other isolates see it. */
+    if (!loader && shape->flags & SHAPE_BOOT)
+        return jni_boot_class(shape);
     return jni_result(&entry, class_mirror(self, shape));
 }
 

@@ -33,6 +33,8 @@ static inline void jni_leave(struct jni_entry *entry)
 jobject jni_result(struct jni_entry *entry, handle object);
 /* A handle for any kind of JNI reference. It is a safepoint, and NULL if that failed. */
 handle jni_local(struct thread *self, jobject reference);
+/* The reference to a SHAPE_BOOT class that is good in every isolate. */
+jclass jni_boot_class(const struct shape *shape);
 /* NULL with an exception pending. */
 struct shape *jni_shape(struct thread *self, jclass reference);
 

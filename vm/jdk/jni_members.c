@@ -11,10 +11,12 @@ static bool holder_is_ready(struct thread *self, struct shape *holder)
     return class_initialise(self, holder);
 }
 
+/* The JDK stores IDs in C statics before it checks them. So an isolate that is dying or out of memory still gets a boot
+ * class's, with its exception pending, and never writes NULL over what its neighbours use. */
 static struct shape *initialised_shape(struct thread *self, jclass class)
 {
     struct shape *shape = jni_shape(self, class);
-    return shape && (!shape->file || holder_is_ready(self, shape)) ? shape : NULL;
+    return shape && (!shape->file || holder_is_ready(self, shape) || shape->flags & SHAPE_BOOT) ? shape : NULL;
 }
 
 static jfieldID find_field(JNIEnv *env, jclass class, const char *name, const char *descriptor, unsigned staticness)

@@ -41,6 +41,11 @@ handle jni_local(struct thread *self, jobject reference)
     }
 }
 
+jclass jni_boot_class(const struct shape *shape)
+{
+    return (jclass)((uintptr_t)shape | TAG_BOOT_CLASS);
+}
+
 struct shape *jni_shape(struct thread *self, jclass reference)
 {
     handle mirror = jni_local(self, reference);
@@ -153,7 +158,7 @@ static jobject new_global(JNIEnv *env, jobject reference)
         return NULL;
     const struct shape *shape = shape_of(self, object);
     if (shape == known.Class && mirror_shape(self, object)->flags & SHAPE_BOOT)
-        return (jobject)((uintptr_t)mirror_shape(self, object) | TAG_BOOT_CLASS);
+        return jni_boot_class(mirror_shape(self, object));
     const char *name = is_jdk_charset(shape) ? lasting_charset_name(self, object) : NULL;
     if (name)
         return (jobject)((uintptr_t)name | TAG_CHARSET);

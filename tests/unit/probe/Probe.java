@@ -72,6 +72,10 @@ public class Probe {
         say(UUID.randomUUID());
     }
 
+    public static void interfaces() throws IOException {
+        say(NetworkInterface.getByName("lo").isLoopback(), new File("\u20ac").getCanonicalFile().getName());
+    }
+
     public static void threadId() {
         say(new Thread().threadId());
     }
