@@ -1,6 +1,8 @@
 /* Several apps in one process, through isolation.h. The app is tests/unit/probe/Probe.java. */
 #include "isolation/app.h"
 #include "tests/unit/unit.h"
+#include "vm/jit/code.h"
+#include "vm/jit/code_memory.h"
 #include "vm/link/linkage.h"
 
 #include <arpa/inet.h>
@@ -126,6 +128,27 @@ static void statics_and_locks_are_private_and_shapes_are_shared(void **state UNU
     assert_ptr_equal(probe_shape(probes[0]), probe_shape(probes[1]));
     kill_and_finish(probes[0]);
     kill_and_finish(probes[1]);
+}
+
+/* Runs Probe.scaled, and returns the version that is its entry afterwards. */
+static const struct code *run_with_factor(const char *option, const char *total)
+{
+    struct probe *probe = START(LIST("constants", "stay"), .java_options = LIST("-Xstress:jit", option));
+    assert_string_equal(next_line(probe), total);
+    const struct code *code = code_owner(shape_declared_method(probe_shape(probe), "scaled", NULL)->entry);
+    kill_and_finish(probe);
+    return code;
+}
+
+static void compiled_code_is_shared_only_where_its_constants_hold(void **state UNUSED)
+{
+    const struct code *first = run_with_factor("-Dfactor=2", "400020000");
+    assert_non_null(first);
+    assert_int_not_equal(first->assumption_count, 0);
+    assert_ptr_equal(run_with_factor("-Dfactor=2", "400020000"), first);
+    assert_ptr_not_equal(run_with_factor("-Dfactor=3", "600030000"), first);
+    run_with_factor("-Dfactor=5", "1000010000");
+    run_with_factor("-Dfactor=2", "400020000");
 }
 
 static void an_app_has_its_own_surroundings(void **state UNUSED)
@@ -337,6 +360,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(statics_and_locks_are_private_and_shapes_are_shared),
+        cmocka_unit_test(compiled_code_is_shared_only_where_its_constants_hold),
         cmocka_unit_test(an_app_has_its_own_surroundings),
         cmocka_unit_test(the_template_freezes_no_seed_or_counter),
         cmocka_unit_test(options_that_the_template_cannot_serve_still_work),

@@ -34,6 +34,8 @@ enum {
     CARD_SHIFT = 9,
     CARDS_BELOW = SLOT_BYTES + (64 << 20),
     CARD_DIRTY = 1,
+    /* A new object no larger than this is young until the next safepoint, so storing into it needs no card. */
+    SURELY_YOUNG_BYTES = 1024,
 };
 
 enum mark_bits {

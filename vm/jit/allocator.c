@@ -159,7 +159,7 @@ static bool make_free_moves(struct allocator *a)
 
 static void resolve_parallel(struct allocator *a)
 {
-    while (a->parallel.count) {
+    while (a->parallel.count && compilation_may_go_on(a->c, a->parallel.count)) {
         if (make_free_moves(a))
             continue;
         /* Only cycles are left. */
@@ -414,6 +414,8 @@ static void resolve_edge(struct allocator *a, const struct block *block, unsigne
 {
     const struct register_file *wanted = block->entry;
     uint32_t stay_dirty = 0;
+    if (a->c->failure)
+        return;
     adopt_file(a, block->predecessors[index]->exit);
     FOR_REGISTERS(number, wanted->used)
     {
@@ -586,6 +588,8 @@ static void allocate_block(struct allocator *a, struct block *block)
     FOR_NODES(node, block)
     {
         a->position = node->allocation->position;
+        if (!compilation_may_go_on(a->c, 1))
+            return;
         if (node->op == IR_PHI)
             continue;
         if (node->op == IR_PARAMETER)
@@ -630,9 +634,6 @@ void allocate_registers(struct compilation *c)
         if (c->live_values.items[i]->type == TYPE_REF)
             set_add(a.references, i);
     find_next_calls(&a);
-    for (struct block *block = c->entry; block && !c->failure; block = block->next) {
+    for (struct block *block = c->entry; block && !c->failure; block = block->next)
         allocate_block(&a, block);
-        if (c->used > 3 * (size_t)MEMORY_BUDGET)
-            give_up(c, "it is too large");
-    }
 }

@@ -24,8 +24,10 @@ static struct node *limit(struct node *node, int64_t low, int64_t high)
 
 void limit_to_type(struct node *node, char type)
 {
-    if (type == 'B' || type == 'Z')
+    if (type == 'B')
         limit(node, INT8_MIN, INT8_MAX);
+    else if (type == 'Z')
+        limit(node, 0, UINT8_MAX);
     else if (type == 'C')
         limit(node, 0, UINT16_MAX);
     else if (type == 'S')

@@ -347,6 +347,9 @@ void build_invoke(struct builder *b)
     struct method *method = constant_pointer(resolved);
     bool is_virtual = site->kind == SITE_INVOKE_VIRTUAL || site->kind == SITE_INVOKE_INTERFACE;
     struct shape *interface = method && site->kind == SITE_INVOKE_INTERFACE ? named_interface(b, site) : NULL;
+    /* With one state for both, a guard on the receiver's class can do the null check too. */
+    if (is_virtual && method && method->dispatch != DISPATCH_DIRECT && site->seen[0] && !site->seen_more)
+        state_before(b);
     if (site->kind != SITE_INVOKE_STATIC && site->kind != SITE_INVOKE_DYNAMIC)
         build_null_check(b, call->arguments[0]);
     if (site->checks_receiver && builder_is_live(b))

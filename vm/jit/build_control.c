@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { LOOP_TURNS = 8, MAX_TABLE_CASES = 2048, MIN_SAMPLES = 24, STEPS_BETWEEN_CLOCKS = 4096 };
+enum { LOOP_TURNS = 8, MAX_TABLE_CASES = 2048, MIN_SAMPLES = 24 };
 #define RARELY 0.001F
 
 void builder_end_block(struct builder *b, struct node *last, unsigned successor_count)
@@ -155,7 +155,7 @@ static void stand_at(struct builder *b, uint32_t bci)
 {
     b->scope->bci = bci;
     b->scope->top_before = b->path.top;
-    b->scope->before = NULL;
+    b->scope->before = b->scope->before_throw = NULL;
 }
 
 /* A second way into a loop is left to the interpreter. */
@@ -217,7 +217,7 @@ void build_if(struct builder *b, struct test test, const struct instruction *ins
     bool never_takes = !counts.taken && takes <= RARELY, never_passes = !counts.passed && passes <= 2 * RARELY;
     if ((never_takes || never_passes) && total && test_decide(b->c, &test) == UNDECIDED &&
         builder_may_speculate(b, REASON_UNREACHED)) {
-        build_guard(b, never_takes ? test_negate(test) : test, REASON_UNREACHED);
+        build_branch_guard(b, never_takes ? test_negate(test) : test, never_takes ? instruction->target : next);
         build_jump(b, never_takes ? next : instruction->target);
         return;
     }
@@ -353,8 +353,7 @@ static uint32_t step(struct builder *b, uint32_t bci)
     if (c->node_count > NODE_BUDGET || c->blocks_made > BLOCK_BUDGET || c->used > MEMORY_BUDGET ||
         b->version > UINT16_MAX - NODE_BUDGET)
         give_up(c, "it is too large");
-    if (++b->steps % STEPS_BETWEEN_CLOCKS == 0 && compiler_cpu_nanos() > c->deadline)
-        give_up(c, "it takes too long");
+    compilation_may_go_on(c, 1);
     stand_at(b, bci);
     return build_instruction(b, bci);
 }

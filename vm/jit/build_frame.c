@@ -27,21 +27,34 @@ static struct state *new_state(struct builder *b, uint32_t value_count)
     return state;
 }
 
-static struct state *capture(struct builder *b, uint32_t top)
+/* A constant need not be loaded just in case the interpreter wants it. */
+static struct node *for_state(struct builder *b, struct node *value)
+{
+    if (!value || !value->assumption || value->op != IR_LOAD || !constant_class(value->inputs[0]))
+        return value;
+    return make_pure(b->c, IR_STATIC, TYPE_REF, value->inputs[0], NULL, value->value);
+}
+
+static bool catches_here(const struct builder *b)
+{
+    const struct code_attribute *code = b->scope->flow->code;
+    bool catches = b->scope->locked || b->path.block_locks;
+    for (uint32_t i = 0; i < code->handler_count && !catches; i++)
+        catches = handler_covers(&code->handlers[i], b->scope->bci);
+    return catches;
+}
+
+/* With the locals that are in `live`, which may be NULL. */
+static struct state *capture(struct builder *b, uint32_t top, const uint64_t *live)
 {
     const struct scope *scope = b->scope;
-    const struct code_attribute *code = scope->flow->code;
-    const uint64_t *live = flow_live(scope->flow, scope->bci);
     struct state *state = new_state(b, 1 + top);
     state->block_locks = b->path.block_locks;
     state->values[0] = scope->locked;
     for (uint32_t i = 0; i < top; i++)
-        if (i >= scope->local_count || set_has(live, i))
-            state->values[1 + i] = b->path.values[i];
-    bool catches = scope->locked || state->block_locks;
-    for (uint32_t i = 0; i < code->handler_count && !catches; i++)
-        catches = handler_covers(&code->handlers[i], scope->bci);
-    if (catches)
+        if (i >= scope->local_count || (live && set_has(live, i)))
+            state->values[1 + i] = for_state(b, b->path.values[i]);
+    if (catches_here(b))
         state->catcher = state;
     return state;
 }
@@ -49,14 +62,44 @@ static struct state *capture(struct builder *b, uint32_t top)
 /* Popping leaves the values in place, and an instruction pushes nothing until its checks are done. */
 struct state *state_before(struct builder *b)
 {
-    if (!b->scope->before)
-        b->scope->before = capture(b, b->scope->top_before);
-    return b->scope->before;
+    struct scope *scope = b->scope;
+    if (!scope->before)
+        scope->before = capture(b, scope->top_before, flow_live(scope->flow, scope->bci));
+    return scope->before;
+}
+
+/* An activation that an exception will leave at once needs no values. */
+static struct state *doom(struct compilation *c, struct state *state)
+{
+    if (!state || state->catcher == state)
+        return state;
+    if (!state->doomed) {
+        state->doomed = compilation_alloc(c, sizeof *state + sizeof(struct node *));
+        *state->doomed = (struct state){ .method = state->method,
+                                         .caller = doom(c, state->caller),
+                                         .bci = state->bci,
+                                         .value_count = 1,
+                                         .blank_count = state->value_count - 1 };
+    }
+    return state->doomed;
+}
+
+/* For a check whose failure means that the instruction throws. */
+static struct state *state_before_throw(struct builder *b)
+{
+    struct scope *scope = b->scope;
+    if (scope->before || catches_here(b))
+        return state_before(b);
+    if (!scope->before_throw) {
+        scope->before_throw = capture(b, scope->top_before, NULL);
+        scope->before_throw->caller = doom(b->c, scope->caller_state);
+    }
+    return scope->before_throw;
 }
 
 struct state *state_during_call(struct builder *b)
 {
-    return capture(b, b->path.top);
+    return capture(b, b->path.top, flow_live(b->scope->flow, b->scope->bci));
 }
 
 struct state *state_outside(struct builder *b)
@@ -98,10 +141,23 @@ struct node *build_guard(struct builder *b, struct test test, enum reason reason
     if (outcome != UNDECIDED)
         return NULL;
     struct node *guard = append_test(b->c, IR_GUARD, TYPE_VOID, test);
-    guard->state = state_before(b);
+    guard->state = reason == REASON_THROWS || reason == REASON_NULL ? state_before_throw(b) : state_before(b);
     guard->reason = reason;
     test_learn(b->c, test);
     return guard;
+}
+
+void build_branch_guard(struct builder *b, struct test test, uint32_t otherwise)
+{
+    struct scope *scope = b->scope;
+    if (!catches_here(b))
+        scope->before = capture(b, scope->top_before, flow_live(scope->flow, otherwise));
+    /* The guard applies the test that made this boolean, and so knows what it is on the way out. */
+    struct node **top = &state_before(b)->values[scope->top_before];
+    enum opcode opcode = scope->flow->code->bytecode[scope->bci];
+    if ((opcode == OP_ifeq || opcode == OP_ifne) && (*top)->op == IR_TEST)
+        *top = make_int(b->c, (opcode == OP_ifne) == (otherwise != scope->bci + bytecode_info[opcode].length));
+    build_guard(b, test, REASON_UNREACHED);
 }
 
 /* A check with REASON_NULL may be left to the processor, which takes microseconds when it fails. */

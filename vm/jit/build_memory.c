@@ -274,6 +274,8 @@ static struct node *load_field(struct builder *b, const struct field *field, str
     if (value)
         return value;
     value = build_load(b, access);
+    if (field->type == 'Z')
+        value->high = LESSER(value->high, 1);
     if (field->type == 'L')
         fact_add_declared(b->c, value, field->info->descriptor);
     if (field->access & ACC_VOLATILE)

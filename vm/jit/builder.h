@@ -48,8 +48,8 @@ struct scope {
     struct target *targets;
     struct flow_block *block;
     uint32_t bci, top_before;
-    struct state *before;       /* made when first needed */
-    struct edge *continuations; /* the paths that have finished the current call */
+    struct state *before, *before_throw; /* made when first needed */
+    struct edge *continuations;          /* the paths that have finished the current call */
 };
 
 struct builder {
@@ -59,7 +59,6 @@ struct builder {
     struct block *nowhere;
     struct flow *flows;
     uint16_t version;
-    uint32_t steps;
 };
 
 struct call {
@@ -79,8 +78,11 @@ struct state *state_outside(struct builder *b);
 bool builder_has_failed(const struct builder *b, enum reason reason);
 /* Whether code for the current instruction may deoptimise for this reason, in place of handling the case. */
 bool builder_may_speculate(const struct builder *b, enum reason reason);
-/* Returns the guard, or NULL if there is no need of one. */
+/* Returns the guard, or NULL if there is no need of one. REASON_THROWS promises that the instruction throws if the
+ * test fails. */
 struct node *build_guard(struct builder *b, struct test test, enum reason reason);
+/* Guards in place of the current branch, which goes to `otherwise` if the test fails. */
+void build_branch_guard(struct builder *b, struct test test, uint32_t otherwise);
 void build_null_check(struct builder *b, struct node *object);
 void build_trap(struct builder *b, enum reason reason);
 /* Appends a node that has a state. */

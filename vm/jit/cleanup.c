@@ -1,4 +1,4 @@
-/* Removing what is not needed: phis that have only one value, and nodes that nothing uses. */
+/* Removing what is not needed: phis that have only one value, nodes that nothing uses, and card marks. */
 #include "vm/jit/values.h"
 
 static void follow(struct node **value)
@@ -44,7 +44,7 @@ static void follow_in_states(struct compilation *c, struct state *state)
 void simplify_phis(struct compilation *c)
 {
     unsigned rounds = 0;
-    for (bool has_changed = true; has_changed; rounds++) {
+    for (bool has_changed = true; has_changed && compilation_may_go_on(c, c->block_count); rounds++) {
         has_changed = false;
         FOR_BLOCKS(block, c)
         {
@@ -116,4 +116,32 @@ void remove_dead_nodes(struct compilation *c)
     FOR_NODES(node, block)
     if (!(node->flags & NODE_IS_LIVE))
         ir_remove(node);
+}
+
+/* Registering a finalizable object runs Java code, during which it may grow old. */
+static bool is_small_allocation(const struct node *node)
+{
+    const struct shape *shape = node->op == IR_NEW ? constant_pointer(node->inputs[0]) : NULL;
+    if (node->op == IR_NEW_ARRAY)
+        return node->inputs[1]->high <= (int32_t)(SURELY_YOUNG_BYTES - array_data_offset(node->shift)) >> node->shift;
+    return shape && shape->instance_bytes <= SURELY_YOUNG_BYTES && !(shape->flags & SHAPE_FINALIZABLE);
+}
+
+void remove_card_marks(struct compilation *c)
+{
+    const struct node **young_at_end = NEW(c, const struct node *, c->block_count);
+    FOR_BLOCKS(block, c)
+    {
+        const struct node *young = block->predecessor_count ? young_at_end[block->predecessors[0]->order] : NULL;
+        for (uint32_t i = 1; i < block->predecessor_count; i++)
+            young = young == young_at_end[block->predecessors[i]->order] ? young : NULL;
+        FOR_NODES(node, block)
+        {
+            if (node_is(node, THROWS))
+                young = is_small_allocation(node) ? node : NULL;
+            else if (node->op == IR_STORE && young && node->inputs[0] == young)
+                node->flags |= NODE_INTO_NEW;
+        }
+        young_at_end[block->order] = young;
+    }
 }

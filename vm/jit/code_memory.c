@@ -5,7 +5,6 @@
 #include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 enum { REGION_BYTES = 512 << 20, GRANULE = 64, GRANULE_COUNT = REGION_BYTES / GRANULE };
 
@@ -30,17 +29,17 @@ static struct {
     size_t used;
 } region;
 
+/* Remapping none of a shared mapping makes a second view of it. Unlike a memfd, such memory counts as anonymous to
+ * perf, which then looks its addresses up in a map. */
 bool code_memory_start(void)
 {
-    int file = memfd_create("sunda-code", MFD_CLOEXEC);
-    if (file < 0)
-        return false;
-    bool is_sized = ftruncate(file, REGION_BYTES) == 0;
-    region.executable = mmap(NULL, REGION_BYTES, PROT_READ | PROT_EXEC, MAP_SHARED, file, 0);
-    region.writable = mmap(NULL, REGION_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    close(file);
+    region.writable = mmap(NULL, REGION_BYTES, PROT_NONE, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    void *second =
+        region.writable == MAP_FAILED ? MAP_FAILED : mremap(region.writable, 0, REGION_BYTES, MREMAP_MAYMOVE);
+    region.executable = second;
     pthread_mutex_init(&region.lock, NULL);
-    return is_sized && region.executable != MAP_FAILED && region.writable != MAP_FAILED &&
+    return second != MAP_FAILED && mprotect(second, REGION_BYTES, PROT_READ | PROT_EXEC) == 0 &&
+           mprotect(region.writable, REGION_BYTES, PROT_READ | PROT_WRITE) == 0 &&
            madvise(region.writable, REGION_BYTES, MADV_DONTFORK) == 0 &&
            VECTOR_PUSH(&region.holes, ((struct run){ 0, GRANULE_COUNT }));
 }

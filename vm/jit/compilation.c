@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #include <time.h>
 
-enum { WORKSPACE_KEPT_BYTES = 512 << 10 };
+enum { WORKSPACE_KEPT_BYTES = 512 << 10, WORK_BETWEEN_CLOCKS = 4096 };
 
 static const struct pass {
     const char *name;
@@ -20,6 +20,7 @@ static const struct pass {
     { "simplifying phis", simplify_phis, true },
     { "optimising loops", optimise_loops, false },
     { "removing dead nodes", remove_dead_nodes, false },
+    { "removing card marks", remove_card_marks, false },
     { "selecting instructions", select_instructions, true },
     { "analysing liveness", analyse_liveness, false },
     { "allocating registers", allocate_registers, false },
@@ -48,6 +49,19 @@ int64_t compiler_cpu_nanos(void)
     return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
+bool compilation_may_go_on(struct compilation *c, uint32_t work)
+{
+    c->work += work;
+    if (c->used > 3 * (size_t)MEMORY_BUDGET)
+        give_up(c, "it is too large");
+    if (c->work > WORK_BETWEEN_CLOCKS) {
+        c->work = 0;
+        if (compiler_cpu_nanos() > c->deadline)
+            give_up(c, "it takes too long");
+    }
+    return !c->failure;
+}
+
 static void drop_pins(const struct pin *pins, uint32_t count)
 {
     for (uint32_t i = 0; i < count; i++)
@@ -59,6 +73,8 @@ void compilation_run(struct compilation *c)
     c->deadline = compiler_cpu_nanos() + TIME_BUDGET_MILLIS * 1000000L;
     for (const struct pass *pass = passes; pass < passes + COUNT_OF(passes) && !c->failure; pass++) {
         pass->run(c);
+        if (c->failure)
+            break;
         if (c->listing && pass->is_listed) {
             fprintf(c->listing, "after %s:\n", pass->name);
             ir_print(c, c->listing);

@@ -6,7 +6,7 @@
 /* Memory comes from a workspace that the limits below keep it well within, so allocating cannot fail. */
 enum {
     WORKSPACE_BYTES = 256 << 20,
-    MEMORY_BUDGET = 24 << 20, /* for building the graph; later passes need about as much again */
+    MEMORY_BUDGET = 24 << 20, /* for building the graph; all passes together may take three times this */
     NODE_BUDGET = 24000,
     BLOCK_BUDGET = 6000,
     TIME_BUDGET_MILLIS = 1000,
@@ -47,6 +47,7 @@ struct compilation {
     int64_t deadline;    /* of the thread's CPU clock */
     const char *failure; /* why it gave up */
     bool may_retry;
+    uint32_t work; /* since the clock was last read */
 
     LIST(struct pin) pins;
     LIST(struct assumption) assumptions;
@@ -89,6 +90,9 @@ static inline void give_up(struct compilation *c, const char *why)
 }
 
 int64_t compiler_cpu_nanos(void);
+/* For a pass's outer loops: counts about how many instructions or nodes it has handled, and gives up past the budgets.
+ */
+bool compilation_may_go_on(struct compilation *c, uint32_t work);
 /* The workspace is zeroed, and is left so. Sets `code`, or else `failure`. */
 void compilation_run(struct compilation *c);
 
@@ -98,6 +102,7 @@ void order_blocks(struct compilation *c);
 void simplify_phis(struct compilation *c);
 void optimise_loops(struct compilation *c);
 void remove_dead_nodes(struct compilation *c);
+void remove_card_marks(struct compilation *c);
 void select_instructions(struct compilation *c);
 void analyse_liveness(struct compilation *c);
 void allocate_registers(struct compilation *c);

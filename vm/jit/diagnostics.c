@@ -11,13 +11,13 @@ static struct {
     uint32_t first, last; /* the numbers of the compilations that may run */
     char *printed;        /* a part of the names of the methods to list */
     FILE *perf_map;
-    bool checks_graph, is_portable;
+    bool checks_graph, is_portable, waits;
 } tools = { .last = UINT32_MAX };
 
 static bool read_setting(char **rest)
 {
-    enum { FIRST, LAST, PRINT, PERF, CHECK, PORTABLE };
-    static char *const names[] = { "first", "last", "print", "perf", "check", "portable", NULL };
+    enum { FIRST, LAST, PRINT, PERF, CHECK, PORTABLE, WAIT };
+    static char *const names[] = { "first", "last", "print", "perf", "check", "portable", "wait", NULL };
     char *value, *end = NULL;
     int which = getsubopt(rest, names, &value);
     if (which < 0 || (which <= PRINT) != (value != NULL))
@@ -32,7 +32,7 @@ static bool read_setting(char **rest)
         AUTO_FREE char *path = format_text("/tmp/perf-%d.map", getpid());
         return path && (tools.perf_map = fopen(path, "wxe"));
     }
-    *(which == CHECK ? &tools.checks_graph : &tools.is_portable) = true;
+    *(which == CHECK ? &tools.checks_graph : which == WAIT ? &tools.waits : &tools.is_portable) = true;
     return true;
 }
 
@@ -42,14 +42,19 @@ bool diagnostics_start(void)
     AUTO_FREE char *settings = given ? strdup(given) : NULL;
     for (char *rest = settings; rest && *rest;) {
         if (!read_setting(&rest)) {
-            fprintf(
-                stderr,
-                "sunda: cannot follow SUNDA_JIT=%s; it takes first=N, last=N, print=NAME, perf, check and portable\n",
-                given);
+            fprintf(stderr,
+                    "sunda: cannot follow SUNDA_JIT=%s; it takes first=N, last=N, print=NAME, perf, check, portable "
+                    "and wait\n",
+                    given);
             return false;
         }
     }
     return true;
+}
+
+bool diagnostics_waits(const struct isolate *isolate)
+{
+    return tools.waits || (isolate->options.stress & STRESS_JIT);
 }
 
 static char *name_of(const struct method *method)

@@ -56,7 +56,7 @@ static uint64_t *find_liveness(struct compilation *c, const struct flow *flow, s
     uint32_t words = flow->words;
     uint64_t *live = NEW(c, uint64_t, (size_t)(flow->code->length + 1) * words);
     bool needs_rounds = flow->back_branches.count || flow->code->handler_count;
-    for (unsigned round = 0; round < MAX_LIVENESS_ROUNDS; round++) {
+    for (unsigned round = 0; round < MAX_LIVENESS_ROUNDS && compilation_may_go_on(c, all.count); round++) {
         bool has_changed = false;
         for (uint32_t i = all.count; i--;) {
             uint64_t set[MAX_STATE_WORDS / 64 + 1], *known_set = live + (size_t)all.items[i].bci * words;
@@ -195,7 +195,7 @@ static void find_loops(struct compilation *c, struct flow *flow)
     for (uint32_t i = 0; i < count; i++) {
         for (uint32_t j = 0; j < blocks[i]->predecessors.count; j++) {
             struct flow_block *latch = blocks[i]->predecessors.items[j];
-            if (latch->order < i)
+            if (latch->order < i || !compilation_may_go_on(c, latch->order - i))
                 continue;
             if (!blocks[i]->assigned)
                 blocks[i]->assigned = NEW(c, uint64_t, flow->words);

@@ -46,7 +46,7 @@ void jit_frame_visit(const struct frame *frame, char *base, struct ref_visitor *
 struct kept {
     const struct position *position;
     const uint8_t *values;
-    uint32_t level, block_locks, value_count;
+    uint32_t level, block_locks, value_count, entry_count; /* the last includes the blanks */
 };
 
 /* Innermost first. Returns how many there are. */
@@ -61,6 +61,7 @@ static unsigned list_kept(struct record *record, char *base, struct kept *kept)
         ASSERT(count < MAX_ACTIVATIONS);
         kept[count] = (struct kept){ .position = at, .level = level, .block_locks = record_number(record) };
         kept[count].value_count = record_number(record);
+        kept[count].entry_count = kept[count].value_count + record_number(record);
         kept[count].values = record->next;
         for (uint32_t i = 0; i < kept[count].value_count; i++)
             record_value(record, base);
@@ -91,8 +92,8 @@ static struct resumption write_frames(struct record *record, char *base, const s
             .method = method,
         };
         sp = interp_locals(fp) + 1;
-        for (uint32_t j = 1; j < kept[i].value_count; j++)
-            *--sp = record_value(record, base);
+        for (uint32_t j = 1; j < kept[i].entry_count; j++)
+            *--sp = j < kept[i].value_count ? record_value(record, base) : 0;
     }
     return (struct resumption){ sp + shift, fp + shift };
 }
@@ -119,7 +120,7 @@ struct resumption frames_enter_handler(struct thread *self, uint64_t *fp, uint64
     struct position at_handler = *catcher->position;
     at_handler.bci = (uint16_t)self->arguments[CATCH_BCI];
     catcher->position = &at_handler;
-    catcher->value_count = 1 + ((struct method *)low_pointer(at_handler.method))->prepared->local_count;
+    catcher->entry_count = 1 + ((struct method *)low_pointer(at_handler.method))->prepared->local_count;
     struct resumption resumption =
         write_frames(&record, self->base, catcher, count - (unsigned)(catcher - kept), image);
     image[--resumption.sp - fp] = exception;

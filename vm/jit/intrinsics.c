@@ -216,8 +216,8 @@ static void access_utf16(const struct use *use)
 static void check_index(const struct use *use)
 {
     struct node *index = use->arguments[0], *length = second_argument(use);
-    expect(use, TEST_GREATER_EQUAL, length, 0);
-    build_guard(use->b, test_of(TEST_BELOW, index, length), REASON_INTRINSIC);
+    build_guard(use->b, test_of(TEST_GREATER_EQUAL, length, make_constant(use->c, length->type, 0)), REASON_THROWS);
+    build_guard(use->b, test_of(TEST_BELOW, index, length), REASON_THROWS);
     finish(use, index);
 }
 
@@ -228,19 +228,57 @@ static ref clone_object(struct thread *self, ref object)
     return deref(object_clone(self, handle_new(self, object)));
 }
 
+/* Field by field, if the class is known and small. Returns NULL otherwise. */
+static struct node *clone_instance(const struct use *use, struct fact fact)
+{
+    enum { MOST_BYTES = 96 };
+    const struct shape *shape = fact.shape;
+    if (!fact.is_exact || shape->kind != SHAPE_INSTANCE || shape->instance_bytes > MOST_BYTES || shape->strength ||
+        (shape->flags & SHAPE_FINALIZABLE) || !shape_is_subtype(shape, known.Cloneable))
+        return NULL;
+    struct node *copy = build_new(use->b, make_pointer(use->c, shape));
+    /* No safepoint comes between a load and its store, and the copy is young, so references can go as plain bits. */
+    for (int32_t offset = OBJECT_HEADER_BYTES; offset < (int32_t)shape->instance_bytes; offset += sizeof(uint64_t)) {
+        struct access access = { use->arguments[0], NULL, offset, .element = 'J', .flags = NODE_PINNED };
+        struct node *bits = build_load(use->b, access);
+        access.base = copy;
+        build_access(use->b, IR_STORE, TYPE_VOID, access, bits, NULL);
+    }
+    return copy;
+}
+
+/* The helper declines nothing here. */
+static struct node *clone_array(const struct use *use, const struct shape *shape)
+{
+    struct builder *b = use->b;
+    struct node *array = use->arguments[0], *length = build_length(b, array), *zero = make_int(use->c, 0);
+    struct node *copy = build_new_array(b, build_shape_of(b, array), shape->element_shift, length);
+    if (shape->kind == SHAPE_PRIMITIVE_ARRAY)
+        move_elements(use, shape->element_shift, array, zero, copy, zero, length);
+    else
+        build_leaf_call(b, helper_array_copy, TYPE_VOID, 5, (struct node *[]){ array, zero, copy, zero, length });
+    return copy;
+}
+
+/* The array class that the call names, as far as copying goes; the verifier has seen to it that the receiver is one. */
+static const struct shape *named_array(const struct use *use)
+{
+    const struct site *site = use->call->site;
+    const struct shape *holder = use->b->scope->method->holder;
+    const char *name = site->kind == SITE_INVOKE_VIRTUAL ? constant_member_class(holder->file, site->constant) : "";
+    if (name[0] != '[')
+        return NULL;
+    return shape_primitive(name[1]) ? shape_primitive(name[1])->array : known.Object->array;
+}
+
 static void make_clone(const struct use *use)
 {
     struct node *object = use->arguments[0];
     struct fact fact = fact_sum(use->c, object);
-    if (fact.shape && fact.shape->kind == SHAPE_PRIMITIVE_ARRAY) {
-        struct node *length = build_length(use->b, object), *zero = make_int(use->c, 0);
-        struct node *copy =
-            build_new_array(use->b, make_pointer(use->c, fact.shape), fact.shape->element_shift, length);
-        move_elements(use, fact.shape->element_shift, object, zero, copy, zero, length);
-        finish(use, copy);
-        return;
-    }
-    struct node *copy = build_runtime_call(use->b, clone_object, TYPE_REF, 1, &object);
+    const struct shape *array = fact.shape && shape_is_array(fact.shape) ? fact.shape : named_array(use);
+    struct node *copy = array ? clone_array(use, array) : clone_instance(use, fact);
+    if (!copy)
+        copy = build_runtime_call(use->b, clone_object, TYPE_REF, 1, &object);
     fact_add(use->c, copy, (struct fact){ .shape = fact.shape, .is_exact = fact.is_exact, .is_not_null = true });
     finish(use, copy);
 }
@@ -275,7 +313,7 @@ static void class_is_instance(const struct use *use)
 static void class_cast(const struct use *use)
 {
     struct node *shape = build_mirrored_shape(use->b, use->arguments[0]);
-    build_guard(use->b, test_of(TEST_CASTS, use->arguments[1], shape), REASON_INTRINSIC);
+    build_guard(use->b, test_of(TEST_CASTS, use->arguments[1], shape), REASON_THROWS);
     finish(use, use->arguments[1]);
 }
 
@@ -290,6 +328,23 @@ static void class_is_hidden(const struct use *use)
     struct node *flags =
         build_immutable(use->b, build_mirrored_shape(use->b, use->arguments[0]), offsetof(struct shape, flags), 'C');
     finish(use, make_test(use->c, test_of(TEST_SOME_BITS, flags, make_int(use->c, SHAPE_HIDDEN))));
+}
+
+static void class_superclass(const struct use *use)
+{
+    struct builder *b = use->b;
+    struct node *shape = build_mirrored_shape(b, use->arguments[0]), *zero = make_int(use->c, 0);
+    struct node *access = build_immutable(b, shape, offsetof(struct shape, access), 'C');
+    struct node *super = build_immutable(b, shape, offsetof(struct shape, super), 'I');
+    struct edge *has_none = NULL;
+    build_branch(b, test_of(TEST_NO_BITS, access, make_int(use->c, ACC_INTERFACE)), 0.9F, &has_none);
+    build_branch(b, test_of(TEST_NOT_EQUAL, super, zero), 0.9F, &has_none);
+    /* Pinned, because there is a mirror only where the tests have passed. */
+    struct node *mirror = append(use->c, IR_MIRROR, TYPE_REF, 1, &super);
+    mirror->flags |= NODE_PINNED;
+    finish(use, mirror);
+    builder_merge(b, has_none, b->scope->bci);
+    finish(use, make_null(use->c));
 }
 
 static void thread_member(const struct use *use)
@@ -344,6 +399,7 @@ static const struct intrinsic {
     { "isInstance", "", class_is_instance, 0 },
     { "cast", "", class_cast, 0 },
     { "isAssignableFrom", "", class_is_assignable, 0 },
+    { "getSuperclass", "", class_superclass, 0 },
     { "isHidden", "", class_is_hidden, 0 },
     { NULL, "java/lang/Thread", NULL, 0 },
     { "currentThread", "", thread_member, offsetof(struct thread, object) },

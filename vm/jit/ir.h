@@ -31,6 +31,7 @@ enum op_flag {
 #define IR_OPS(X) \
     X(CONSTANT, FLOATS)              /* value: an int is sign-extended, a float is its bits */ \
     X(SLOT, FLOATS)                  /* value: a slot of the running isolate */ \
+    X(STATIC, FLOATS)                /* only in states: the final reference at `value` in a SLOT's mirror */ \
     X(PARAMETER, 0)                  /* value: where it is on entry */ \
     X(PHI, 0)                        /* an input for each predecessor */ \
     X(CAUGHT, KEPT)                  /* the exception, first in the second successor of a CATCH */ \
@@ -115,7 +116,8 @@ enum node_flag {
     NODE_FAULTS = 0x4,     /* deoptimises if its access faults */
     NODE_DEPENDENT = 0x8,  /* a load that is safe because of checks that it does not name */
     NODE_STABLE = 0x10,    /* an array whose elements never change once they are set */
-    NODE_IS_LIVE = 0x20,
+    NODE_INTO_NEW = 0x20,  /* a store into an object that is surely young */
+    NODE_IS_LIVE = 0x40,
 };
 
 struct node {
@@ -148,10 +150,11 @@ struct state {
     struct method *method;
     struct state *caller;
     struct state *catcher; /* the innermost, from this one out, that has a handler here or holds a lock */
+    struct state *doomed;  /* the same for when an exception is about to pass through; made when first needed */
     uint32_t bci, block_locks;
-    uint32_t value_count;
-    uint32_t visit, position; /* for walks, and 1 + its index in the code's positions */
-    struct node *values[];    /* the method's lock, the locals and then the stack; NULL where there is nothing live */
+    uint32_t value_count, blank_count; /* the second: further entries that hold nothing */
+    uint32_t visit, position;          /* for walks, and 1 + its index in the code's positions */
+    struct node *values[]; /* the method's lock, the locals and then the stack; NULL where there is nothing live */
 };
 
 struct loop {

@@ -16,6 +16,8 @@ static void print_value(const struct node *value, FILE *out)
         fprintf(out, " %" PRId64, value->value);
     else if (value->op == IR_SLOT)
         fprintf(out, " slot[%" PRId64 "]", value->value);
+    else if (value->op == IR_STATIC)
+        fprintf(out, " slot[%" PRId64 "]+%" PRId64, value->inputs[0]->value, value->value);
     else
         fprintf(out, " v%u", value->id);
 }

@@ -177,9 +177,9 @@ void analyse_liveness(struct compilation *c)
     number_nodes(c);
     FOR_BLOCKS(block, c)
     block->live_in = NEW(c, uint64_t, live_set_words(c));
-    for (uint32_t i = c->block_count; i--;)
+    for (uint32_t i = c->block_count; i-- && compilation_may_go_on(c, live_set_words(c));)
         find_live_in(c, c->blocks[i]);
     struct scan scan = { .c = c, .live = NEW(c, uint64_t, live_set_words(c)) };
-    for (uint32_t i = c->block_count; i--;)
+    for (uint32_t i = c->block_count; i-- && compilation_may_go_on(c, live_set_words(c));)
         scan_block(&scan, c->blocks[i]);
 }

@@ -196,7 +196,8 @@ static void optimise_loop(struct compilation *c, struct loop *loop)
     for (uint32_t i = loop->header->order; i <= loop->last->order; i++) {
         struct block *block = c->blocks[i];
         bool is_in_every_turn = ir_dominates(block, loop->last);
-        if (block->loop != loop || block->frequency < LEAST_SHARE * loop->header->frequency)
+        if (!compilation_may_go_on(c, 1) || block->loop != loop ||
+            block->frequency < LEAST_SHARE * loop->header->frequency)
             continue;
         FOR_NODES(node, block)
         {
@@ -211,7 +212,7 @@ static void optimise_loop(struct compilation *c, struct loop *loop)
 
 void optimise_loops(struct compilation *c)
 {
-    for (uint32_t i = 0; i < c->loops.count; i++)
+    for (uint32_t i = 0; i < c->loops.count && !c->failure; i++)
         if (!c->loops.items[i]->last->is_cold)
             optimise_loop(c, c->loops.items[i]);
 }

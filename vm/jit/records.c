@@ -7,7 +7,8 @@
 
 #include <string.h>
 
-/* A value is a number whose low bits say what the rest is. Zero is a slot of 0, and stands for nothing. */
+/* A value is a number whose low bits say what the rest is. Zero stands for nothing. After a slot comes
+ * 0, or the offset of the value in the object that the slot holds. */
 enum value_tag { IN_SLOT, NARROW_AT, WIDE_AT, NUMBER_FOLLOWS, TAG_BITS = 2 };
 
 /* Deoptimising saves them all, and nothing else does. */
@@ -49,8 +50,10 @@ static void put_value(struct compilation *c, const struct node *value)
     } else if (is_constant(value)) {
         put(c, NUMBER_FOLLOWS);
         put(c, type_is_wide(value->type) ? (uint64_t)value->value : (uint32_t)value->value);
-    } else if (value->op == IR_SLOT) {
-        put(c, (uint64_t)-value->value / sizeof(uint32_t) << TAG_BITS | IN_SLOT);
+    } else if (node_is(value, FLOATS)) {
+        bool is_static = value->op == IR_STATIC;
+        put(c, (uint64_t) - (is_static ? value->inputs[0] : value)->value / sizeof(uint32_t) << TAG_BITS | IN_SLOT);
+        put(c, is_static ? (uint64_t)value->value : 0);
     } else {
         const struct allocation *allocation = value->allocation;
         int location = allocation->current != LOCATION_NONE ? allocation->current : allocation->home;
@@ -74,8 +77,12 @@ uint32_t records_add(struct compilation *c, const struct node *node, const int16
     put(c, skipped);
     for (; state; state = state->caller) {
         put(c, state->block_locks);
-        put(c, state->value_count);
-        for (uint32_t i = 0; i < state->value_count; i++)
+        uint32_t count = state->value_count;
+        while (count > 1 && !state->values[count - 1])
+            count--;
+        put(c, count);
+        put(c, state->value_count - count + state->blank_count);
+        for (uint32_t i = 0; i < count; i++)
             put_value(c, state->values[i]);
     }
     uint32_t length = c->records.count - start;
@@ -126,12 +133,19 @@ uint64_t *record_root(struct record *record)
     return address_of(record, record_number(record));
 }
 
+static ref read_from_slot(struct record *record, char *base, slot number)
+{
+    ref object = *slot_address(base, number);
+    uint64_t offset = record_number(record);
+    return offset ? *(ref *)((char *)object_address(base, object) + offset) : object;
+}
+
 uint64_t record_value(struct record *record, char *base)
 {
     uint64_t tagged = record_number(record), rest = tagged >> TAG_BITS;
     switch (tagged & ((1 << TAG_BITS) - 1)) {
     case IN_SLOT:
-        return rest ? *slot_address(base, (slot)(-rest * sizeof(uint32_t))) : 0;
+        return rest ? read_from_slot(record, base, (slot)(-rest * sizeof(uint32_t))) : 0;
     case NARROW_AT:
         return (uint32_t)*address_of(record, rest);
     case WIDE_AT:

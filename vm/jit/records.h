@@ -3,7 +3,8 @@
  *     position, reason, saved registers
  *     the count of roots, and the location of each
  *     the count of innermost activations that have no values
- *     for each other activation, innermost first: its block locks, its count of values, and those values
+ *     for each other activation, innermost first: its block locks, its counts of values and of blanks
+ *     after them, and the values
  *
  * The saved registers lie just below the frame's own words, the lowest number first. */
 #pragma once

@@ -200,14 +200,15 @@ static bool is_hot(const struct isolate *isolate, struct method *method)
 
 void jit_method_is_hot(struct thread *self, struct method *method)
 {
-    if (is_hot(self->isolate, method) && request_call_version(self, method) && is_stressed(self->isolate))
+    if (is_hot(self->isolate, method) && request_call_version(self, method) && diagnostics_waits(self->isolate))
         queue_wait(self, method);
 }
 
 void versions_portable_is_hot(struct thread *self, struct method *method)
 {
-    if (!self->isolate->options.interpret_only)
-        request_call_version(self, method);
+    if (!self->isolate->options.interpret_only && request_call_version(self, method) &&
+        diagnostics_waits(self->isolate))
+        queue_wait(self, method);
 }
 
 /* The version to take, or NULL. Sets `is_wanted` if one should be compiled. */
@@ -237,7 +238,7 @@ const void *jit_loop_is_hot(struct thread *self, struct method *method, uint32_t
     pthread_mutex_unlock(&versions.lock);
     if (code)
         return code->body;
-    if (is_wanted && queue_add(request) && is_stressed(self->isolate))
+    if (is_wanted && queue_add(request) && diagnostics_waits(self->isolate))
         queue_wait(self, method);
     if (!is_stressed(self->isolate))
         request_call_version(self, method);

@@ -182,6 +182,8 @@ ref stack_unwind(struct thread *self, struct frame *frame, uint64_t *lowest)
 {
     if (continuation_suspend(self, frame, lowest))
         return 0;
+    /* A loop can be made of handlers alone. If this fails the isolate is dying, which is seen below. */
+    (void)!thread_poll(self);
     /* A frame's own link to its caller has the form of an anchor, so moving the anchor there drops the frame. */
     for (;; self->anchor = frame->fp) {
         *frame = caller_of(self->anchor);

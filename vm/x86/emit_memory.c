@@ -23,7 +23,7 @@ static struct operand address_of(struct emitter *e, const struct node *node, enu
 
 static void mark_card(struct emitter *e, const struct node *node, enum reg scratch)
 {
-    if (node->element != 'L' || is_constant(node->inputs[2]))
+    if (node->element != 'L' || is_constant(node->inputs[2]) || (node->flags & NODE_INTO_NEW))
         return;
     enum reg object = input_of(node, 0).base;
     bool is_field = !(node->flags & NODE_PINNED) && node->alias != alias_of_array('L');
@@ -68,7 +68,9 @@ void emit_access(struct emitter *e, const struct node *node)
     struct operand address = address_of(e, node, RAX);
     emit_may_fault(e, node);
     if (node->op == IR_LOAD) {
-        enum x86_op narrow = width == W8 ? X86_MOVSX8 : node->element == 'C' ? X86_MOVZX16 : X86_MOVSX16;
+        enum x86_op narrow = width == W8            ? (node->element == 'Z' ? X86_MOVZX8 : X86_MOVSX8)
+                             : node->element == 'C' ? X86_MOVZX16
+                                                    : X86_MOVSX16;
         asm_2(a, width < W32 ? narrow : X86_MOV, GREATER(width, W32), reg(result_of(node)), address);
         return;
     }

@@ -153,6 +153,24 @@ static void fold_load(struct node *test)
     ir_remove(load);
 }
 
+/* The mask becomes the load, so that its users stay as they are. */
+static void fold_mask(struct node *mask)
+{
+    struct node *load = mask->previous;
+    if (!load || load != mask->inputs[0] || load->op != IR_LOAD || load->use_count != 1 || load->element != 'B' ||
+        !is_constant_of(mask->inputs[1], UINT8_MAX))
+        return;
+    mask->op = IR_LOAD;
+    mask->element = 'Z';
+    mask->inputs = load->inputs;
+    mask->value = load->value;
+    mask->shift = load->shift;
+    mask->flags = load->flags;
+    mask->state = load->state;
+    mask->reason = load->reason;
+    ir_remove(load);
+}
+
 /* Only a call can make the stack deep, or keep a thread from its next poll. */
 static void drop_entry_poll(struct compilation *c)
 {
@@ -175,6 +193,8 @@ void select_instructions(struct compilation *c)
         {
             if (node->op == IR_STORE && is_constant(node->inputs[2]) && type_is_float(node->inputs[2]->type))
                 node->inputs[2] = make_reinterpret(c, node->element == 'D' ? TYPE_LONG : TYPE_INT, node->inputs[2]);
+            if (node->op == IR_AND)
+                fold_mask(node);
             if (node->op == IR_GUARD && fold_null_check(node))
                 continue;
             if (node_is(node, TESTS) && node->op != IR_SELECT && node->test < TEST_FLOAT_GREATER)

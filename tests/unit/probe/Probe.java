@@ -34,6 +34,20 @@ public class Probe {
         TimeZone.setDefault(TimeZone.getTimeZone("GMT+03:00"));
     }
 
+    static final int FACTOR = Integer.getInteger("factor", 0);
+    static final CharSequence TEXT = FACTOR == 2 ? "ab" : new StringBuilder("abc");
+
+    static int scaled(int value) {
+        return value * FACTOR + TEXT.length();
+    }
+
+    public static void constants() throws Exception {
+        long total = 0;
+        for (int i = 0; i < 20_000; i++)
+            total += (int) Probe.class.getDeclaredMethod("scaled", int.class).invoke(null, i);
+        say(total);
+    }
+
     public static void lockAndStay() throws Exception {
         synchronized ("java.home") {
             synchronized (String.class) {
