@@ -22,6 +22,16 @@ void interp_enter(struct thread *self)
         (void)!thread_grow_stack(self, (uintptr_t)(self->anchor + 2) - (prepared ? prepared->frame_bytes : 0));
 }
 
+/* The frame may be starting a handler, which should get to run. So only frames that go on piling up past the end of the
+ * stack overflow here. */
+void interp_resume(struct thread *self)
+{
+    enum { TOLERATED_BYTES = 32 << 10 };
+    uintptr_t sp = (uintptr_t)(self->anchor + 2);
+    if (thread_poll(self))
+        (void)!thread_grow_stack(self, sp < self->stack_floor - TOLERATED_BYTES ? sp : GREATER(sp, self->stack_floor));
+}
+
 const void *interp_loop(struct thread *self)
 {
     const struct interp_frame *frame = calling_frame(self);

@@ -5,6 +5,8 @@
 
 /* For a frame that holds only its arguments: prepares the method, polls, and makes room for the rest of the frame. */
 void interp_enter(struct thread *self);
+/* The poll of a frame that compiled code has handed over, perhaps before its own first poll. */
+void interp_resume(struct thread *self);
 /* At a backward branch's target. Returns NULL, or compiled code that takes over the frame. */
 const void *interp_loop(struct thread *self);
 uint64_t interp_resolve(struct thread *self, const struct site *site);

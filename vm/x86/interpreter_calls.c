@@ -62,8 +62,16 @@ static void emit_call(struct generator *g)
 
     asm_bind(a, &g->catch_exception);
     asm_push(a, reg(RAX));
+    reload_registers(a);
+    template_dispatch(g, 0);
+
+    struct label slow = { 0 };
     asm_bind(a, &g->resume);
     reload_registers(a);
+    macro_poll(a, &slow);
+    template_dispatch(g, 0);
+    asm_bind(a, &slow);
+    template_call_runtime(g, interp_resume);
     template_dispatch(g, 0);
 }
 

@@ -31,21 +31,22 @@ extern struct stubs {
      * It builds a frame (fp[0], fp[1]) and makes it thread->anchor, so the call is a safepoint at the caller's return
      * address. It unwinds if the function leaves an exception pending. */
     const void *call_runtime;
-    /* `call` it, with thread->exception set and rbp at such an anchor frame, to unwind. It returns, with rax zero and rbx,
-     * r12 and r13 kept, only if the thread was being suspended: by then the frames may have moved, and r15 changed. */
+    /* `call` it, with thread->exception set and rbp at such an anchor frame, to unwind. It returns, with rax zero and
+     * rbx, r12 and r13 kept, only if the thread was being suspended: by then the frames may have moved, and r15
+     * changed. */
     const void *unwind;
     const void *proceed; /* within it: where a thread goes on that need not be suspended after all */
-    /* As the entry of a method for call_java, with a count of bytes as its argument: has continuation_thaw put that much
-     * stack in place, and returns from the `unwind` that it was suspended in. */
+    /* As the entry of a method for call_java, with a count of bytes as its argument: has continuation_thaw put that
+     * much stack in place, and returns from the `unwind` that it was suspended in. */
     const void *thaw;
 
     const void *entries[METHOD_LINK_TO_INTERFACE + 1]; /* the first `entry` of each kind of method */
-    const void *redirect; /* the entry of a method that has a redirect */
+    const void *redirect;                              /* the entry of a method that has a redirect */
     const void *interpret;                             /* the entry of a prepared method */
     /* For building interpreted frames: the return address of one that is in a call, and where to jump, with rbp and rsp
      * set, to run the frame's current instruction. */
     const void *interpreter_return, *interpreter_resume;
-    const void *interpreter_catch; /* as interpreter_resume, but it first pushes rax */
+    const void *interpreter_catch; /* as interpreter_resume, but it pushes rax and does not poll */
     const uint8_t *interpreter_start, *interpreter_end;
 } stubs;
 
