@@ -84,7 +84,8 @@ static const struct shape *mirrored(const struct dump *dump, ref object)
 {
     if (object_shape(dump->base, object)->kind != SHAPE_MIRROR)
         return NULL;
-    const struct shape *shape = (struct shape *)(uintptr_t)*(uint32_t *)((char *)object_address(dump->base, object) + known.Class_vm_shape);
+    const struct shape *shape =
+        (struct shape *)(uintptr_t) * (uint32_t *)((char *)object_address(dump->base, object) + known.Class_vm_shape);
     return shape->kind == SHAPE_PRIMITIVE ? NULL : shape;
 }
 

@@ -9,7 +9,7 @@ struct prepared_method {
     struct site *sites;
     uint32_t site_count;
     uint32_t local_count;
-    uint32_t code_length; /* as many bytes follow the code: see method_branch_counts */
+    uint32_t code_length;                  /* as many bytes follow the code: see method_branch_counts */
     uint32_t frame_bytes;                  /* the most stack that an interpreted frame takes */
     struct reference_maps *reference_maps; /* set when first needed */
 };

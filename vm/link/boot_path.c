@@ -33,13 +33,17 @@ struct shape *boot_path_define(struct thread *self, const char *module, const ch
     AUTO_FREE char *resource = format_text("%s.class", name);
     handle resource_name = resource ? string_new(self, resource) : throw_metaspace(self);
     handle module_name = module && resource_name ? string_new(self, module) : NULL;
-    handle stream = call_static_named(self, "jdk/internal/loader/BootLoader", "findResourceAsStream", NULL, module_name, resource_name).l;
+    handle stream = call_static_named(self, "jdk/internal/loader/BootLoader", "findResourceAsStream", NULL, module_name,
+                                      resource_name)
+                        .l;
     handle array = stream ? call_virtual_named(self, stream, "readAllBytes", "()[B").l : NULL;
     if (!array)
         return NULL;
     call_virtual_named(self, stream, "close", "()V");
     AUTO_FREE uint8_t *bytes = thread_failed(self) ? NULL : array_to_bytes(self, array);
-    struct class_definition definition = { .name = name, .bytes = { bytes, array_length(self, array) }, .may_exist = true };
+    struct class_definition definition = { .name = name,
+                                           .bytes = { bytes, array_length(self, array) },
+                                           .may_exist = true };
     return bytes ? loader_define(self, &definition) : NULL;
 }
 
@@ -49,8 +53,9 @@ bool loader_append_boot_path(struct thread *self, handle path)
     if (call_virtual_named(self, loader, "hasClassPath", "()Z").z)
         call_virtual_named(self, loader, "appendClassPath", NULL, path);
     else
-        call_virtual_named(self, loader, "setClassPath", NULL,
-                           call_constructor(self, "jdk/internal/loader/URLClassPath", "(Ljava/lang/String;Z)V", path, true));
+        call_virtual_named(
+            self, loader, "setClassPath", NULL,
+            call_constructor(self, "jdk/internal/loader/URLClassPath", "(Ljava/lang/String;Z)V", path, true));
     self->isolate->linkage->has_appended_path = true;
     return !thread_failed(self);
 }

@@ -114,7 +114,8 @@ bool class_adopt_boot(struct thread *self, struct shape *shape)
     if (!shape->file || deref(mirror) != class_mirror_ref(self->base, shape))
         return true;
     if (self->isolate->options.verbose_class)
-        isolate_log(self->isolate, "class,load", "%s source: jrt:/%s", describe_class(shape).text, image_package_module(shape->package));
+        isolate_log(self->isolate, "class,load", "%s source: jrt:/%s", describe_class(shape).text,
+                    image_package_module(shape->package));
     return !jdk_wants_classes(self) || jdk_transform_boot_class(self, shape);
 }
 

@@ -32,7 +32,8 @@ static bool is_trusted(struct thread *self, const struct class_definition *defin
         return definition->lookup->flags & SHAPE_TRUSTED && strcmp(definition->lookup->package, "sun/misc") != 0 &&
                strcmp(definition->lookup->package, "sun/reflect") != 0;
     /* Another loader could answer the names in the JDK's bytes with classes that they were not written for. */
-    if (!loader_is_built_in(self, definition->loader) || !definition->name || !definition->source || strncmp(definition->source, "jrt:/", 5) != 0)
+    if (!loader_is_built_in(self, definition->loader) || !definition->name || !definition->source ||
+        strncmp(definition->source, "jrt:/", 5) != 0)
         return false;
     struct bytes original = image_read_class(definition->source + 5, definition->name);
     bool same = original.data && original.length == definition->bytes.length &&
@@ -264,7 +265,8 @@ struct shape *loader_define(struct thread *self, const struct class_definition *
     if (definition->is_hidden || !jdk_wants_classes(self))
         return define(self, definition);
     AUTO_FREE char *package = definition->name ? strndup(definition->name, package_length(definition->name)) : NULL;
-    handle base, array = jdk_transform_class(self, definition, package ? module_of_package(self, definition->loader, package) : NULL, &base);
+    handle base, array = jdk_transform_class(
+                     self, definition, package ? module_of_package(self, definition->loader, package) : NULL, &base);
     if (!array)
         return thread_failed(self) ? NULL : define(self, definition);
     AUTO_FREE uint8_t *bytes = array_to_bytes(self, array);

@@ -61,7 +61,8 @@ bool loader_is_built_in(struct thread *self, handle loader);
 struct shape *loader_record(struct thread *self, handle loader, struct shape *shape);
 /* Makes `object` live as long as the loader. */
 MUST_CHECK bool loader_keep(struct thread *self, handle loader, handle object);
-/* Defines a class from -Xbootclasspath/a, or from the patches of `module`. NULL, with nothing pending, if there is none. */
+/* Defines a class from -Xbootclasspath/a, or from the patches of `module`. NULL, with nothing pending, if there is
+ * none. */
 struct shape *boot_path_define(struct thread *self, const char *module, const char *name);
 
 /* A mirror that no one else sees yet, and publishing it. Of two threads' mirrors for one shape the first stands. */

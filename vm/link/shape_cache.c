@@ -178,8 +178,8 @@ static bool has_bytes(const struct shape *shape, const struct shape_request *req
 
 static bool has_recipe(const struct shape *shape, const struct shape_recipe *recipe)
 {
-    if (shape->original || recipe->original || shape->super != recipe->super || shape->package_mate != recipe->package_mate ||
-        (shape->flags ^ recipe->flags) & SHAPE_HIDDEN)
+    if (shape->original || recipe->original || shape->super != recipe->super ||
+        shape->package_mate != recipe->package_mate || (shape->flags ^ recipe->flags) & SHAPE_HIDDEN)
         return false;
     for (uint32_t i = 0; i < shape->interface_count; i++)
         if (shape->interfaces[i] != recipe->interfaces[i])

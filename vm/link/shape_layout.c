@@ -15,7 +15,8 @@ static const struct {
 static bool is_injected_into(unsigned index, const char *class_name)
 {
     const char *slash = strrchr(class_name, '/');
-    return slash && strcmp(slash + 1, injected[index].holder) == 0 && known_class_is_named(injected[index].holder, class_name);
+    return slash && strcmp(slash + 1, injected[index].holder) == 0 &&
+           known_class_is_named(injected[index].holder, class_name);
 }
 
 unsigned injected_field_count(const char *class_name)

@@ -91,9 +91,9 @@ void slots_close(struct shape *shape)
     struct pool *pool = pool_of(shape);
     pthread_mutex_lock(&slots.lock);
     if (!shape->original) {
- give_back(pool, shape->mirror_slot);
-    give_back(pool, shape->state_slot);
-}
+        give_back(pool, shape->mirror_slot);
+        give_back(pool, shape->state_slot);
+    }
     for (size_t i = 0; shape->slots && i < shape->slots->uses.count; i++) {
         give_back(pool, shape->slots->uses.items[i].slot);
         give_back(pool, shape->slots->uses.items[i].extra);

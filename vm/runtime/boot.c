@@ -46,10 +46,10 @@ static bool make_spare_errors(struct thread *self)
 static bool make_main_thread(struct thread *self)
 {
     handle system = call_constructor(self, "java/lang/ThreadGroup", "()V");
-    handle group = system ? call_constructor(self, "java/lang/ThreadGroup",
-                                             "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V",
-                                             system, string_new(self, "main"))
-                          : NULL;
+    handle group = system
+                       ? call_constructor(self, "java/lang/ThreadGroup", "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V",
+                                          system, string_new(self, "main"))
+                       : NULL;
     return keep_in_slot(self, SLOT_MAIN_GROUP, group) && thread_create_object(self, "main", false);
 }
 

@@ -1,7 +1,8 @@
 /* jdk.internal.vm.Continuation: stacks that can be put away in the heap, and go on later on any thread.
  *
- * A continuation's frames lie above a frame of stubs.call_java. To suspend them, C code makes a request, which is pending
- * like an exception, and returns; so by the time that stubs.unwind sees it, only generated code is on that stack. */
+ * A continuation's frames lie above a frame of stubs.call_java. To suspend them, C code makes a request, which is
+ * pending like an exception, and returns; so by the time that stubs.unwind sees it, only generated code is on that
+ * stack. */
 #pragma once
 
 #include "vm/runtime/stack.h"
@@ -12,7 +13,7 @@ struct waiter;
 struct continuation {
     struct continuation *outer;
     handle object;
-    uint64_t *anchor; /* the thread's when it was entered */
+    uint64_t *anchor;    /* the thread's when it was entered */
     uint32_t lock_count; /* likewise */
     uint32_t pins;
     bool is_virtual_thread, wants_suspension;

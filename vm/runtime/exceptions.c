@@ -115,7 +115,8 @@ static void dump_heap(struct thread *self, const char *message)
     const char *given = self->isolate->options.dump_path;
     struct stat status;
     bool is_folder = !given || (stat(given, &status) == 0 && S_ISDIR(status.st_mode));
-    AUTO_FREE char *path = is_folder ? format_text("%s%sjava_pid%d.hprof", given ? given : "", given ? "/" : "", getpid()) : strdup(given);
+    AUTO_FREE char *path =
+        is_folder ? format_text("%s%sjava_pid%d.hprof", given ? given : "", given ? "/" : "", getpid()) : strdup(given);
     if (!path)
         return;
     dprintf(STDOUT_FILENO, "java.lang.OutOfMemoryError: %s\nDumping heap to %s ...\n", message, path);

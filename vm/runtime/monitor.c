@@ -1,6 +1,6 @@
 /* A lock is light until a thread must wait for it or on it, or its owner's lock stack cannot describe it. It is then
- * inflated: a monitor stands for it until a collection finds it idle. A thread that inflates another's light lock cannot
- * know the owner, who claims the monitor when it next looks. */
+ * inflated: a monitor stands for it until a collection finds it idle. A thread that inflates another's light lock
+ * cannot know the owner, who claims the monitor when it next looks. */
 #include "vm/runtime/monitor_table.h"
 
 #include "vm/link/known.h"
@@ -352,7 +352,8 @@ void monitor_wait(struct thread *self, handle object, int64_t millis)
 
 void monitor_notify(struct thread *self, handle object, bool all)
 {
-    struct monitor *monitor = monitor_is_held(self, object) || throw_not_owner(self) ? claim_monitor(self, deref(object)) : NULL;
+    struct monitor *monitor =
+        monitor_is_held(self, object) || throw_not_owner(self) ? claim_monitor(self, deref(object)) : NULL;
     if (!monitor)
         return;
     pthread_mutex_lock(&monitor->lock);

@@ -118,7 +118,8 @@ handle array_from_bytes(struct thread *self, const void *bytes, size_t length)
 uint8_t *array_to_bytes(struct thread *self, handle array)
 {
     uint8_t *bytes = malloc((size_t)array_length(self, array) + 1);
-    return bytes ? memcpy(bytes, array_data(self, array), array_length(self, array)) : throw_out_of_memory(self, "an array's copy");
+    return bytes ? memcpy(bytes, array_data(self, array), array_length(self, array))
+                 : throw_out_of_memory(self, "an array's copy");
 }
 
 /* System.arraycopy */

@@ -8,7 +8,7 @@
 /* VirtualThread.state */
 enum { BLOCKING = 12, BLOCKED = 13, WAITING = 15, WAIT = 16, TIMED_WAITING = 17, TIMED_WAIT = 18 };
 
-#define SHARED(self, thread, name, type) FIELD(self, (handle)&(thread), known.VirtualThread_##name, _Atomic type)
+#define SHARED(self, thread, name, type) FIELD(self, (handle) & (thread), known.VirtualThread_##name, _Atomic type)
 
 void virtual_threads_start(struct thread *self)
 {

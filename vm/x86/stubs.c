@@ -217,8 +217,8 @@ static const void *generate_handle_intrinsic(enum method_kind kind)
 
 bool stubs_generate(void)
 {
-    return code_memory_start() && macros_start() && generate_call_java() && generate_unwind() && generate_call_runtime() &&
-           generate_bad_method() && generate_redirect() && interpreter_generate();
+    return code_memory_start() && macros_start() && generate_call_java() && generate_unwind() &&
+           generate_call_runtime() && generate_bad_method() && generate_redirect() && interpreter_generate();
 }
 
 bool stubs_generate_handle_intrinsics(void)
