@@ -1,6 +1,7 @@
 """`sunda run` takes the options, JARs, modules and source files that `java` takes."""
 
 import re
+import subprocess
 import zipfile
 
 import pytest
@@ -22,6 +23,10 @@ public class Echo {
             case "open" -> String.class.getDeclaredField("value").setAccessible(true);
             case "load" -> System.out.println(Class.forName(args[1]).getField("NAME").get(null));
             case "property" -> System.out.println(System.getProperty(args[1]));
+            case "quit" -> {
+                new ProcessBuilder("sh", "-c", "kill -QUIT $PPID").start().waitFor();
+                System.in.read();
+            }
             default -> { }
         }
     }
@@ -111,6 +116,16 @@ def test_an_unknown_stress_mode_is_refused(java):
 
 def test_exit_on_out_of_memory(java):
     assert java.sunda("-Xmx32m", "-XX:+ExitOnOutOfMemoryError", "-cp", "classes", "Echo", "hoard").returncode == 3
+
+
+def test_sigquit_prints_the_threads_and_goes_on(java):
+    command = [*java.sunda_command, "-cp", "classes", "Echo", "quit"]
+    with subprocess.Popen(
+        command, cwd=java.folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as process:
+        assert any("Echo.main(Echo.java:" in line for line in process.stdout)
+        process.communicate("")
+    assert process.returncode == 0
 
 
 def test_heap_dump_on_out_of_memory(java):

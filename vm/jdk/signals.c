@@ -4,6 +4,8 @@
 
 #include <errno.h>
 #include <semaphore.h>
+#include <stdio.h>
+#include <unistd.h>
 
 enum signal_action { ACTION_DEFAULT, ACTION_IGNORE, ACTION_JAVA }; /* Signal's numbers */
 
@@ -21,15 +23,31 @@ static void dispatch(struct thread *self, jint number)
     call_static_named(self, "jdk/internal/misc/Signal", "dispatch", "(I)V", number);
 }
 
+static void print_threads(struct thread *self)
+{
+    handle array =
+        call_static_named(self, "jdk/internal/vm/ThreadDumper", "dumpThreads", "(Ljava/lang/String;Z)[B", NULL, false)
+            .l;
+    AUTO_FREE uint8_t *text = array ? array_to_bytes(self, array) : NULL;
+    int length = text ? array_length(self, array) : 0;
+    thread_become_safe(self);
+    dprintf(STDOUT_FILENO, "%.*s", length, text ? (char *)text : "");
+    thread_become_managed(self);
+}
+
 static void dispatcher_body(struct thread *self, void *number)
 {
-    if (thread_create_object(self, "Signal Dispatcher", true))
+    if (!thread_create_object(self, "Signal Dispatcher", true))
+        return;
+    if ((intptr_t)number == SIGQUIT)
+        print_threads(self);
+    else
         dispatch(self, (jint)(intptr_t)number);
 }
 
 bool jdk_deliver_signal(struct isolate *isolate, int number)
 {
-    return isolate->jdk->signal_actions[number] == ACTION_JAVA &&
+    return (number == SIGQUIT || isolate->jdk->signal_actions[number] == ACTION_JAVA) &&
            thread_spawn(isolate, 0, dispatcher_body, (void *)(intptr_t)number);
 }
 
@@ -61,6 +79,8 @@ static bool relay_to(struct isolate *isolate)
     relay.receiver = isolate;
     if (!relay.is_running && sem_init(&relay.arrived, 0, 0) == 0)
         relay.is_running = pthread_create(&thread, NULL, relay_signals, NULL) == 0;
+    if (relay.is_running)
+        sigaction(SIGQUIT, &(struct sigaction){ .sa_handler = on_signal, .sa_flags = SA_RESTART }, NULL);
     bool is_running = relay.is_running;
     pthread_mutex_unlock(&relay.lock);
     return is_running;
