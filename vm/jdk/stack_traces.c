@@ -94,14 +94,6 @@ static bool is_boot_class(const struct shape *shape, const char *name)
     return shape && shape->flags & SHAPE_BOOT && strcmp(shape->name, name) == 0;
 }
 
-static bool is_call_machinery(const struct method *method)
-{
-    const struct shape *holder = method->holder;
-    return method->info->member.annotated & ANNOTATED_COMPILED_LAMBDA_FORM ||
-           (holder == known.Method && strcmp(method_name(method), "invoke") == 0) ||
-           is_boot_class(holder->super, "jdk/internal/reflect/MethodAccessorImpl");
-}
-
 static handle get_caller_class(struct thread *self)
 {
     struct stack_walk walk = stack_walk(self);
@@ -111,7 +103,7 @@ static handle get_caller_class(struct thread *self)
     if (!(walk.method->info->member.annotated & ANNOTATED_CALLER_SENSITIVE))
         return throw_new(self, INTERNAL_ERROR, "CallerSensitive annotation expected at frame 1");
     while (stack_walk_next(&walk))
-        if (!is_call_machinery(walk.method))
+        if (!method_is_call_machinery(walk.method))
             return class_mirror(self, walk.method->holder);
     return NULL;
 }

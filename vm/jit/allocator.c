@@ -43,6 +43,7 @@ static uint32_t registers_for(const struct node *value)
 
 static void file_add(struct register_file *file, unsigned number, struct node *value, bool is_dirty)
 {
+    ASSERT(number < REG_COUNT);
     file->values[number] = value;
     file->used |= REG_BIT(number);
     file->dirty = (file->dirty & ~REG_BIT(number)) | (uint32_t)is_dirty << number;
@@ -50,9 +51,9 @@ static void file_add(struct register_file *file, unsigned number, struct node *v
 
 static int file_find(const struct register_file *file, const struct node *value)
 {
-    FOR_REGISTERS(number, file->used & registers_for(value))
-    if (file->values[number] == value)
-        return (int)number;
+    FOR_REGISTERS (number, file->used & registers_for(value))
+        if (file->values[number] == value)
+            return (int)number;
     return LOCATION_NONE;
 }
 
@@ -64,6 +65,7 @@ static void occupy(struct allocator *a, unsigned number, struct node *value, boo
 
 static void vacate(struct allocator *a, unsigned number)
 {
+    ASSERT(number < REG_COUNT && a->file.values[number]);
     a->file.values[number]->allocation->current = LOCATION_NONE;
     a->file.used &= ~REG_BIT(number);
     a->file.dirty &= ~REG_BIT(number);
@@ -71,10 +73,10 @@ static void vacate(struct allocator *a, unsigned number)
 
 static void adopt_file(struct allocator *a, const struct register_file *file)
 {
-    FOR_REGISTERS(number, a->file.used)
-    vacate(a, number);
-    FOR_REGISTERS(number, file->used)
-    occupy(a, number, file->values[number], file->dirty & REG_BIT(number));
+    FOR_REGISTERS (number, a->file.used)
+        vacate(a, number);
+    FOR_REGISTERS (number, file->used)
+        occupy(a, number, file->values[number], file->dirty & REG_BIT(number));
 }
 
 static struct register_file *copy_file(struct allocator *a, const struct register_file *file)
@@ -227,8 +229,7 @@ static unsigned take_register(struct allocator *a, uint32_t allowed, int preferr
         return is_among(preferred, free) ? (unsigned)preferred : first_free(free);
     unsigned victim = 0;
     uint64_t best = 0;
-    FOR_REGISTERS(number, allowed)
-    {
+    FOR_REGISTERS (number, allowed) {
         uint64_t distance = next_use(a, a->file.values[number]) - a->position + 1;
         uint64_t score = distance * (a->file.dirty & REG_BIT(number) ? 2 : 3);
         if (score >= best) {
@@ -272,8 +273,7 @@ static void write_record(struct allocator *a, struct node *node)
     bool is_safepoint = node_is(node, THROWS);
     for (uint32_t word = 0; is_safepoint && word < live_set_words(a->c); word++) {
         uint64_t roots = a->live[word] & a->references[word];
-        FOR_SET(bit, &roots, 1)
-        {
+        FOR_SET (bit, &roots, 1) {
             const struct allocation *value = a->c->live_values.items[word * 64 + bit]->allocation;
             if (value->current != LOCATION_NONE)
                 PUSH(a->c, a->roots, value->current);
@@ -303,8 +303,7 @@ static void allocate_call(struct allocator *a, struct node *node)
         if (node->inputs[i])
             add_parallel(a, node->inputs[i], machine_call_register(node, i));
     bury(a, node->allocation->deaths);
-    FOR_REGISTERS(number, a->file.used & ~machine_call_keeps(node))
-    {
+    FOR_REGISTERS (number, a->file.used & ~machine_call_keeps(node)) {
         clean(a, number);
         vacate(a, number);
     }
@@ -332,8 +331,8 @@ static bool can_stay(const struct allocator *a, const struct node *input, char l
 static uint32_t place_inputs(struct allocator *a, struct node *node, struct constraints constraints)
 {
     uint32_t taken = constraints.changes;
-    FOR_REGISTERS(number, a->file.used & constraints.changes)
-    move_aside(a, number, ~taken);
+    FOR_REGISTERS (number, a->file.used & constraints.changes)
+        move_aside(a, number, ~taken);
     for (unsigned i = 0; i < node->input_count; i++)
         if (is_among(location_of(node->inputs[i]), ALL_REGISTERS))
             taken |= REG_BIT(location_of(node->inputs[i]));
@@ -417,21 +416,20 @@ static void resolve_edge(struct allocator *a, const struct block *block, unsigne
     if (a->c->failure)
         return;
     adopt_file(a, block->predecessors[index]->exit);
-    FOR_REGISTERS(number, wanted->used)
-    {
+    FOR_REGISTERS (number, wanted->used) {
         struct node *value = wanted->values[number];
         if (value->op == IR_PHI && value->block == block)
             continue;
         add_parallel(a, value, (int)number);
-        if (value->allocation->current != LOCATION_NONE && (wanted->dirty & REG_BIT(number)))
+        if (is_among(value->allocation->current, ALL_REGISTERS) && is_among((int)number, wanted->dirty))
             stay_dirty |= REG_BIT(value->allocation->current);
     }
-    FOR_REGISTERS(number, a->file.dirty & ~stay_dirty)
-    if (is_live_in(block, a->file.values[number]))
-        clean(a, number);
-    FOR_PHIS(phi, block)
-    add_parallel(a, phi->inputs[index],
-                 phi->allocation->result != LOCATION_NONE ? phi->allocation->result : home_of(a, phi));
+    FOR_REGISTERS (number, a->file.dirty & ~stay_dirty)
+        if (is_live_in(block, a->file.values[number]))
+            clean(a, number);
+    FOR_PHIS (phi, block)
+        add_parallel(a, phi->inputs[index],
+                     phi->allocation->result != LOCATION_NONE ? phi->allocation->result : home_of(a, phi));
     resolve_parallel(a);
     hand_over_moves(a, block->predecessors[index]->last);
 }
@@ -474,18 +472,17 @@ static void plan_merge(struct allocator *a, struct block *block)
         if (block->predecessors[i]->frequency > block->predecessors[index]->frequency)
             index = i;
     const struct block *chief = block->predecessors[index];
-    FOR_REGISTERS(number, chief->exit->used)
-    if (is_live_in(block, chief->exit->values[number]))
-        keep_if_worthwhile(a, block, chief, number);
-    FOR_PHIS(phi, block)
-    {
+    FOR_REGISTERS (number, chief->exit->used)
+        if (is_live_in(block, chief->exit->values[number]))
+            keep_if_worthwhile(a, block, chief, number);
+    FOR_PHIS (phi, block) {
         int found = file_find(chief->exit, phi->inputs[index]);
         if (is_among(found, ~block->entry->used))
             give_register(block->entry, phi, found, true, true);
     }
-    FOR_PHIS(phi, block)
-    if (phi->allocation->result == LOCATION_NONE && next_use(a, phi) <= a->next_call[block->order])
-        give_register(block->entry, phi, LOCATION_NONE, true, true);
+    FOR_PHIS (phi, block)
+        if (phi->allocation->result == LOCATION_NONE && next_use(a, phi) <= a->next_call[block->order])
+            give_register(block->entry, phi, LOCATION_NONE, true, true);
 }
 
 struct candidate {
@@ -506,14 +503,12 @@ static struct candidate *find_candidates(struct allocator *a, const struct block
     const struct loop *loop = header->loop;
     uint32_t horizon = loop->first_call ? loop->first_call : block_end(loop->last);
     LIST(struct candidate) found = { 0 };
-    FOR_PHIS(phi, header)
-    {
+    FOR_PHIS (phi, header) {
         uint32_t first_use = first_use_from(phi, a->position);
         if (first_use <= horizon || !loop->first_call)
             PUSH(a->c, found, ((struct candidate){ phi, loop->first_call || first_use > horizon ? first_use : 0 }));
     }
-    FOR_SET(bit, header->live_in, live_set_words(a->c))
-    {
+    FOR_SET (bit, header->live_in, live_set_words(a->c)) {
         struct node *value = a->c->live_values.items[bit];
         if (first_use_from(value, a->position) <= horizon)
             PUSH(a->c, found, ((struct candidate){ value, first_use_from(value, a->position) }));
@@ -542,9 +537,9 @@ static void plan_loop(struct allocator *a, struct block *header)
         uint32_t set = i ? FLOAT_REGISTERS : INTEGER_REGISTERS;
         roomy |= loop->pressure[i] + SPARE_REGISTERS < (uint32_t)__builtin_popcount(set) ? set : 0;
     }
-    FOR_REGISTERS(number, before->used & roomy)
-    if (is_live_in(header, before->values[number]))
-        file_add(header->entry, number, before->values[number], before->dirty & REG_BIT(number));
+    FOR_REGISTERS (number, before->used & roomy)
+        if (is_live_in(header, before->values[number]))
+            file_add(header->entry, number, before->values[number], before->dirty & REG_BIT(number));
     const struct candidate *candidates = find_candidates(a, header, &count);
     /* First those that can stay where they are. */
     for (unsigned round = 0; round < 2; round++) {
@@ -567,9 +562,9 @@ static void enter_block(struct allocator *a, struct block *block)
     memcpy(a->live, block->live_in, live_set_words(a->c) * sizeof *a->live);
     if (block->predecessor_count == 1) {
         adopt_file(a, block->predecessors[0]->exit);
-        FOR_REGISTERS(number, a->file.used)
-        if (!is_live_in(block, a->file.values[number]))
-            vacate(a, number);
+        FOR_REGISTERS (number, a->file.used)
+            if (!is_live_in(block, a->file.values[number]))
+                vacate(a, number);
     } else if (block->predecessor_count) {
         bool is_header = block_is_header(block);
         block->entry = NEW(a->c, struct register_file, 1);
@@ -577,16 +572,15 @@ static void enter_block(struct allocator *a, struct block *block)
         for (uint32_t i = 0; i < (is_header ? 1 : block->predecessor_count); i++)
             resolve_edge(a, block, i);
         adopt_file(a, block->entry);
-        FOR_PHIS(phi, block)
-        set_add(a->live, phi->allocation->bit);
+        FOR_PHIS (phi, block)
+            set_add(a->live, phi->allocation->bit);
     }
 }
 
 static void allocate_block(struct allocator *a, struct block *block)
 {
     enter_block(a, block);
-    FOR_NODES(node, block)
-    {
+    FOR_NODES (node, block) {
         a->position = node->allocation->position;
         if (!compilation_may_go_on(a->c, 1))
             return;
@@ -616,9 +610,9 @@ static void find_next_calls(struct allocator *a)
             if (!likeliest || block->successors[j]->frequency > likeliest->frequency)
                 likeliest = block->successors[j];
         a->next_call[i] = likeliest && likeliest->order > i ? a->next_call[likeliest->order] : NEVER;
-        FOR_NODES_BACKWARDS(node, block)
-        if (node_is(node, CALLS))
-            a->next_call[i] = node->allocation->position;
+        FOR_NODES_BACKWARDS (node, block)
+            if (node_is(node, CALLS))
+                a->next_call[i] = node->allocation->position;
     }
 }
 

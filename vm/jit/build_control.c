@@ -323,8 +323,7 @@ static void close_loop(struct builder *b, const struct target *target, uint32_t 
     struct block *header = target->header;
     if (!target->back_edges) {
         header->loop = NULL;
-        FOR_NODES(node, header)
-        {
+        FOR_NODES (node, header) {
             if (node->op == IR_PHI)
                 node->input_count = 1;
             else if (node->op == IR_POLL)

@@ -46,10 +46,8 @@ void simplify_phis(struct compilation *c)
     unsigned rounds = 0;
     for (bool has_changed = true; has_changed && compilation_may_go_on(c, c->block_count); rounds++) {
         has_changed = false;
-        FOR_BLOCKS(block, c)
-        {
-            FOR_PHIS(phi, block)
-            {
+        FOR_BLOCKS (block, c) {
+            FOR_PHIS (phi, block) {
                 struct node *only = only_input(phi);
                 if (only)
                     replace_phi(phi, only);
@@ -60,12 +58,10 @@ void simplify_phis(struct compilation *c)
     if (rounds == 1)
         return;
     c->visit++;
-    FOR_BLOCKS(block, c)
-    {
+    FOR_BLOCKS (block, c) {
         if (block_is_header(block))
             follow_in_states(c, block->loop->entry_state);
-        FOR_NODES(node, block)
-        {
+        FOR_NODES (node, block) {
             for (unsigned i = 0; i < node->input_count; i++)
                 follow(&node->inputs[i]);
             follow_in_states(c, node->state);
@@ -97,10 +93,10 @@ static void mark_use(struct marker *marker, struct node *value)
 void remove_dead_nodes(struct compilation *c)
 {
     struct marker marker = { NEW(c, struct node *, c->node_count), 0 };
-    FOR_BLOCKS(block, c)
-    FOR_NODES(node, block)
-    if (node_is(node, KEPT) || (node->flags & NODE_FAULTS))
-        mark(&marker, node);
+    FOR_BLOCKS (block, c)
+        FOR_NODES (node, block)
+            if (node_is(node, KEPT) || (node->flags & NODE_FAULTS))
+                mark(&marker, node);
     c->visit++;
     while (marker.count) {
         const struct node *node = marker.pending[--marker.count];
@@ -112,10 +108,10 @@ void remove_dead_nodes(struct compilation *c)
                 mark_use(&marker, state->values[i]);
         }
     }
-    FOR_BLOCKS(block, c)
-    FOR_NODES(node, block)
-    if (!(node->flags & NODE_IS_LIVE))
-        ir_remove(node);
+    FOR_BLOCKS (block, c)
+        FOR_NODES (node, block)
+            if (!(node->flags & NODE_IS_LIVE))
+                ir_remove(node);
 }
 
 /* Registering a finalizable object runs Java code, during which it may grow old. */
@@ -130,13 +126,11 @@ static bool is_small_allocation(const struct node *node)
 void remove_card_marks(struct compilation *c)
 {
     const struct node **young_at_end = NEW(c, const struct node *, c->block_count);
-    FOR_BLOCKS(block, c)
-    {
+    FOR_BLOCKS (block, c) {
         const struct node *young = block->predecessor_count ? young_at_end[block->predecessors[0]->order] : NULL;
         for (uint32_t i = 1; i < block->predecessor_count; i++)
             young = young == young_at_end[block->predecessors[i]->order] ? young : NULL;
-        FOR_NODES(node, block)
-        {
+        FOR_NODES (node, block) {
             if (node_is(node, THROWS))
                 young = is_small_allocation(node) ? node : NULL;
             else if (node->op == IR_STORE && young && node->inputs[0] == young)

@@ -4,6 +4,7 @@
 #include "vm/jit/helpers.h"
 #include "vm/link/class.h"
 #include "vm/runtime/objects.h"
+#include "vm/runtime/stack.h"
 #include "vm/x86/machine.h"
 
 struct use {
@@ -233,8 +234,8 @@ static struct node *clone_instance(const struct use *use, struct fact fact)
 {
     enum { MOST_BYTES = 96 };
     const struct shape *shape = fact.shape;
-    if (!fact.is_exact || shape->kind != SHAPE_INSTANCE || shape->instance_bytes > MOST_BYTES || shape->strength ||
-        (shape->flags & SHAPE_FINALIZABLE) || !shape_is_subtype(shape, known.Cloneable))
+    if (!shape || !fact.is_exact || shape->kind != SHAPE_INSTANCE || shape->instance_bytes > MOST_BYTES ||
+        shape->strength || (shape->flags & SHAPE_FINALIZABLE) || !shape_is_subtype(shape, known.Cloneable))
         return NULL;
     struct node *copy = build_new(use->b, make_pointer(use->c, shape));
     /* No safepoint comes between a load and its store, and the copy is young, so references can go as plain bits. */
@@ -347,6 +348,16 @@ static void class_superclass(const struct use *use)
     finish(use, make_null(use->c));
 }
 
+/* Known only if the method that asks has been inlined into its caller. */
+static void caller_class(const struct use *use)
+{
+    const struct scope *scope = use->b->scope, *caller = scope->caller;
+    while (caller && method_is_call_machinery(caller->method))
+        caller = caller->caller;
+    if (caller && (scope->method->info->member.annotated & ANNOTATED_CALLER_SENSITIVE))
+        finish(use, make_class(use->c, shape_class(caller->method->holder)));
+}
+
 static void thread_member(const struct use *use)
 {
     struct access access = { .offset = (int32_t)use->detail, .element = 'L', .alias = ALIAS_FIRST_FIELD };
@@ -414,6 +425,8 @@ static const struct intrinsic {
     { NULL, "java/lang/reflect/Array", NULL, 0 },
     { "newArray", "", new_array_of_class, 0 },
     { "getLength", "", length_of_array, 0 },
+    { NULL, "jdk/internal/reflect/Reflection", NULL, 0 },
+    { "getCallerClass", "", caller_class, 0 },
     { NULL, "java/lang/invoke/MethodHandleImpl", NULL, 0 },
     { "isCompileConstant", "", is_compile_constant, 0 },
     { "profileBoolean", "", first_argument, 0 },

@@ -106,11 +106,9 @@ static void check_use(const struct node *user, const struct block *block, const 
 
 void ir_check(const struct compilation *c)
 {
-    FOR_BLOCKS(block, c)
-    {
+    FOR_BLOCKS (block, c) {
         ASSERT(node_is(block->last, ENDS));
-        FOR_NODES(node, block)
-        {
+        FOR_NODES (node, block) {
             ASSERT(node->block == block && (node->op != IR_PHI || node->input_count == block->predecessor_count));
             for (unsigned i = 0; i < node->input_count; i++)
                 check_use(node, node->op == IR_PHI ? block->predecessors[i] : block, node->inputs[i]);

@@ -61,14 +61,13 @@ static void print_node(const struct node *node, FILE *out)
 
 void ir_print(const struct compilation *c, FILE *out)
 {
-    FOR_BLOCKS(block, c)
-    {
+    FOR_BLOCKS (block, c) {
         fprintf(out, "  b%u: frequency %.3g%s%s", block->id, block->frequency, block->is_cold ? ", cold" : "",
                 block_is_header(block) ? ", loop" : "");
         for (uint32_t i = 0; i < block->predecessor_count; i++)
             fprintf(out, "%s b%u", i ? "" : ", from", block->predecessors[i]->id);
         fputc('\n', out);
-        FOR_NODES(node, block)
-        print_node(node, out);
+        FOR_NODES (node, block)
+            print_node(node, out);
     }
 }

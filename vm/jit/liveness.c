@@ -16,10 +16,8 @@ struct scan {
 static void number_nodes(struct compilation *c)
 {
     uint32_t position = 0;
-    FOR_BLOCKS(block, c)
-    {
-        FOR_NODES(node, block)
-        {
+    FOR_BLOCKS (block, c) {
+        FOR_NODES (node, block) {
             struct allocation *allocation =
                 compilation_alloc(c, sizeof *allocation + node->input_count * sizeof(int16_t));
             allocation->position = allocation->last_position = ++position;
@@ -58,8 +56,8 @@ static void find_live_out(const struct compilation *c, const struct block *block
         for (uint32_t word = 0; word < words; word++)
             live[word] |= successor->live_in[word];
         unsigned index = predecessor_index(successor, block);
-        FOR_PHIS(phi, successor)
-        add_live(live, phi->inputs[index]);
+        FOR_PHIS (phi, successor)
+            add_live(live, phi->inputs[index]);
     }
 }
 
@@ -70,8 +68,7 @@ static void find_live_in(struct compilation *c, struct block *block)
     uint64_t *live = block->live_in;
     find_live_out(c, block, live);
     c->visit++;
-    FOR_NODES_BACKWARDS(node, block)
-    {
+    FOR_NODES_BACKWARDS (node, block) {
         if (node->type != TYPE_VOID)
             set_remove(live, node->allocation->bit);
         for (unsigned i = 0; node->op != IR_PHI && i < node->input_count; i++)
@@ -149,16 +146,14 @@ static void scan_block(struct scan *scan, struct block *block)
     struct compilation *c = scan->c;
     find_live_out(c, block, scan->live);
     scan->pressure[0] = scan->pressure[1] = 0;
-    FOR_SET(bit, scan->live, live_set_words(c))
-    {
+    FOR_SET (bit, scan->live, live_set_words(c)) {
         const struct node *value = c->live_values.items[bit];
         value->allocation->last_position = GREATER(value->allocation->last_position, block_end(block));
         scan->pressure[type_is_float(value->type)]++;
     }
     if (block->last->op == IR_JUMP) {
         unsigned index = predecessor_index(block->successors[0], block);
-        FOR_PHIS(phi, block->successors[0])
-        {
+        FOR_PHIS (phi, block->successors[0]) {
             struct node *input = phi->inputs[index];
             phi->allocation->last_position = GREATER(phi->allocation->last_position, block_end(block));
             note_use(scan, input, block->last);
@@ -167,16 +162,16 @@ static void scan_block(struct scan *scan, struct block *block)
         }
     }
     c->visit++;
-    FOR_NODES_BACKWARDS(node, block)
-    if (node->op != IR_PHI)
-        scan_node(scan, node);
+    FOR_NODES_BACKWARDS (node, block)
+        if (node->op != IR_PHI)
+            scan_node(scan, node);
 }
 
 void analyse_liveness(struct compilation *c)
 {
     number_nodes(c);
-    FOR_BLOCKS(block, c)
-    block->live_in = NEW(c, uint64_t, live_set_words(c));
+    FOR_BLOCKS (block, c)
+        block->live_in = NEW(c, uint64_t, live_set_words(c));
     for (uint32_t i = c->block_count; i-- && compilation_may_go_on(c, live_set_words(c));)
         find_live_in(c, c->blocks[i]);
     struct scan scan = { .c = c, .live = NEW(c, uint64_t, live_set_words(c)) };

@@ -199,8 +199,7 @@ static void optimise_loop(struct compilation *c, struct loop *loop)
         if (!compilation_may_go_on(c, 1) || block->loop != loop ||
             block->frequency < LEAST_SHARE * loop->header->frequency)
             continue;
-        FOR_NODES(node, block)
-        {
+        FOR_NODES (node, block) {
             if (can_hoist(&h, node, is_in_every_turn))
                 hoist(&h, node);
             else if (node->op == IR_GUARD)

@@ -34,9 +34,9 @@ static struct {
 /* One isolate at a time has any one thing compiled; the others may well be able to use the result. */
 static struct entry *find(const struct request *request)
 {
-    FOR_ENTRIES(entry)
-    if (entry->request.method == request->method && entry->request.loop_bci == request->loop_bci)
-        return entry;
+    FOR_ENTRIES (entry)
+        if (entry->request.method == request->method && entry->request.loop_bci == request->loop_bci)
+            return entry;
     return NULL;
 }
 
@@ -49,8 +49,8 @@ static void remove_entry(struct entry *entry)
 static uint32_t count_for(const struct isolate *isolate, const struct method *method)
 {
     uint32_t count = 0;
-    FOR_ENTRIES(entry)
-    count += entry->request.isolate == isolate && (!method || entry->request.method == method);
+    FOR_ENTRIES (entry)
+        count += entry->request.isolate == isolate && (!method || entry->request.method == method);
     return count;
 }
 
@@ -75,8 +75,7 @@ static struct entry *choose(void)
 {
     struct entry *best = NULL;
     uintptr_t best_turn = 0;
-    FOR_ENTRIES(entry)
-    {
+    FOR_ENTRIES (entry) {
         uintptr_t turn = (uintptr_t)entry->request.isolate - (uintptr_t)queue.last_served - 1;
         if (!entry->is_running &&
             (!best || turn < best_turn || (turn == best_turn && entry->urgency > best->urgency))) {

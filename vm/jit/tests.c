@@ -69,20 +69,18 @@ static struct test float_test(enum ir_test kind, const struct node *compare)
 static bool unwrap(struct compilation *c, struct test *test)
 {
     struct node *left = test->left, *right = test->right;
-    bool is_zero = is_constant_of(right, 0), is_equal = test->kind == TEST_EQUAL;
+    bool is_zero = is_constant_of(right, 0), is_equal = test->kind == TEST_EQUAL, equates = is_equality(test->kind);
     if (left->op == IR_COMPARE && is_zero && test->kind < TEST_BELOW) {
         *test = left->inputs[0]->type == TYPE_LONG ? test_of(test->kind, left->inputs[0], left->inputs[1])
                                                    : float_test(test->kind, left);
     } else if (left->op == IR_CONVERT && left->type == TYPE_LONG && left->inputs[0]->type == TYPE_INT &&
                is_constant(right) && right->value == (int32_t)right->value && test->kind < TEST_BELOW) {
         *test = test_of(test->kind, left->inputs[0], make_int(c, right->value));
-    } else if (!is_equality(test->kind)) {
-        return false;
-    } else if (left->op == IR_TEST && (is_zero || is_constant_of(right, 1))) {
+    } else if (equates && left->op == IR_TEST && (is_zero || is_constant_of(right, 1))) {
         *test = (struct test){ left->test ^ (is_equal == is_zero), left->inputs[0], left->inputs[1], left->shape };
-    } else if (left->op == IR_AND && is_zero) {
+    } else if (equates && left->op == IR_AND && is_zero) {
         *test = test_of(is_equal ? TEST_NO_BITS : TEST_SOME_BITS, left->inputs[0], left->inputs[1]);
-    } else if (left->op == IR_MIRROR && (right->op == IR_MIRROR || constant_class(right))) {
+    } else if (equates && left->op == IR_MIRROR && (right->op == IR_MIRROR || constant_class(right))) {
         right = right->op == IR_MIRROR ? right->inputs[0] : make_pointer(c, constant_class(right));
         *test = test_of(test->kind, left->inputs[0], right);
     } else {

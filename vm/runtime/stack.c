@@ -94,6 +94,14 @@ bool method_is_hidden(const struct method *method)
     return method->holder->flags & SHAPE_HIDDEN || method->info->member.annotated & ANNOTATED_HIDDEN;
 }
 
+bool method_is_call_machinery(const struct method *method)
+{
+    const struct shape *holder = method->holder, *super = holder->super;
+    return method->info->member.annotated & ANNOTATED_COMPILED_LAMBDA_FORM ||
+           (holder == known.Method && strcmp(method_name(method), "invoke") == 0) ||
+           (super && super->flags & SHAPE_BOOT && strcmp(super->name, "jdk/internal/reflect/MethodAccessorImpl") == 0);
+}
+
 void stack_print(const struct thread *thread)
 {
     struct stack_walk walk = stack_walk(thread);

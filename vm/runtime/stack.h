@@ -41,6 +41,8 @@ bool stack_walk_next(struct stack_walk *walk);
 
 /* Left out of stack traces: a method of a hidden class, or one annotated @Hidden. */
 bool method_is_hidden(const struct method *method);
+/* Passed over when looking for a method's caller: the frames of reflection and of method handles. */
+bool method_is_call_machinery(const struct method *method);
 
 /* Finds where the pending exception is handled, dropping frames and their locks on the way, and returns what rax holds
  * there. If Java code does not handle it, that is stubs.call_java_unwind, and it stays pending. If what is pending is a

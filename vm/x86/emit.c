@@ -252,8 +252,7 @@ static const struct block **lay_out(struct compilation *c)
 {
     const struct block **layout = NEW(c, const struct block *, c->block_count + 1), **next = layout;
     for (unsigned is_cold = 0; is_cold < 2; is_cold++) {
-        FOR_BLOCKS(block, c)
-        {
+        FOR_BLOCKS (block, c) {
             if (block->is_cold != is_cold)
                 continue;
             if (!is_empty(block) && !(block_is_header(block) && is_rotated(block->loop)))
@@ -275,8 +274,8 @@ static void emit_blocks(struct emitter *e)
         loop = own;
         e->follower = block[1];
         asm_bind(e->a, &e->labels[(*block)->order]);
-        FOR_NODES(node, *block)
-        emit_node(e, node);
+        FOR_NODES (node, *block)
+            emit_node(e, node);
     }
 }
 

@@ -9,7 +9,7 @@ static bool is_register(struct operand operand, enum reg number)
 
 static enum x86_op instruction_for(const struct node *node)
 {
-    static const uint8_t integers[] = {
+    static const uint8_t integers[IR_UNREACHABLE + 1] = {
         [IR_ADD] = X86_ADD,
         [IR_SUB] = X86_SUB,
         [IR_MUL] = X86_IMUL,
@@ -26,7 +26,7 @@ static enum x86_op instruction_for(const struct node *node)
         [IR_TRAILING_ZEROS] = X86_TZCNT,
         [IR_REVERSE_BYTES] = X86_BSWAP,
     };
-    static const uint8_t floats[] = {
+    static const uint8_t floats[IR_UNREACHABLE + 1] = {
         [IR_ADD] = X86_FADD, [IR_SUB] = X86_FSUB, [IR_MUL] = X86_FMUL, [IR_DIV] = X86_FDIV
     };
     return type_is_float(node->type) ? floats[node->op] : integers[node->op];

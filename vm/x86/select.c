@@ -174,23 +174,21 @@ static void fold_mask(struct node *mask)
 /* Only a call can make the stack deep, or keep a thread from its next poll. */
 static void drop_entry_poll(struct compilation *c)
 {
-    FOR_BLOCKS(block, c)
-    FOR_NODES(node, block)
-    if (node->op == IR_CALL)
-        return;
-    FOR_NODES(node, c->entry)
-    if (node->op == IR_POLL)
-        ir_remove(node);
+    FOR_BLOCKS (block, c)
+        FOR_NODES (node, block)
+            if (node->op == IR_CALL)
+                return;
+    FOR_NODES (node, c->entry)
+        if (node->op == IR_POLL)
+            ir_remove(node);
 }
 
 void select_instructions(struct compilation *c)
 {
     drop_entry_poll(c);
-    FOR_BLOCKS(block, c)
-    {
+    FOR_BLOCKS (block, c) {
         c->block = block;
-        FOR_NODES(node, block)
-        {
+        FOR_NODES (node, block) {
             if (node->op == IR_STORE && is_constant(node->inputs[2]) && type_is_float(node->inputs[2]->type))
                 node->inputs[2] = make_reinterpret(c, node->element == 'D' ? TYPE_LONG : TYPE_INT, node->inputs[2]);
             if (node->op == IR_AND)

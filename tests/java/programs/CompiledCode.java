@@ -218,7 +218,8 @@ public class CompiledCode {
             text.hashCode(), text.indexOf('o'), text.indexOf("own"), text.compareTo("fox"), Arrays.hashCode(strings),
             Arrays.hashCode(text.getBytes(StandardCharsets.UTF_8)), new String(text.toCharArray()).hashCode(),
             Arrays.mismatch(text.toCharArray(), "own fox jumped".toCharArray()), Arrays.copyOf(strings, 3).length,
-            node.copy().next == node.next ? 1 : 0, Runnable.class.getSuperclass() == null ? 1 : 0
+            node.copy().next == node.next ? 1 : 0, Runnable.class.getSuperclass() == null ? 1 : 0,
+            MethodHandles.lookup().lookupClass().getName().hashCode()
         });
     }
 
