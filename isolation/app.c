@@ -2,6 +2,7 @@
 #include "isolation/app.h"
 #include "isolation/descriptors.h"
 #include "isolation/environment.h"
+#include "isolation/sandbox/guards.h"
 #include "isolation/supervisor.h"
 #include "isolation/template.h"
 #include "vm/heap/heap.h"
@@ -33,6 +34,8 @@ static bool fail(struct isolation_error *error, const char *format, ...)
 
 bool isolation_start(struct isolation_error *error)
 {
+    if (!sandbox_start())
+        return fail(error, "out of memory");
     AUTO_FREE char *problem = vm_start();
     if (problem)
         return fail(error, "%s", problem);
@@ -107,9 +110,12 @@ static void attend(struct thread *self)
     }
 }
 
-static const struct isolate_hooks app_hooks = {
-    .dying = dying, .ended = ended, .entered_main = entered_main, .attend = attend, .opened_library = own_libraries_add
-};
+static const struct isolate_hooks app_hooks = { .dying = dying,
+                                                .ended = ended,
+                                                .entered_main = entered_main,
+                                                .attend = attend,
+                                                .admit_to_jdk = guards_admit_to_jdk,
+                                                .opened_library = own_libraries_add };
 
 void app_send_errand(struct app *app, enum errand errand)
 {
@@ -139,7 +145,10 @@ static bool read_options(const struct app_spec *spec, char **environment, const 
         !options_set_property(options, "java.io.tmpdir", spec->temporary_directory))
         return fail(error, "out of memory");
     const char *problem = options_parse_hosted(options, &command);
-    return !problem || fail(error, "%s", problem);
+    if (problem)
+        return fail(error, "%s", problem);
+    const char *option = spec->permissions.grants & GRANT_INTERNALS ? NULL : guards_find_internal_option(options);
+    return !option || fail(error, "%s is refused by the sandbox: the tenant needs the \"internals\" grant", option);
 }
 
 static bool create_isolate(struct app *app, const struct app_spec *spec, struct isolation_error *error)
@@ -148,7 +157,7 @@ static bool create_isolate(struct app *app, const struct app_spec *spec, struct 
     if (!directory)
         return fail(error, "cannot use the working directory %s: %s", spec->work_directory, strerrordesc_np(errno));
     char **environment = environment_copy(&app->arena, spec->environment);
-    if (!environment)
+    if (!environment || !sandbox_open(&app->sandbox, spec))
         return fail(error, "out of memory");
     struct vm_options options = { 0 };
     if (!read_options(spec, environment, directory, &options, error)) {
@@ -236,6 +245,7 @@ void app_unload(struct app *app)
     if (app->isolate)
         isolate_free(app->isolate);
     ports_close(&app->ports);
+    sandbox_close(&app->sandbox);
     arena_free(&app->arena);
     free(app);
 }

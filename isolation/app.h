@@ -6,6 +6,7 @@
 #include "isolation/isolation.h"
 #include "isolation/own_libraries.h"
 #include "isolation/ports.h"
+#include "isolation/sandbox/sandbox.h"
 #include "vm/runtime/thread.h"
 
 /* Work for the isolate's attendant, the one of its own threads that can be asked from outside. */
@@ -18,6 +19,7 @@ struct app {
     void (*notify)(void *context, enum app_event event);
     void *context;
 
+    struct sandbox sandbox;
     struct ports ports;
     struct belongings belongings;
     struct own_libraries libraries;

@@ -1,6 +1,7 @@
 #include "isolation/belongings.h"
 #include "isolation/app.h"
 #include "isolation/descriptors.h"
+#include "isolation/sandbox/files.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -84,7 +85,7 @@ static DIR *app_fdopendir(int descriptor)
 
 static DIR *app_opendir(const char *path)
 {
-    int descriptor = descriptors_admit(open(path, O_RDONLY | O_NONBLOCK | O_DIRECTORY | O_CLOEXEC));
+    int descriptor = descriptors_admit(files_open(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_DIRECTORY | O_CLOEXEC, 0));
     DIR *folder = descriptor < 0 ? NULL : app_fdopendir(descriptor);
     if (!folder && descriptor >= 0)
         close(descriptor);

@@ -1,5 +1,7 @@
 #include "isolation/descriptors.h"
 #include "isolation/app.h"
+#include "isolation/sandbox/files.h"
+#include "isolation/sandbox/kernel.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -49,6 +51,8 @@ static int trampoline(void *argument)
         first->failure = "set up its standard streams";
     else if (chdir(first->directory) != 0)
         first->failure = "enter its working directory";
+    else if (!kernel_confine_thread(&((struct app *)first->isolate->owner)->sandbox))
+        first->failure = "enter its sandbox";
     else if (!thread_spawn(first->isolate, first->isolate->options.stack_bytes, first->body, NULL))
         first->failure = "start its main thread";
     first->error = errno;
@@ -132,7 +136,7 @@ static int app_openat(int folder, const char *path, int flags, mode_t mode)
             return -1;
         close(trial);
     }
-    return descriptors_admit(openat(folder, path, flags, mode));
+    return descriptors_admit(files_open(folder, path, flags, mode));
 }
 
 static int app_open(const char *path, int flags, mode_t mode)

@@ -4,6 +4,9 @@
 #include "isolation/environment.h"
 #include "isolation/own_libraries.h"
 #include "isolation/ports.h"
+#include "isolation/sandbox/files.h"
+#include "isolation/sandbox/network.h"
+#include "isolation/sandbox/refusals.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -12,7 +15,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-static const char *const libraries[] = { "java", "nio", "net", "extnet" };
+static const char *const libraries[] = { "java", "nio", "net", "extnet", "prefs" };
 
 /* The JDK's lib/modules. */
 static struct {
@@ -39,7 +42,8 @@ static void *find_in(const struct import *table, const char *name)
 
 static void *common_replacement(const char *name)
 {
-    const struct import *const tables[] = { descriptor_imports, environment_imports, port_imports };
+    const struct import *const tables[] = { descriptor_imports, environment_imports, port_imports, network_imports,
+                                            refusal_imports };
     void *function = NULL;
     for (size_t i = 0; i < COUNT_OF(tables) && !function; i++)
         function = find_in(tables[i], name);
@@ -50,6 +54,7 @@ static void *common_replacement(const char *name)
 static void *replacement(const char *name)
 {
     void *function = strcmp(name, "dlsym") == 0 ? find_symbol : find_in(belonging_imports, name);
+    function = function ? function : find_in(file_imports, name);
     return function ? function : common_replacement(name);
 }
 

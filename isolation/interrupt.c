@@ -15,7 +15,7 @@
 static const long blocking_calls[] = {
     SYS_read,   SYS_readv,   SYS_pread64, SYS_write,  SYS_writev,  SYS_pwrite64,        SYS_sendfile,
     SYS_accept, SYS_accept4, SYS_connect, SYS_sendto, SYS_sendmsg, SYS_recvfrom,        SYS_recvmsg,
-    SYS_openat, SYS_fcntl,   SYS_flock,   SYS_wait4,  SYS_waitid,  SYS_copy_file_range,
+    SYS_openat, SYS_fcntl,   SYS_flock,   SYS_wait4,  SYS_waitid,  SYS_copy_file_range, SYS_openat2,
 };
 
 static void cancel_call(int signal UNUSED, siginfo_t *information UNUSED, void *context)

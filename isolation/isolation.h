@@ -3,6 +3,7 @@
  * Every function may be called from any of the server's threads. Those marked "blocks" belong on a worker. */
 #pragma once
 
+#include <netinet/in.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -40,6 +41,29 @@ struct app_outcome {
     char reason[256]; /* why it ended, in words; names the limit if one was the cause */
 };
 
+enum grant { GRANT_NATIVE = 1, GRANT_INTERNALS = 2, GRANT_EXEC = 4 };
+
+/* The addresses that begin with these bits. An IPv4 address is held as a mapped one. */
+struct address_range {
+    struct in6_addr first;
+    uint8_t bits;
+};
+
+struct outbound_rule {
+    bool allows;
+    struct address_range range;
+    uint16_t first_port, last_port;
+};
+
+/* Zeroed, it is the default sandbox. */
+struct app_permissions {
+    unsigned grants;
+    const struct outbound_rule *rules; /* the first that fits decides */
+    size_t rule_count;
+    uint16_t server_ports[3]; /* the server's own listeners; 0 for none */
+    bool lacks_kernel_wall;
+};
+
 /* app_start copies all of it. Lists end with NULL, and paths are absolute. */
 struct app_spec {
     const char *name;              /* "tenant/app", for logs */
@@ -51,11 +75,15 @@ struct app_spec {
     const char *work_directory, *temporary_directory;
     uint16_t port; /* 0 for none */
     struct app_limits limits;
+    struct app_permissions permissions;
     int output; /* a stream socket that becomes standard output and error; the caller closes its own copy */
     /* Called on a supervisor thread that has the server's descriptors, and holds no lock. It must not block. */
     void (*notify)(void *context, enum app_event event);
     void *context;
 };
+
+/* Whether the system has what the sandbox's second wall needs. */
+bool isolation_check_kernel(struct isolation_error *error);
 
 /* Boots the JDK and seals the template. Call it once, before the rest. Blocks. */
 bool isolation_start(struct isolation_error *error);

@@ -9,6 +9,7 @@
 #include "isolation/ports.h"
 #include "isolation/app.h"
 #include "isolation/descriptors.h"
+#include "isolation/sandbox/network.h"
 #include "isolation/supervisor.h"
 
 #include <arpa/inet.h>
@@ -23,12 +24,6 @@
 #include <unistd.h>
 
 enum { KEPT_OPTIONS = 12, FIRST_EPHEMERAL = 32768, EPHEMERAL_COUNT = 28232, SMALLEST_BACKLOG = 512 };
-
-/* An IPv4 address is held as a mapped one. */
-struct address {
-    struct in6_addr host;
-    uint16_t port;
-};
 
 struct kept_option {
     int level, name;
@@ -122,7 +117,7 @@ static struct in6_addr mapped(in_addr_t host)
     return (struct in6_addr){ .s6_addr32 = { 0, 0, htonl(0xffff), host } };
 }
 
-static bool read_address(const struct sockaddr *from, socklen_t length, struct address *address)
+bool ports_read_address(const struct sockaddr *from, socklen_t length, struct address *address)
 {
     const struct sockaddr_in *four = (const struct sockaddr_in *)from;
     const struct sockaddr_in6 *six = (const struct sockaddr_in6 *)from;
@@ -169,13 +164,14 @@ static int bind_host(int descriptor, int family, struct in6_addr host)
     return bind(descriptor, (struct sockaddr *)&name, length);
 }
 
-static bool is_this_machine(const struct in6_addr *host)
+bool ports_is_this_machine(const struct in6_addr *host)
 {
     bool is_four = IN6_IS_ADDR_V4MAPPED(host);
     if (is_wildcard(host) || IN6_IS_ADDR_LOOPBACK(host) || (is_four && host->s6_addr[12] == IN_LOOPBACKNET))
         return true;
     int family = is_four ? AF_INET : AF_INET6, probe = socket(family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    bool can_bind = bind_host(probe, family, *host) == 0;
+    /* In doubt it is, as that is the answer that opens nothing. */
+    bool can_bind = bind_host(probe, family, *host) == 0 || errno != EADDRNOTAVAIL;
     close(probe);
     return can_bind;
 }
@@ -240,7 +236,7 @@ static uint16_t next_ephemeral(struct ports *ports)
 int app_connect(struct app *app, uint16_t port, const struct sockaddr *peer, socklen_t peer_length)
 {
     struct address address;
-    if (!peer || !read_address(peer, peer_length, &address))
+    if (!peer || !ports_read_address(peer, peer_length, &address))
         address = (struct address){ mapped(htonl(INADDR_LOOPBACK)), next_ephemeral(&app->ports) };
     return connect_to_port(&app->ports, port, address, SOCK_NONBLOCK | SOCK_CLOEXEC);
 }
@@ -291,7 +287,7 @@ static int app_socket(int family, int type, int protocol)
 
 static int bind_private(int descriptor, struct endpoint *endpoint, struct address local)
 {
-    if (!is_this_machine(&local.host))
+    if (!ports_is_this_machine(&local.host))
         return fail(EADDRNOTAVAIL);
     int substitute = socket(AF_UNIX, SOCK_STREAM | blocking_mode(descriptor), 0);
     if (substitute < 0)
@@ -317,9 +313,9 @@ static int app_bind(int descriptor, const struct sockaddr *name, socklen_t lengt
 {
     struct endpoint *endpoint = endpoint_of(descriptor);
     if (!endpoint)
-        return bind(descriptor, name, length);
+        return network_bind(descriptor, name, length);
     struct address local;
-    if (endpoint->kind != REAL || !read_address(name, length, &local))
+    if (endpoint->kind != REAL || !ports_read_address(name, length, &local))
         return fail(EINVAL);
     return bind_private(descriptor, endpoint, local);
 }
@@ -393,11 +389,11 @@ static int app_connect_out(int descriptor, const struct sockaddr *name, socklen_
 {
     struct endpoint *endpoint = endpoint_of(descriptor);
     struct address peer;
-    if (!endpoint || !read_address(name, length, &peer))
-        return connect(descriptor, name, length);
+    if (!endpoint || !ports_read_address(name, length, &peer))
+        return network_connect(descriptor, name, length);
     if (endpoint->kind == CONNECTED)
         return fail(EISCONN);
-    if (is_this_machine(&peer.host)) {
+    if (ports_is_this_machine(&peer.host)) {
         if (connect_to_self(descriptor, endpoint, peer) == 0)
             return 0;
         if (errno != ECONNREFUSED)
@@ -405,7 +401,7 @@ static int app_connect_out(int descriptor, const struct sockaddr *name, socklen_
     }
     if (endpoint->kind == BOUND && make_real(descriptor, endpoint) != 0)
         return -1;
-    return connect(descriptor, name, length);
+    return network_connect(descriptor, name, length);
 }
 
 static int app_getsockname(int descriptor, struct sockaddr *name, socklen_t *length)

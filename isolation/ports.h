@@ -4,8 +4,15 @@
 #include "isolation/imports.h"
 #include "vm/base/vector.h"
 
+#include <netinet/in.h>
 #include <pthread.h>
 #include <stdatomic.h>
+
+/* An IPv4 address is held as a mapped one. */
+struct address {
+    struct in6_addr host;
+    uint16_t port;
+};
 
 struct ports {
     uint64_t token; /* random: tells this app's socket names from all others */
@@ -18,5 +25,8 @@ extern const struct import port_imports[];
 
 MUST_CHECK bool ports_open(struct ports *ports);
 void ports_close(struct ports *ports);
+/* False unless it is an IPv4 or IPv6 one. */
+bool ports_read_address(const struct sockaddr *from, socklen_t length, struct address *address);
+bool ports_is_this_machine(const struct in6_addr *host);
 /* The number now stands for something new. */
 void ports_forget(struct ports *ports, int descriptor);

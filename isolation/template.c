@@ -54,7 +54,8 @@ static const char *const renewed_properties[] = {
     "http.nonProxyHosts",
 };
 
-/* Their initialisers take seeds, the environment, the processor count or a limit, so the template must not run them. */
+/* Their initialisers take seeds, the environment, the processor count, a limit or a grant, so the template must not run
+ * them. */
 static const char *const private_classes[] = {
     "java/io/File$TempDirectory",
     "java/lang/Math$RandomNumberGeneratorHolder",
@@ -68,6 +69,7 @@ static const char *const private_classes[] = {
     "java/util/concurrent/Phaser",
     "java/util/concurrent/ThreadLocalRandom",
     "java/util/concurrent/atomic/Striped64",
+    "jdk/internal/misc/Internals",
 };
 
 /* Their instances hold a seed, native memory or a descriptor, so the template must have none. */

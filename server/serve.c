@@ -203,6 +203,17 @@ static bool watch_signals(struct shutdown *shutdown, struct problem *problem)
            problem_from_errno(problem, "watch for", "signals");
 }
 
+static bool check_sandbox(const struct server *server, struct problem *problem)
+{
+    struct isolation_error error;
+    if (!server->settings.kernel_wall)
+        server_log("the sandbox's kernel wall is off: apps can change any file that the server can");
+    else if (!isolation_check_kernel(&error))
+        return problem_set(problem, 500, "%s; to host trusted apps without it, set kernel = off in [sandbox]",
+                           error.message);
+    return true;
+}
+
 static bool start_threads(struct server *server, struct problem *problem)
 {
     struct isolation_error error;
@@ -221,8 +232,8 @@ static bool serve(struct server *server, const char *directory, struct problem *
     if (evthread_use_pthreads() != 0 || !(server->base = event_base_new()))
         return problem_set(problem, 500, "cannot make the event loop");
     struct shutdown shutdown = { .server = server };
-    if (!watch_signals(&shutdown, problem) || !open_state(server, directory, problem) ||
-        !open_listeners(server, problem) || !start_threads(server, problem))
+    if (!check_sandbox(server, problem) || !watch_signals(&shutdown, problem) ||
+        !open_state(server, directory, problem) || !open_listeners(server, problem) || !start_threads(server, problem))
         return false;
     for (int role = 0; role < LISTENER_ROLES; role++)
         if (server->listeners[role])

@@ -36,6 +36,17 @@ static bool read_seconds(const char *text, void *field)
     return parse_seconds(text, field) && *(double *)field > 0 && *(double *)field <= 86400;
 }
 
+static bool read_switch(const char *text, void *field)
+{
+    *(bool *)field = strcasecmp(text, "off") != 0;
+    return !*(bool *)field || strcasecmp(text, "on") == 0;
+}
+
+static void print_switch(const void *field, FILE *output)
+{
+    fputs(*(const bool *)field ? "on" : "off", output);
+}
+
 static void print_address(const void *field, FILE *output)
 {
     fputs(*(const char *)field ? field : "off", output);
@@ -63,6 +74,7 @@ static const struct kind optional_address = { read_optional_address, print_addre
 static const struct kind size = { read_size, print_count, "a size of at least 16K, such as 64M" };
 static const struct kind count = { read_count, print_count, "a whole number from 1 to 1000000" };
 static const struct kind seconds = { read_seconds, print_seconds, "a number of seconds, above 0 and at most 86400" };
+static const struct kind on_or_off = { read_switch, print_switch, "on or off" };
 
 static const struct setting {
     const char *section, *name, *initial;
@@ -79,6 +91,7 @@ static const struct setting {
     { "timeouts", "header", "10", &seconds, offsetof(struct settings, header_timeout) },
     { "timeouts", "idle", "75", &seconds, offsetof(struct settings, idle_timeout) },
     { "timeouts", "app", "60", &seconds, offsetof(struct settings, app_timeout) },
+    { "sandbox", "kernel", "on", &on_or_off, offsetof(struct settings, kernel_wall) },
 };
 
 void settings_set_defaults(struct settings *settings)

@@ -11,6 +11,7 @@ struct settings {
     char admin[ADDRESS_BYTES], https[ADDRESS_BYTES], http[ADDRESS_BYTES]; /* empty for none */
     uint64_t upload_size, log_size, connections, versions;
     double header_timeout, idle_timeout, app_timeout;
+    bool kernel_wall;
 };
 
 void settings_set_defaults(struct settings *settings);

@@ -4,8 +4,9 @@
 
 static json_t *describe(const char *name, json_t *tenant)
 {
-    return json_pack("{ss sO sO so}", "name", name, "limits", json_object_get(tenant, "limits"), "grants",
-                     json_object_get(tenant, "grants"), "not_enforced", tenant_list_unenforced(tenant));
+    return json_pack("{ss sO sO sO so}", "name", name, "limits", json_object_get(tenant, "limits"), "grants",
+                     json_object_get(tenant, "grants"), "outbound", json_object_get(tenant, "outbound"), "not_enforced",
+                     tenant_list_unenforced(tenant));
 }
 
 void api_list_tenants(struct call *call)

@@ -1,5 +1,6 @@
 #include "server/apps/instance.h"
 
+#include "server/http/listener.h"
 #include "server/state/artifact.h"
 
 #include <errno.h>
@@ -96,6 +97,7 @@ static struct app *start_app(struct instance *instance, const char **class_path,
         .temporary_directory = instance->temporary_directory,
         .port = spec->port,
         .limits = spec->limits,
+        .permissions = instance->permissions,
         .output = instance->output[1],
         .notify = on_app_event,
         .context = instance,
@@ -327,6 +329,20 @@ static void advance(UNUSED evutil_socket_t descriptor, UNUSED short what, void *
         timer_set(instance->event, next_look - now);
 }
 
+static bool read_permissions(struct instance *instance)
+{
+    const struct server *server = instance->options.server;
+    const json_t *tenant = instance->options.tenant;
+    struct app_permissions *permissions = &instance->permissions;
+    _Static_assert(COUNT_OF(permissions->server_ports) == LISTENER_ROLES, "an app is told of each listener");
+    for (int role = 0; role < LISTENER_ROLES; role++)
+        permissions->server_ports[role] = server->listeners[role] ? http_listener_port(server->listeners[role]) : 0;
+    permissions->lacks_kernel_wall = !server->settings.kernel_wall;
+    instance->rules = calloc(json_array_size(json_object_get(tenant, "outbound")) + 1, sizeof *instance->rules);
+    struct problem problem;
+    return instance->rules && tenant_read_permissions(tenant, permissions, instance->rules, &problem);
+}
+
 struct instance *instance_start(const struct instance_options *options)
 {
     struct server *server = options->server;
@@ -349,7 +365,7 @@ struct instance *instance_start(const struct instance_options *options)
         instance->output_event =
             event_new(server->base, instance->output[0], EV_READ | EV_PERSIST, on_output, instance);
     if (!instance->temporary_directory || !instance->event || !instance->output_piece || !instance->last_output ||
-        !instance->output_event) {
+        !instance->output_event || !read_permissions(instance)) {
         instance_free(instance);
         return NULL;
     }
@@ -367,6 +383,7 @@ void instance_stop(struct instance *instance, double timeout)
 
 void instance_free(struct instance *instance)
 {
+    free(instance->rules);
     event_dispose(instance->event);
     event_dispose(instance->output_event);
     for (size_t i = 0; i < COUNT_OF(instance->output); i++)

@@ -31,7 +31,8 @@ struct instance_options {
     const char *name, *directory; /* the app's; these two and `log` outlive the instance */
     struct app_log *log;
     struct spec *spec;
-    bool replaces; /* a running version */
+    const json_t *tenant; /* read only by instance_start */
+    bool replaces;        /* a running version */
     struct event *owner;
 };
 
@@ -48,8 +49,10 @@ struct instance {
     struct app *app;
     struct job job;
     char *temporary_directory;
-    struct event *event; /* both its timer and its wake-up */
-    double deadline;     /* of the start, and later of the stop */
+    struct app_permissions permissions;
+    struct outbound_rule *rules; /* the permissions' */
+    struct event *event;         /* both its timer and its wake-up */
+    double deadline;             /* of the start, and later of the stop */
     double entered_main_at;
     bool stop_wanted;
     double stop_timeout;

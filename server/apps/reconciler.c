@@ -189,6 +189,7 @@ static enum change_step clear(struct deployment *deployment, struct change *chan
         .server = deployment->server,
         .name = deployment->full_name,
         .directory = deployment->directory,
+        .tenant = catalog_get(&deployment->server->tenants, deployment->tenant),
         .log = &deployment->log,
         .spec = change->spec,
         .replaces = deployment->current || change->displaced_current,

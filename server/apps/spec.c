@@ -15,8 +15,8 @@ enum { ISOLATE_FIELD_COUNT = 7, MOST_HOSTS = 100 };
 
 static const char *const limit_fields[] = { "memory", "cpu", "threads", "open_files", "disk", NULL };
 static const char *const health_fields[] = { "path", NULL };
-static const char *const tenant_fields[] = { "limits", "grants", NULL };
-static const char *const grants[] = { "native", "internals", "exec", NULL };
+static const char *const tenant_fields[] = { "limits", "grants", "outbound", NULL };
+static const char *const grants[] = { "native", "internals", "exec", NULL }; /* as the bits of enum grant */
 static const char *const strategies[] = { [STRATEGY_OVERLAP] = "overlap", [STRATEGY_RECREATE] = "recreate", NULL };
 static const char *const restart_policies[] = {
     [RESTART_ON_FAILURE] = "on-failure", [RESTART_ALWAYS] = "always", [RESTART_NEVER] = "never", NULL
@@ -326,20 +326,39 @@ bool spec_same_isolate(const struct spec *one, const struct spec *other)
     return true;
 }
 
+bool tenant_read_permissions(const json_t *tenant, struct app_permissions *permissions, struct outbound_rule *rules,
+                             struct problem *problem)
+{
+    const json_t *granted = json_object_get(tenant, "grants"), *outbound = json_object_get(tenant, "outbound");
+    if (!json_is_array(granted))
+        return refuse(problem, "grants", granted, "a list of strings");
+    for (size_t i = 0; i < json_array_size(granted); i++) {
+        int grant;
+        if (!read_choice(json_array_get(granted, i), "a grant", grants, &grant, problem))
+            return false;
+        permissions->grants |= 1U << grant;
+    }
+    if (!json_is_array(outbound) || json_array_size(outbound) > MOST_OUTBOUND_RULES)
+        return refuse(problem, "outbound", outbound, "a list of at most 256 strings");
+    permissions->rules = rules;
+    permissions->rule_count = json_array_size(outbound);
+    for (size_t i = 0; i < permissions->rule_count; i++)
+        if (!outbound_rule_parse(json_string_value(json_array_get(outbound, i)), &rules[i]))
+            return refuse(problem, "an outbound rule", json_array_get(outbound, i),
+                          "like \"allow 127.0.0.1 port 5432\", \"deny 10.0.0.0/8\" or \"deny any port 1-1023\"");
+    return true;
+}
+
 json_t *tenant_parse(const json_t *given, struct problem *problem)
 {
     if (!check_fields(given, "the tenant", tenant_fields, problem))
         return NULL;
-    json_auto_t *tenant = fill_in(given, json_pack("{s{} s[]}", "limits", "grants"));
+    json_auto_t *tenant = fill_in(given, json_pack("{s{} s[] s[]}", "limits", "grants", "outbound"));
     struct app_limits limits;
     if (!(tenant ? read_limits(json_object_get(tenant, "limits"), &limits, problem) : problem_no_memory(problem)))
         return NULL;
-    const json_t *granted = json_object_get(tenant, "grants");
-    bool valid = json_is_array(granted) || refuse(problem, "grants", granted, "a list of strings");
-    int grant;
-    for (size_t i = 0; valid && i < json_array_size(granted); i++)
-        valid = read_choice(json_array_get(granted, i), "a grant", grants, &grant, problem);
-    return valid ? json_incref(tenant) : NULL;
+    struct outbound_rule rules[MOST_OUTBOUND_RULES];
+    return tenant_read_permissions(tenant, &(struct app_permissions){ 0 }, rules, problem) ? json_incref(tenant) : NULL;
 }
 
 json_t *spec_list_unenforced(const struct spec *spec)
@@ -350,6 +369,5 @@ json_t *spec_list_unenforced(const struct spec *spec)
 
 json_t *tenant_list_unenforced(const json_t *tenant)
 {
-    return json_pack("[s* s*]", json_object_size(json_object_get(tenant, "limits")) ? "limits" : NULL,
-                     json_array_size(json_object_get(tenant, "grants")) ? "grants" : NULL);
+    return json_pack("[s*]", json_object_size(json_object_get(tenant, "limits")) ? "limits" : NULL);
 }

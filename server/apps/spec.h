@@ -2,6 +2,7 @@
 #pragma once
 
 #include "isolation/isolation.h"
+#include "server/apps/outbound_rule.h"
 #include "server/support/problem.h"
 
 enum strategy { STRATEGY_OVERLAP, STRATEGY_RECREATE };
@@ -34,6 +35,10 @@ bool spec_same_isolate(const struct spec *one, const struct spec *other);
 
 /* A new document with the defaults filled in, or NULL. */
 json_t *tenant_parse(const json_t *given, struct problem *problem);
+/* Adds a tenant's grants and rules to `permissions`, which then points into `rules`. That needs room for
+ * the tenant's list, or for MOST_OUTBOUND_RULES. */
+bool tenant_read_permissions(const json_t *tenant, struct app_permissions *permissions, struct outbound_rule *rules,
+                             struct problem *problem);
 
 /* The fields of an app's or a tenant's document that are kept, but that nothing enforces. */
 json_t *spec_list_unenforced(const struct spec *spec);

@@ -328,6 +328,11 @@ const char *http_listener_url(const struct http_listener *listener)
     return listener->url;
 }
 
+uint16_t http_listener_port(const struct http_listener *listener)
+{
+    return (uint16_t)strtoul(strrchr(listener->url, ':') + 1, NULL, 10);
+}
+
 size_t http_listener_connections(const struct http_listener *listener)
 {
     return listener->connection_count;

@@ -35,6 +35,7 @@ struct http_listener *http_listen(struct event_base *base, const struct http_lis
                                   struct problem *problem);
 /* Where a client on this machine reaches it, such as "https://127.0.0.1:9443". */
 const char *http_listener_url(const struct http_listener *listener);
+uint16_t http_listener_port(const struct http_listener *listener);
 size_t http_listener_connections(const struct http_listener *listener);
 /* Takes no more connections, and closes each one when its exchange has ended. */
 void http_listener_drain(struct http_listener *listener);

@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 import threading
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 import pytest
 from harness import Server, eventually, jdk_home, sunda_program
@@ -118,6 +118,7 @@ def postgresql():
 
 
 def test_jdbc_to_postgresql(postgresql, server):
+    server.permit("default", outbound=[f"allow 127.0.0.1 port {urlsplit(postgresql.removeprefix('jdbc:')).port}"])
     app = deploy_with_libraries(server, "clients", env={"DATABASE": postgresql})
     assert app.request("/query").text == "500500", app.logs()
 
@@ -141,6 +142,7 @@ def test_http_client_over_tls(server, tmp_path):
         peer.socket = tls.wrap_socket(peer.socket, server_side=True)
         threading.Thread(target=peer.handle_request, daemon=True).start()
         env = {"URL": f"https://127.0.0.1:{peer.server_port}/", "CERTIFICATE": (tmp_path / "cert").read_text()}
+        server.permit("default", outbound=[f"allow 127.0.0.1 port {peer.server_port}"])
         app = deploy_with_libraries(server, "clients", env=env)
         assert app.request("/fetch").text == page, app.logs()
 

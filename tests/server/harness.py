@@ -223,6 +223,10 @@ class Server:
     def app(self, name: str, tenant: str = "default") -> "App":
         return App(self, name, tenant)
 
+    def permit(self, tenant: str, grants: Sequence[str] = (), outbound: Sequence[str] = ()) -> None:
+        """Makes or replaces a tenant. Its apps get these when they next start."""
+        self.api("PUT", f"/v1/tenants/{tenant}", {"grants": list(grants), "outbound": list(outbound)}).ok()
+
     def deploy(self, name: str, jar: Path, tenant: str = "default", **spec: Any) -> "App":
         """Uploads and deploys, making the tenant if need be. Returns once the app is ready."""
         if self.api("GET", f"/v1/tenants/{tenant}").status == 404:

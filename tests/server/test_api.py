@@ -181,11 +181,11 @@ def test_an_upload_past_the_limit_is_refused(tmp_path):
 def test_tenants_are_made_replaced_listed_and_removed(server, jars):
     path = "/v1/tenants/team"
     made = server.api("PUT", path, {"limits": {"memory": "1G"}, "grants": ["native"]})
-    assert (made.status, made.json["not_enforced"]) == (201, ["limits", "grants"])
+    assert (made.status, made.json["not_enforced"]) == (201, ["limits"])
     assert server.api("GET", path).json["limits"] == {"memory": "1G"}
     assert server.api("PUT", path).status == 200
     assert server.api("GET", "/v1/tenants").json["tenants"] == [
-        {"name": name, "limits": {}, "grants": [], "not_enforced": []} for name in ("default", "team")
+        {"name": name, "limits": {}, "grants": [], "outbound": [], "not_enforced": []} for name in ("default", "team")
     ]
     assert "native, internals, exec" in server.api("PUT", path, {"grants": ["root"]}).problem(400)
     assert "unknown field" in server.api("PUT", path, {"limit": {}}).problem(400)

@@ -188,7 +188,8 @@ static void options_that_the_template_cannot_serve_still_work(void **state UNUSE
         { "-Duser.language=fr", "false fr" },
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct probe *probe = START(LIST("opened"), .java_options = LIST(cases[i][0]));
+        struct probe *probe =
+            START(LIST("opened"), .java_options = LIST(cases[i][0]), .permissions.grants = GRANT_INTERNALS);
         assert_string_equal(next_line(probe), cases[i][1]);
         finish(probe, 0, "");
     }

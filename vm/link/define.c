@@ -1,5 +1,6 @@
 /* Deriving a class from a class file (JVMS 5.3.5). */
 #include "vm/heap/heap.h"
+#include "vm/jdk/binding.h"
 #include "vm/jdk/jdk.h"
 #include "vm/link/describe.h"
 #include "vm/link/image.h"
@@ -51,6 +52,19 @@ static bool check_name(struct thread *self, const struct class_definition *defin
         return throw_new(self, "java/lang/SecurityException", "Prohibited package name: %s", package ? package : name);
     }
     return true;
+}
+
+/* A hidden class needs a lookup with full privileges, which only the module's own code has. */
+static bool check_module(struct thread *self, const struct class_definition *definition, const char *name)
+{
+    const struct isolate_hooks *hooks = self->isolate->hooks;
+    if (!hooks || !hooks->admit_to_jdk || definition->is_hidden || !loader_is_built_in(self, definition->loader))
+        return true;
+    AUTO_FREE char *package = strndup(name, package_length(name));
+    if (!package)
+        return throw_metaspace(self);
+    handle module = image_package_module(package) ? module_of_package(self, definition->loader, package) : NULL;
+    return !module || !named_get(self, module, "name") || hooks->admit_to_jdk(self, name);
 }
 
 static struct shape *load_supertype(struct thread *self, const struct class_definition *definition,
@@ -158,7 +172,8 @@ static struct shape *claim_shape(struct thread *self, const struct class_definit
     struct shape *shape = NULL;
     if (!name || !interfaces) {
         throw_metaspace(self);
-    } else if (check_name(self, definition, name) && load_supertypes(self, definition, file, &recipe)) {
+    } else if (check_name(self, definition, name) && (trusted || check_module(self, definition, name)) &&
+               load_supertypes(self, definition, file, &recipe)) {
         recipe.package_mate = find_package_mate(self, definition->loader, name, recipe.super);
         shape = shape_request_claim(&request, &recipe, self->base, &error);
         if (!shape)

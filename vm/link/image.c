@@ -8,6 +8,7 @@ static struct {
     const char *(*package_to_module)(void *file, const char *package);
     int64_t (*find_resource)(void *file, const char *module, const char *version, const char *name, int64_t *size);
     int64_t (*get_resource)(void *file, int64_t location, char *buffer, int64_t size);
+    image_editor *editor;
 } image;
 
 char *image_open(const char *home)
@@ -41,5 +42,11 @@ struct bytes image_read_class(const char *module, const char *name)
     char *data = location ? malloc(size) : NULL;
     if (data)
         image.get_resource(image.file, location, data, size);
-    return (struct bytes){ (uint8_t *)data, (uint32_t)size };
+    struct bytes file = { (uint8_t *)data, (uint32_t)size };
+    return image.editor ? image.editor(name, file) : file;
+}
+
+void image_set_editor(image_editor *editor)
+{
+    image.editor = editor;
 }

@@ -32,6 +32,8 @@ struct isolate_hooks {
     void (*entered_main)(struct isolate *isolate);
     /* A JNI library has been opened, and none of its natives has run. False refuses it. */
     bool (*opened_library)(void *library);
+    /* A class that is not the JDK's is about to join one of the JDK's modules. False, with an exception, refuses it. */
+    bool (*admit_to_jdk)(struct thread *self, const char *class_name);
     /* Answers heap_call_attendant, on a managed thread of the isolate. It may run Java code. */
     void (*attend)(struct thread *self);
 };
