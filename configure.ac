@@ -1,6 +1,6 @@
 AC_INIT([Sunda], [0.1.0], [], [sunda])
 AC_CONFIG_SRCDIR([vm/base/base.h])
-AC_CONFIG_AUX_DIR([aux])
+AC_CONFIG_AUX_DIR([build-aux])
 AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 AC_CANONICAL_HOST
