@@ -287,6 +287,7 @@ const struct binding system_bindings[] = {
     BIND("preClose0", pre_close),
 
     BIND_CLASS("java/lang/Object"),
+    BIND_OVER("<init>", "()V", object_constructed),
     BIND("getClass", get_class),
     BIND("hashCode", identity_hash),
     BIND("clone", object_clone),

@@ -114,13 +114,12 @@ void remove_dead_nodes(struct compilation *c)
                 ir_remove(node);
 }
 
-/* Registering a finalizable object runs Java code, during which it may grow old. */
 static bool is_small_allocation(const struct node *node)
 {
     const struct shape *shape = node->op == IR_NEW ? constant_pointer(node->inputs[0]) : NULL;
     if (node->op == IR_NEW_ARRAY)
         return node->inputs[1]->high <= (int32_t)(SURELY_YOUNG_BYTES - array_data_offset(node->shift)) >> node->shift;
-    return shape && shape->instance_bytes <= SURELY_YOUNG_BYTES && !(shape->flags & SHAPE_FINALIZABLE);
+    return shape && shape->instance_bytes <= SURELY_YOUNG_BYTES;
 }
 
 void remove_card_marks(struct compilation *c)

@@ -224,6 +224,20 @@ static void check_index(const struct use *use)
 
 /* Objects and classes */
 
+static void construct_object(const struct use *use)
+{
+    struct fact fact = fact_sum(use->c, use->arguments[0]);
+    bool is_known = fact.shape && (fact.is_exact || fact.shape->access & ACC_FINAL);
+    if (fact.shape && fact.shape->flags & SHAPE_FINALIZABLE)
+        return;
+    if (!is_known) {
+        struct node *shape = build_shape_of(use->b, use->arguments[0]);
+        expect(use, TEST_NO_BITS, build_immutable(use->b, shape, offsetof(struct shape, flags), 'C'),
+               SHAPE_FINALIZABLE);
+    }
+    finish(use, NULL);
+}
+
 static ref clone_object(struct thread *self, ref object)
 {
     return deref(object_clone(self, handle_new(self, object)));
@@ -399,6 +413,7 @@ static const struct intrinsic {
     intptr_t detail;
 } intrinsics[] = {
     { NULL, "java/lang/Object", NULL, 0 },
+    { "<init>", "", construct_object, 0 },
     { "getClass", "", get_class, 0 },
     { "hashCode", "", identity_hash, 0 },
     { "clone", "", make_clone, 0 },
@@ -496,7 +511,8 @@ static const struct intrinsic *find_intrinsic(const struct method *method)
 
 void build_intrinsic(struct builder *b, const struct call *call, const struct method *method)
 {
-    bool is_bound_over = method->kind == METHOD_NATIVE && !(method->access & ACC_NATIVE);
+    bool is_bound_over =
+        method->kind == METHOD_NATIVE && !(method->access & ACC_NATIVE) && method->holder != known.Object;
     unsigned marks = ANNOTATED_INTRINSIC_CANDIDATE | ANNOTATED_FORCE_INLINE | ANNOTATED_HIDDEN;
     if (is_bound_over || !((method->info->member.annotated & marks) || method->kind == METHOD_NATIVE) ||
         builder_has_failed(b, REASON_INTRINSIC))

@@ -16,11 +16,12 @@
 
 enum { UNLOADING_STEP_BYTES = 16 << 20 };
 
-/* A class whose supertypes this thread is loading. */
+/* A class that waits for a supertype that is not loaded yet. The isolate's are in a list, under the linkage's lock. */
 struct loading {
+    const struct thread *thread;
     uint32_t loader;
-    const char *name;
-    struct loading *outer;
+    const char *name, *wanted;
+    struct loading *next;
 };
 
 /* Trust follows where the bytes came from, not who loads them. */
@@ -67,14 +68,54 @@ static bool check_module(struct thread *self, const struct class_definition *def
     return !module || !named_get(self, module, "name") || hooks->admit_to_jdk(self, name);
 }
 
+/* Two threads that load a circle from both ends would each wait for a lock that the other holds. */
+static bool closes_circle(const struct loading *last)
+{
+    const char *wanted = last->wanted;
+    unsigned steps = 0; /* a walk of more steps than there are records is in a circle of other threads' */
+    for (const struct loading *at = last; at; at = at->next)
+        steps++;
+    for (const struct loading *at = last; at && steps;) {
+        if (at->loader != last->loader || strcmp(at->name, wanted) != 0) {
+            at = at->next;
+        } else if (at->thread == last->thread) {
+            return true;
+        } else {
+            wanted = at->wanted;
+            at = last;
+            steps--;
+        }
+    }
+    return false;
+}
+
+static struct shape *load_in_turn(struct thread *self, handle loader, const char *name, const char *wanted)
+{
+    struct linkage *linkage = linkage_lock(self);
+    struct loading loading = { self, loader_number(self, loader), name, wanted, linkage->loading };
+    linkage->loading = &loading;
+    bool is_circular = closes_circle(&loading);
+    struct shape *shape = NULL;
+    if (!is_circular) {
+        linkage_unlock(self);
+        shape = loader_load(self, loader, wanted);
+        linkage_lock(self);
+    }
+    struct loading **place = &linkage->loading;
+    while (*place != &loading)
+        place = &(*place)->next;
+    *place = loading.next;
+    linkage_unlock(self);
+    return is_circular ? throw_new(self, "java/lang/ClassCircularityError", "%s", wanted) : shape;
+}
+
 static struct shape *load_supertype(struct thread *self, const struct class_definition *definition,
                                     const struct classfile *file, uint16_t constant, bool want_interface)
 {
     const char *super_name = file->constants[constant].text;
-    for (const struct loading *at = self->loading; at; at = at->outer)
-        if (at->loader == self->loading->loader && strcmp(at->name, super_name) == 0)
-            return throw_new(self, "java/lang/ClassCircularityError", "%s", super_name);
-    struct shape *super = loader_load(self, definition->loader, super_name);
+    struct shape *super = loader_find_loaded(self, definition->loader, super_name);
+    if (!super)
+        super = load_in_turn(self, definition->loader, definition->is_hidden ? "" : file->name, super_name);
     if (!super || (shape_is_interface(super) == want_interface && !(super->access & ACC_FINAL)))
         return super;
     AUTO_FREE char *external = text_replace(strdup(file->name), '/', '.');
@@ -92,14 +133,10 @@ static bool load_supertypes(struct thread *self, const struct class_definition *
 {
     if (!file->super_class)
         return throw_new(self, "java/lang/LinkageError", "only the JDK's image may define %s", file->name);
-    struct loading loading = { loader_number(self, definition->loader), definition->is_hidden ? "" : file->name,
-                               self->loading };
-    self->loading = &loading;
     for (uint32_t i = 0; i < file->interfaces.count && !thread_failed(self); i++)
         recipe->interfaces[i] = load_supertype(self, definition, file, file->interfaces.items[i], true);
     if (!thread_failed(self))
         recipe->super = load_supertype(self, definition, file, file->super_class, false);
-    self->loading = loading.outer;
     return !thread_failed(self);
 }
 

@@ -3,6 +3,7 @@
 #include "vm/base/low_memory.h"
 #include "vm/classfile/descriptor.h"
 #include "vm/heap/roots.h"
+#include "vm/link/describe.h"
 #include "vm/link/linkage.h"
 #include "vm/link/loader.h"
 #include "vm/link/shape_cache.h"
@@ -113,7 +114,8 @@ static handle resolve_member_type(struct thread *self, struct shape *from, unsig
 }
 
 /* The member comes before the classes in its descriptor, so that its absence is the error (JVMS 5.4.3.5). */
-static bool resolve_handle_member(struct thread *self, struct shape *from, struct shape *owner, unsigned member)
+static bool resolve_handle_member(struct thread *self, struct shape *from, struct shape *owner, unsigned member,
+                                  unsigned kind)
 {
     struct member_reference reference = {
         .from = from,
@@ -121,9 +123,17 @@ static bool resolve_handle_member(struct thread *self, struct shape *from, struc
         .name = constant_member_name(from->file, member),
         .descriptor = constant_member_descriptor(from->file, member),
     };
-    if (from->file->tags[member] == CONSTANT_FIELD)
+    if (from->file->tags[member] == CONSTANT_FIELD) {
+        reference.skip_access = true; /* Lookup checks it */
         return resolve_field(self, &reference);
-    return resolve_is_polymorphic(owner, reference.name) || resolve_method(self, &reference, shape_is_interface(owner));
+    }
+    if (resolve_is_polymorphic(owner, reference.name))
+        return true;
+    const struct method *method = resolve_method(self, &reference, shape_is_interface(owner));
+    if (method && kind == REF_INVOKE_STATIC && !(method->access & ACC_STATIC))
+        return throw_new(self, "java/lang/IncompatibleClassChangeError", "Expected static method %s",
+                         describe_method(method).text);
+    return method;
 }
 
 static handle link_method_handle(struct thread *self, struct shape *from, unsigned constant)
@@ -142,7 +152,8 @@ static handle link_method_handle(struct thread *self, struct shape *from, unsign
             from->name, constant_member_name(file, member), constant,
             shape_is_interface(owner) ? "CONSTANT_MethodRef" : "CONSTANT_InterfaceMethodRef",
             shape_is_interface(owner) ? "CONSTANT_InterfaceMethodRef" : "CONSTANT_MethodRef");
-    handle type = resolve_handle_member(self, from, owner, member) ? resolve_member_type(self, from, member) : NULL;
+    handle type =
+        resolve_handle_member(self, from, owner, member, kind) ? resolve_member_type(self, from, member) : NULL;
     handle name = type ? string_interned(self, constant_member_name(file, member)) : NULL;
     return call_static(self, known.MethodHandleNatives_linkMethodHandleConstant, class_mirror(self, from), kind,
                        class_mirror(self, owner), name, type)

@@ -20,6 +20,7 @@ struct linkage {
     struct table exports;           /* (module, module, package) */
     VECTOR(struct shape *) classes; /* all but the template's */
     VECTOR(struct numbered) numbered;
+    struct loading *loading;        /* see define.c */
     _Atomic bool has_appended_path; /* there is a boot class path */
     uint32_t last_number;
     uint64_t unloaded_count;

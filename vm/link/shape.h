@@ -75,7 +75,7 @@ enum shape_flag {
     /* From the JDK's image (or an array of such), for the boot loader. It is never freed or unloaded, and its names
      * resolve to the same shapes in every isolate in which they resolve. */
     SHAPE_BOOT = 0x4,
-    SHAPE_FINALIZABLE = 0x8,   /* instances must come from object_new, which registers them */
+    SHAPE_FINALIZABLE = 0x8,   /* see object_constructed */
     SHAPE_HAS_DEFAULTS = 0x10, /* an interface that declares an instance method with a body */
 };
 

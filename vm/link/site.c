@@ -55,10 +55,16 @@ static struct method *link_method(struct thread *self, struct shape *holder, con
     struct member_reference reference;
     if (!read_reference(self, holder, site->constant, &reference))
         return NULL;
+    bool in_interface = holder->file->tags[site->constant] == CONSTANT_INTERFACE_METHOD;
+    if (in_interface != shape_is_interface(reference.owner) &&
+        (site->kind == SITE_INVOKE_STATIC || site->kind == SITE_INVOKE_SPECIAL))
+        return throw_new(self, INCOMPATIBLE, "Method %s must be %sMethodref constant",
+                         describe_signature(reference.owner, reference.name, reference.descriptor).text,
+                         in_interface ? "" : "Interface");
     bool is_handle = reference.owner->flags & SHAPE_BOOT && shape_is_subtype(reference.owner, known.MethodHandle);
     struct method *method = is_handle ? resolve_handle_intrinsic(reference.name, reference.descriptor) : NULL;
     if (!method)
-        method = resolve_method(self, &reference, holder->file->tags[site->constant] == CONSTANT_INTERFACE_METHOD);
+        method = resolve_method(self, &reference, in_interface);
     else if (!resolve_check_method_access(self, &reference, method))
         return NULL;
     if (!method)

@@ -1,10 +1,14 @@
 #include "vm/runtime/entries.h"
 
+#include "vm/base/low_memory.h"
+#include "vm/classfile/bytecode.h"
+#include "vm/interp/prepare.h"
 #include "vm/link/describe.h"
 #include "vm/link/shape_build.h"
 #include "vm/runtime/exceptions.h"
 #include "vm/runtime/monitor.h"
 #include "vm/runtime/objects.h"
+#include "vm/runtime/stack.h"
 
 void runtime_poll(struct thread *self)
 {
@@ -92,6 +96,51 @@ void runtime_throw_missing_interface(struct thread *self, ref receiver, const st
               describe_class(object_shape(self->base, receiver)).text, describe_class(interface).text);
 }
 
+/* What the instruction that is calling has resolved to. NULL if the call comes through a method handle or from C. */
+static const struct method *resolved_by_caller(struct thread *self)
+{
+    struct stack_walk walk = stack_walk(self);
+    if (!stack_walk_next(&walk) || walk.method->kind != METHOD_BYTECODE)
+        return NULL;
+    enum opcode opcode = walk.method->info->code.bytecode[walk.bci];
+    if (opcode != OP_invokevirtual && opcode != OP_invokeinterface)
+        return NULL;
+    const struct site *site = method_site_at(walk.method, walk.bci);
+    return site->kind == SITE_INVOKE_POLYMORPHIC ? NULL : low_pointer(*slot_address(self->base, site->slot));
+}
+
+static bool inherits_defaults(const struct shape *shape)
+{
+    for (uint32_t i = 0; i < shape->all_interface_count; i++)
+        if (shape->all_interfaces[i]->flags & SHAPE_HAS_DEFAULTS)
+            return true;
+    return false;
+}
+
+static void throw_abstract_method(struct thread *self, const struct shape *receiver, const struct method *selected)
+{
+    const char *error = "java/lang/AbstractMethodError";
+    const struct method *resolved = resolved_by_caller(self);
+    bool is_from_interface = shape_is_interface(selected->holder);
+    if (is_from_interface && inherits_defaults(receiver)) {
+        throw_new(self, error, "Method %s.%s%s is abstract", receiver->name, method_name(selected),
+                  method_descriptor(selected));
+    } else if (!resolved) {
+        throw_new(self, error, NULL);
+    } else {
+        AUTO_FREE char *other =
+            selected == resolved || is_from_interface
+                ? NULL
+                : format_text(" Selected method is 'abstract %s.", describe_method(selected).text + 1);
+        throw_new(
+            self, error,
+            "Receiver class %s does not define or inherit an implementation of the resolved method '%s%s of %s %s.%s",
+            describe_class(receiver).text, resolved->access & ACC_ABSTRACT ? "abstract " : "",
+            describe_signature(NULL, method_name(resolved), method_descriptor(resolved)).text + 1,
+            describe_kind(resolved->holder), describe_class(resolved->holder).text, other ? other : "");
+    }
+}
+
 void runtime_throw_bad_method(struct thread *self, ref receiver, const struct method *method)
 {
     const struct shape *shape = object_shape(self->base, receiver);
@@ -102,11 +151,6 @@ void runtime_throw_bad_method(struct thread *self, ref receiver, const struct me
         throw_new(self, "java/lang/IncompatibleClassChangeError", "Conflicting default methods: %s.%s %s.%s",
                   choice.method->holder->name, method_name(method), choice.rival->holder->name, method_name(method));
     } else {
-        throw_new(self, "java/lang/AbstractMethodError",
-                  "Receiver class %s does not define or inherit an implementation of the resolved method 'abstract %s "
-                  "of %s %s.",
-                  describe_class(shape).text,
-                  describe_signature(NULL, method_name(method), method_descriptor(method)).text + 1,
-                  describe_kind(method->holder), describe_class(method->holder).text);
+        throw_abstract_method(self, shape, method);
     }
 }

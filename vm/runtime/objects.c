@@ -14,10 +14,9 @@ static handle allocate(struct thread *self, const struct shape *shape, size_t by
     return object ? object : throw_out_of_memory(self, "Java heap space");
 }
 
-static handle register_if_finalizable(struct thread *self, handle object)
+handle object_constructed(struct thread *self, handle object)
 {
-    if (!object || likely(!(shape_of(self, object)->flags & SHAPE_FINALIZABLE)) ||
-        self->isolate->options.no_finalization)
+    if (likely(!(shape_of(self, object)->flags & SHAPE_FINALIZABLE)) || self->isolate->options.no_finalization)
         return object;
     call_static(self, known.Finalizer_register, object);
     return thread_failed(self) ? NULL : object;
@@ -25,7 +24,7 @@ static handle register_if_finalizable(struct thread *self, handle object)
 
 handle object_new(struct thread *self, const struct shape *shape)
 {
-    return register_if_finalizable(self, allocate(self, shape, shape->instance_bytes));
+    return allocate(self, shape, shape->instance_bytes);
 }
 
 /* Whole references are copied one at a time or wider, so that no thread sees half of one. memmove does that on x86-64.
@@ -46,7 +45,7 @@ handle object_clone(struct thread *self, handle object)
         heap_mark_cards(self->base, offset + array_data_offset(2), array_length(self, copy));
     else if (shape->reference_count)
         card_mark(self->base, offset);
-    return register_if_finalizable(self, copy);
+    return object_constructed(self, copy);
 }
 
 int32_t object_hash(struct thread *self, ref object)

@@ -5,6 +5,9 @@
 
 /* No constructor runs, and the class is neither checked nor initialised. */
 handle object_new(struct thread *self, const struct shape *shape);
+/* Object's constructor. Only from here on can an object be finalized (JLS 12.6.1), so a finalizer cannot get hold of
+ * one that its superclasses' constructors have refused. */
+handle object_constructed(struct thread *self, handle object);
 /* Object.clone, with its check for Cloneable. */
 handle object_clone(struct thread *self, handle object);
 /* Not a safepoint. */

@@ -50,9 +50,8 @@ struct thread {
     uint32_t hash_state;
     uint64_t allocation_bias;            /* with buffer_top added, the bytes that it has allocated */
     void **fault_exit;                   /* see fault_guard */
-    struct initialisation *initialising; /* the classes that it is initialising or defining */
-    struct loading *loading;
-    struct jdk_thread *jdk; /* jdk/'s own; one malloc'd block, freed with the thread */
+    struct initialisation *initialising; /* the classes that it is initialising */
+    struct jdk_thread *jdk;              /* jdk/'s own; one malloc'd block, freed with the thread */
 
     _Atomic uint32_t wakeups; /* a futex: see thread_block */
     _Atomic bool permit;      /* LockSupport's */

@@ -48,10 +48,19 @@ static void emit_hash_entry(struct assembler *a)
     asm_0(a, X86_RET);
 }
 
+/* Likewise Object's constructor, which has work only for a finalizable object. */
+static void emit_constructor_entry(struct assembler *a)
+{
+    asm_move(a, W32, reg(RAX), in_object(RSI, OBJECT_SHAPE));
+    asm_2(a, X86_TEST, W8, MEMBER(RAX, struct shape, flags), imm(SHAPE_FINALIZABLE));
+    asm_branch_to_code(a, IF_NOT_EQUAL, stubs.entries[METHOD_NATIVE]);
+    asm_0(a, X86_RET);
+}
+
 bool compiler_stubs_generate(void)
 {
     struct assembler assembler = { 0 }, *a = &assembler;
-    struct label at = { 0 }, handler = { 0 }, hash = { 0 };
+    struct label at = { 0 }, handler = { 0 }, hash = { 0 }, constructor = { 0 };
     asm_pop(a, reg(RAX));
     emit_deoptimise(a, false);
     asm_bind(a, &at);
@@ -61,11 +70,15 @@ bool compiler_stubs_generate(void)
     asm_align(a, 16);
     asm_bind(a, &hash);
     emit_hash_entry(a);
+    asm_align(a, 16);
+    asm_bind(a, &constructor);
+    emit_constructor_entry(a);
     const uint8_t *code = asm_install(a, NULL);
     if (!code)
         return false;
     compiler_stubs = (struct compiler_stubs){ code, code + at.offset, code + handler.offset };
     shape_declared_method(known.Object, "hashCode", "()I")->entry = code + hash.offset;
+    shape_declared_method(known.Object, "<init>", "()V")->entry = code + constructor.offset;
     return true;
 }
 

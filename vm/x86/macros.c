@@ -189,12 +189,8 @@ void macro_allocate_object(struct assembler *a, enum reg result, struct operand 
     const struct shape *constant = constant_shape(shape);
     asm_move(a, W64, reg(result), THREAD(buffer_top));
     if (constant) {
-        if (constant->flags & SHAPE_FINALIZABLE)
-            asm_jump(a, slow);
         asm_2(a, X86_LEA, W64, reg(scratch), mem(result, constant->instance_bytes));
     } else {
-        asm_2(a, X86_TEST, W8, SHAPE(shape.base, flags), imm(SHAPE_FINALIZABLE));
-        asm_branch(a, IF_NOT_EQUAL, slow);
         asm_move(a, W32, reg(scratch), SHAPE(shape.base, instance_bytes));
         asm_2(a, X86_ADD, W64, reg(scratch), reg(result));
     }

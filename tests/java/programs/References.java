@@ -23,6 +23,42 @@ public class References {
         }
     }
 
+    static class Guarded {
+        Guarded(boolean allowed) {
+            this(1 / (allowed ? 1 : 0));
+        }
+
+        private Guarded(int checked) {
+            throw new IllegalStateException("after Object's constructor");
+        }
+    }
+
+    static class Intruder extends Guarded {
+        static final java.util.concurrent.atomic.AtomicInteger FINALIZED = new java.util.concurrent.atomic.AtomicInteger();
+
+        Intruder(boolean allowed) {
+            super(allowed);
+        }
+
+        @Override
+        @SuppressWarnings("removal")
+        protected void finalize() {
+            FINALIZED.incrementAndGet();
+        }
+    }
+
+    @SuppressWarnings("removal")
+    static void onlyWhatReachedObjectsConstructorIsFinalized() throws InterruptedException {
+        int rounds = Check.rounds(3000);
+        for (int i = 0; i < rounds; i++) {
+            Check.fails(ArithmeticException.class, () -> new Intruder(false));
+            Check.fails(IllegalStateException.class, () -> new Intruder(true));
+        }
+        Check.collectUntil(() -> Intruder.FINALIZED.get() >= rounds);
+        System.runFinalization();
+        Check.equal(rounds, Intruder.FINALIZED.get());
+    }
+
     public static void main(String[] args) throws Exception {
         var queue = new ReferenceQueue<Object>();
         Object held = new Object();
@@ -60,5 +96,6 @@ public class References {
         }
         Check.that(cache.get(1).get() == null);
         Reference.reachabilityFence(held);
+        onlyWhatReachedObjectsConstructorIsFinalized();
     }
 }
