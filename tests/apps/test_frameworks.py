@@ -30,11 +30,11 @@ def build(name, *options):
     return maven_build(FRAMEWORKS / name, jdk_home(), *options)
 
 
-def deploy_with_libraries(server, name, **spec):
+def deploy_with_libraries(server, name, tenant="default", **spec):
     target = build(name)
     libraries = [server.upload(jar) for jar in sorted(target.glob("dependency/*.jar"))]
     spec |= {"classpath": libraries, "main_class": "app.Main", "limits": LIMITS}
-    return server.deploy(name, target / "app.jar", **SPEC, **spec)
+    return server.deploy(name, target / "app.jar", tenant, **SPEC, **spec)
 
 
 def check_greetings(app, count=30):
@@ -121,6 +121,16 @@ def test_jdbc_to_postgresql(postgresql, server):
     server.permit("default", outbound=[f"allow 127.0.0.1 port {urlsplit(postgresql.removeprefix('jdbc:')).port}"])
     app = deploy_with_libraries(server, "clients", env={"DATABASE": postgresql})
     assert app.request("/query").text == "500500", app.logs()
+
+
+def test_two_tenants_use_sqlite_at_once_and_across_reloads(server):
+    for tenant in ("red", "blue"):
+        server.permit(tenant, ["native"])
+    red, blue = (deploy_with_libraries(server, "sqlite", tenant) for tenant in ("red", "blue"))
+    assert [red.get(), red.get(), blue.get()] == ["1", "2", "1"]
+    for release in range(3):
+        red.patch(env={"RELEASE": str(release)}).ok()
+        assert [red.get(), blue.get()] == [str(release + 3), str(release + 2)]
 
 
 def test_http_client_over_tls(server, tmp_path):
