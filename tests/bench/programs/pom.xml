@@ -88,6 +88,16 @@
       <artifactId>commonmark</artifactId>
       <version>0.25.1</version>
     </dependency>
+    <dependency>
+      <groupId>org.apache.groovy</groupId>
+      <artifactId>groovy</artifactId>
+      <version>4.0.28</version>
+    </dependency>
+    <dependency>
+      <groupId>org.ejml</groupId>
+      <artifactId>ejml-ddense</artifactId>
+      <version>0.44.0</version>
+    </dependency>
   </dependencies>
   <build>
     <plugins>
