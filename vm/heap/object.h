@@ -30,10 +30,17 @@ enum {
     SLOT_BYTES = 256 << 20,
 
     /* After storing a reference, write CARD_DIRTY at base - CARDS_BELOW + (offset >> CARD_SHIFT), where offset is that
-     * of the element for an array, and that of the object's start otherwise. */
+     * of the field or element. This is the only write barrier, and the order matters: collector threads clean a card,
+     * and then read what lies under it. */
     CARD_SHIFT = 9,
     CARDS_BELOW = SLOT_BYTES + (64 << 20),
     CARD_DIRTY = 1,
+    /* Bit n, counted from base - MARKS_BELOW, is the mark of reference n. */
+    MARKS_BELOW = CARDS_BELOW + (1088 << 20),
+    /* Two slots that bound the references which are dead unless marked. They are zero unless java.lang.ref.References
+     * are being cleared beside the program, and change only at safepoints. See surviving(). */
+    SLOT_JUDGED_START = -52,
+    SLOT_JUDGED_END = -56,
     /* A new object no larger than this is young until the next safepoint, so storing into it needs no card. */
     SURELY_YOUNG_BYTES = 1024,
 };
@@ -70,7 +77,15 @@ static inline uint32_t *slot_address(char *base, slot number)
 
 static inline void card_mark(char *base, size_t offset)
 {
-    base[(ptrdiff_t)(offset >> CARD_SHIFT) - CARDS_BELOW] = CARD_DIRTY;
+    __atomic_store_n(&base[(ptrdiff_t)(offset >> CARD_SHIFT) - CARDS_BELOW], CARD_DIRTY, __ATOMIC_RELEASE);
+}
+
+/* For whatever is read from a place that may be a Reference's referent: null for an object that has been found dead. */
+static inline ref surviving(char *base, ref object)
+{
+    if (likely(object >= *slot_address(base, SLOT_JUDGED_END)) || object < *slot_address(base, SLOT_JUDGED_START))
+        return object;
+    return ((const uint64_t *)(base - MARKS_BELOW))[object / 64] >> object % 64 & 1 ? object : 0;
 }
 
 /* Shown each place that holds a reference, null or not, and may update it. Embed it to give it a context. */

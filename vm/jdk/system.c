@@ -144,7 +144,7 @@ static handle take_pending_references(struct thread *self)
 
 static bool refers_to(struct thread *self, handle reference, handle object)
 {
-    return FIELD(self, reference, known.Reference_referent, ref) == deref(object);
+    return deref(field_get(self, reference, known.Reference_referent)) == deref(object);
 }
 
 static void clear_reference(struct thread *self, handle reference)

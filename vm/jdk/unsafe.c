@@ -30,13 +30,12 @@ JNI_PRIMITIVES(DEFINE_ACCESS) // NOLINT(bugprone-macro-parentheses)
 
 static handle get_Reference(struct thread *self, handle object, jlong offset)
 {
-    return handle_new(self, *(volatile ref *)address_of(self, object, offset));
+    return handle_new(self, surviving(self->base, *(volatile ref *)address_of(self, object, offset)));
 }
 
 static void mark_store(struct thread *self, handle object, jlong offset)
 {
-    size_t start = (size_t)deref(object) << REF_SHIFT;
-    card_mark(self->base, shape_is_array(shape_of(self, object)) ? start + (size_t)offset : start);
+    card_mark(self->base, ((size_t)deref(object) << REF_SHIFT) + (size_t)offset);
 }
 
 static void put_Reference(struct thread *self, handle object, jlong offset, handle value)
@@ -65,7 +64,7 @@ static handle exchange_reference(struct thread *self, handle object, jlong offse
 {
     ref found = __sync_val_compare_and_swap((ref *)address_of(self, object, offset), deref(expected), deref(value));
     mark_store(self, object, offset);
-    return handle_new(self, found);
+    return handle_new(self, surviving(self->base, found));
 }
 
 static bool set_int_if(struct thread *self, handle object, jlong offset, jint expected, jint value)

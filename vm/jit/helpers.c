@@ -95,12 +95,14 @@ int32_t helper_array_copy(char *base, ref source, int32_t source_index, ref targ
     char *from = span(base, source, source_index, count, shift), *to = span(base, target, target_index, count, shift);
     if (!from || !to)
         return HELPER_DECLINES;
+    bool fits = true;
+    if (from_shape != to_shape && to_shape->component != known.Object && !shape_is_subtype(from_shape, to_shape))
+        fits = copy_checked(base, (ref *)from, (ref *)to, count, to_shape->component);
+    else
+        memmove(to, from, (size_t)count << shift);
     if (holds_references && count)
         heap_mark_cards(base, (size_t)(to - base), count);
-    if (from_shape != to_shape && to_shape->component != known.Object && !shape_is_subtype(from_shape, to_shape))
-        return copy_checked(base, (ref *)from, (ref *)to, count, to_shape->component) ? 0 : HELPER_DECLINES;
-    memmove(to, from, (size_t)count << shift);
-    return 0;
+    return fits ? 0 : HELPER_DECLINES;
 }
 
 static char *unsafe_address(char *base, ref object, int64_t offset)

@@ -57,13 +57,13 @@ static inline bool is_instance(struct thread *self, handle object, const struct 
 
 static inline handle field_get(struct thread *self, handle object, size_t offset)
 {
-    return handle_new(self, FIELD(self, object, offset, ref));
+    return handle_new(self, surviving(self->base, FIELD(self, object, offset, ref)));
 }
 
 static inline void field_set(struct thread *self, handle object, size_t offset, handle value)
 {
     __atomic_store_n(&FIELD(self, object, offset, ref), deref(value), __ATOMIC_RELEASE);
-    card_mark(self->base, (size_t)deref(object) << REF_SHIFT);
+    card_mark(self->base, ((size_t)deref(object) << REF_SHIFT) + offset);
 }
 
 static inline int32_t array_length(struct thread *self, handle array)

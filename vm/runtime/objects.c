@@ -41,10 +41,8 @@ handle object_clone(struct thread *self, handle object)
     memcpy(field_address(self, copy, OBJECT_HEADER_BYTES), field_address(self, object, OBJECT_HEADER_BYTES),
            bytes - OBJECT_HEADER_BYTES);
     size_t offset = (size_t)deref(copy) << REF_SHIFT;
-    if (shape->kind == SHAPE_REFERENCE_ARRAY)
-        heap_mark_cards(self->base, offset + array_data_offset(2), array_length(self, copy));
-    else if (shape->reference_count)
-        card_mark(self->base, offset);
+    if (shape->kind != SHAPE_PRIMITIVE_ARRAY)
+        heap_mark_cards(self->base, offset, bytes / sizeof(ref));
     return object_constructed(self, copy);
 }
 

@@ -54,6 +54,7 @@ enum width { W8, W16, W32, W64 };
     X(POPCNT, LOAD, 0xf3, 0x0fb8, 0) X(TZCNT, LOAD, 0xf3, 0x0fbc, 0) X(LZCNT, LOAD, 0xf3, 0x0fbd, 0) \
     /* Memory, and a register. */ \
     X(XCHG, STORE, 0, 0x87, 0) X(LOCK_CMPXCHG, STORE, 0xf0, 0x0fb1, 0) X(LOCK_XADD, STORE, 0xf0, 0x0fc1, 0) \
+    X(BT_BY, STORE, 0, 0x0fa3, 0) /* of a register too, by the number in the second */ \
     /* Floating point. CVT_FLOAT converts from the given width to the other. */ \
     X(FADD, SCALAR, 0, 0x0f58, 0) X(FMUL, SCALAR, 0, 0x0f59, 0) X(FSUB, SCALAR, 0, 0x0f5c, 0) \
     X(FDIV, SCALAR, 0, 0x0f5e, 0) X(FSQRT, SCALAR, 0, 0x0f51, 0) X(FMIN, SCALAR, 0, 0x0f5d, 0) \

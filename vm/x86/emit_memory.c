@@ -1,5 +1,6 @@
 /* Memory accesses, allocation, locks and polls. */
 #include "vm/jit/versions.h"
+#include "vm/link/known.h"
 #include "vm/runtime/entries.h"
 #include "vm/x86/emitter.h"
 
@@ -26,11 +27,8 @@ static void mark_card(struct emitter *e, const struct node *node, enum reg scrat
     if (node->element != 'L' || is_constant(node->inputs[2]) || (node->flags & NODE_INTO_NEW))
         return;
     enum reg object = input_of(node, 0).base;
-    bool is_field = !(node->flags & NODE_PINNED) && node->alias != alias_of_array('L');
-    if (is_field) {
-        macro_card_mark_object(e->a, object, scratch);
-    } else if (!node->inputs[1]) {
-        macro_card_mark_place(e->a, indexed(NO_REG, object, REF_SHIFT, node->value), scratch);
+    if (!node->inputs[1]) {
+        macro_card_mark_field(e->a, object, node->value, scratch);
     } else if (node->shift == W32 && node->value == array_data_offset(W32)) {
         macro_card_mark_element(e->a, object, input_of(node, 1), scratch);
     } else {
@@ -55,6 +53,13 @@ static void emit_compare_exchange(struct emitter *e, const struct node *node)
     emit_move(e, node->type, reg(result_of(node)), reg(RAX));
 }
 
+/* A referent's load is always pinned, and only an array's elements have a scaled index. */
+static bool may_load_referent(const struct node *node)
+{
+    return node->element == 'L' && (node->flags & NODE_PINNED) && node->inputs[0] &&
+           (node->inputs[1] ? node->shift == 0 : node->value == known.Reference_referent);
+}
+
 void emit_access(struct emitter *e, const struct node *node)
 {
     if (node->op >= IR_COMPARE_EXCHANGE) {
@@ -72,6 +77,8 @@ void emit_access(struct emitter *e, const struct node *node)
                              : node->element == 'C' ? X86_MOVZX16
                                                     : X86_MOVSX16;
         asm_2(a, width < W32 ? narrow : X86_MOV, GREATER(width, W32), reg(result_of(node)), address);
+        if (may_load_referent(node))
+            macro_surviving(a, result_of(node), RAX);
         return;
     }
     if (node->op == IR_STORE)

@@ -62,6 +62,8 @@ static void emit_get(struct generator *g, unsigned opcode, bool is_static, char 
 {
     template_begin(g, opcode);
     template_load_typed(g, type, RAX, locate_field(g, is_static, 0));
+    if (type == 'L' && !is_static)
+        macro_surviving(&g->a, RAX, RCX);
     if (!is_static)
         asm_pop(&g->a, reg(RCX));
     template_push(g, RAX, descriptor_slots(type));
@@ -79,8 +81,10 @@ static void emit_put(struct generator *g, unsigned opcode, bool is_static, char 
     if (type == 'Z')
         asm_2(a, X86_AND, W32, reg(RBX), imm(1));
     asm_move(a, type_shift(type), place, reg(RBX));
-    if (type == 'L')
-        macro_card_mark_object(a, RCX, RCX);
+    if (type == 'L') {
+        asm_2(a, X86_SUB, W64, reg(RDX), reg(BASE_REG));
+        macro_card_mark_place(a, place, RCX);
+    }
     template_drop(g, (int)entries + !is_static);
     asm_2(a, X86_TEST, W8, MEMBER(RAX, struct field, access), imm(ACC_VOLATILE));
     asm_branch_short(a, IF_EQUAL, &plain);

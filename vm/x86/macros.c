@@ -91,10 +91,9 @@ static void mark_card(struct assembler *a, enum reg offset, unsigned shift)
     asm_move(a, W8, indexed(BASE_REG, offset, 0, -CARDS_BELOW), imm(CARD_DIRTY));
 }
 
-void macro_card_mark_object(struct assembler *a, enum reg object, enum reg scratch)
+void macro_card_mark_field(struct assembler *a, enum reg object, int64_t offset, enum reg scratch)
 {
-    if (scratch != object)
-        asm_move(a, W32, reg(scratch), reg(object));
+    asm_2(a, X86_LEA, W32, reg(scratch), mem(object, offset >> REF_SHIFT));
     mark_card(a, scratch, CARD_SHIFT - REF_SHIFT);
 }
 
@@ -110,6 +109,22 @@ void macro_card_mark_element(struct assembler *a, enum reg array, struct operand
     int64_t first = array_data_offset(W32) >> W32;
     asm_2(a, X86_LEA, W64, reg(scratch), indexed(index.base, array, REF_SHIFT - W32, first + index.value));
     mark_card(a, scratch, CARD_SHIFT - W32);
+}
+
+void macro_surviving(struct assembler *a, enum reg object, enum reg scratch)
+{
+    struct label done = { 0 };
+    asm_2(a, X86_CMP, W32, reg(object), in_slot(SLOT_JUDGED_END));
+    asm_branch_short(a, IF_ABOVE_EQUAL, &done);
+    asm_2(a, X86_CMP, W32, reg(object), in_slot(SLOT_JUDGED_START));
+    asm_branch_short(a, IF_BELOW, &done);
+    asm_move(a, W32, reg(scratch), reg(object));
+    asm_2(a, X86_SHR, W32, reg(scratch), imm(5));
+    asm_move(a, W32, reg(scratch), indexed(BASE_REG, scratch, W32, -MARKS_BELOW));
+    asm_2(a, X86_BT_BY, W32, reg(scratch), reg(object));
+    asm_branch_short(a, IF_BELOW, &done);
+    asm_2(a, X86_XOR, W32, reg(object), reg(object));
+    asm_bind(a, &done);
 }
 
 /* Decides at once if `super` is in the display, and falls through if it is not. */

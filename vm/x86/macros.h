@@ -33,10 +33,12 @@ static inline struct operand in_slot(slot number)
 bool macros_start(void);
 
 /* After storing a reference. `scratch` may be one of the other registers. */
-void macro_card_mark_object(struct assembler *a, enum reg object, enum reg scratch);
+void macro_card_mark_field(struct assembler *a, enum reg object, int64_t offset, enum reg scratch);
 void macro_card_mark_element(struct assembler *a, enum reg array, struct operand index, enum reg scratch);
 /* `offset` is a memory operand whose address is the place's offset from the base. */
 void macro_card_mark_place(struct assembler *a, struct operand offset, enum reg scratch);
+/* surviving() of heap/object.h, in place. No safepoint may come between the load and this. */
+void macro_surviving(struct assembler *a, enum reg object, enum reg scratch);
 
 /* Pushes a set of registers, a bit for each, from the lowest number up, and pops them again. */
 void macro_save_registers(struct assembler *a, uint32_t set);
