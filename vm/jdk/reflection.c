@@ -1,6 +1,7 @@
 /* Fields, methods, constructors and record components as java.lang.reflect shows them, in their class file's order.
  * A reflected member's `slot` is its index in its shape. */
 #include "vm/jdk/internal.h"
+#include "vm/link/recipes/recipes.h"
 #include "vm/link/resolve.h"
 
 enum {
@@ -134,7 +135,8 @@ static handle get_executables(struct thread *self, handle mirror, bool public_on
     for (int32_t i = 0; i < declared && !thread_failed(self); i++) {
         HANDLE_SCOPE(self);
         struct method *method = &shape->methods[i];
-        bool is_of_kind = kind == known.Constructor ? method_is_constructor(method) : method_name(method)[0] != '<';
+        bool is_of_kind = kind == known.Constructor ? method_is_constructor(method)
+                                                    : method_name(method)[0] != '<' && !method_is_recipe_entry(method);
         if (is_of_kind && (!public_only || method->access & ACC_PUBLIC))
             element_set(self, array, count++, reflect_method(self, method));
     }

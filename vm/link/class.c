@@ -12,7 +12,7 @@
 
 #include <string.h>
 
-enum { MAX_ARRAY_DIMENSIONS = 255, VISIBLE_FLAGS = 0x7fff & ~ACC_SUPER };
+enum { VISIBLE_FLAGS = 0x7fff & ~ACC_SUPER };
 
 static handle mirror_field(struct thread *self, const struct shape *shape, uint32_t offset)
 {

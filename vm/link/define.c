@@ -223,7 +223,7 @@ static struct shape *claim_shape(struct thread *self, const struct class_definit
 /* From here on the collector unloads the class if its definition fails. */
 static handle publish(struct thread *self, const struct class_definition *definition, struct shape *shape)
 {
-    size_t charge = shape->flags & SHAPE_TRUSTED ? 0 : shape->bytes;
+    size_t charge = shape_charge(shape);
     if (isolate_charge_or_throw(self, charge, "Metaspace")) {
         handle mirror =
             mirror_new(self, shape, definition->loader, module_of_package(self, definition->loader, shape->package));

@@ -6,6 +6,7 @@
 #include "vm/link/describe.h"
 #include "vm/link/linkage.h"
 #include "vm/link/loader.h"
+#include "vm/link/recipes/recipes.h"
 #include "vm/link/shape_cache.h"
 #include "vm/link/site.h"
 #include "vm/runtime/call.h"
@@ -85,32 +86,53 @@ bool site_is_polymorphic(const struct classfile *file, unsigned constant)
 
 /* Constants */
 
-static handle resolve_type(struct thread *self, struct shape *from, const char *type)
+struct shape *resolve_type(struct thread *self, struct shape *from, const char *type)
 {
+    HANDLE_SCOPE(self);
     struct shape *shape = loader_load_type(self, from ? class_loader(self, from) : NULL, type);
-    return shape && (!from || resolve_check_class_access(self, from, shape)) ? class_mirror(self, shape) : NULL;
+    return shape && (!from || resolve_check_class_access(self, from, shape)) ? shape : NULL;
+}
+
+bool resolve_signature(struct thread *self, struct shape *from, const char *descriptor, struct signature *signature)
+{
+    const char *type = descriptor + 1;
+    for (signature->count = 0; *type != ')'; type = descriptor_skip(type)) {
+        if (signature->count == MAX_PARAMETER_SLOTS)
+            return throw_new(self, "java/lang/IllegalArgumentException", "bad parameter count %u",
+                             descriptor_parameter_slots(descriptor));
+        signature->parameters[signature->count] = resolve_type(self, from, type);
+        if (!signature->parameters[signature->count++])
+            return false;
+    }
+    signature->result = resolve_type(self, from, type + 1);
+    return signature->result != NULL;
 }
 
 handle resolve_method_type(struct thread *self, struct shape *from, const char *descriptor)
 {
-    int32_t count = 0;
-    for (const char *type = descriptor + 1; *type != ')'; type = descriptor_skip(type))
-        count++;
-    handle parameters = array_new(self, known.Class, count);
-    const char *type = descriptor + 1;
-    for (int32_t i = 0; i < count && !thread_failed(self); i++, type = descriptor_skip(type)) {
+    struct signature signature;
+    handle parameters = resolve_signature(self, from, descriptor, &signature)
+                            ? array_new(self, known.Class, (int32_t)signature.count)
+                            : NULL;
+    if (!parameters)
+        return NULL;
+    for (unsigned i = 0; i < signature.count; i++) {
         HANDLE_SCOPE(self);
-        element_set(self, parameters, i, resolve_type(self, from, type));
+        element_set(self, parameters, (int32_t)i, class_mirror(self, signature.parameters[i]));
     }
-    handle result = thread_failed(self) ? NULL : resolve_type(self, from, type + 1);
-    return call_static(self, known.MethodHandleNatives_findMethodHandleType, result, parameters).l;
+    return call_static(self, known.MethodHandleNatives_findMethodHandleType, class_mirror(self, signature.result),
+                       parameters)
+        .l;
 }
 
 /* The Class or the MethodType of a member's descriptor. */
 static handle resolve_member_type(struct thread *self, struct shape *from, unsigned constant)
 {
     const char *descriptor = constant_member_descriptor(from->file, constant);
-    return *descriptor == '(' ? resolve_method_type(self, from, descriptor) : resolve_type(self, from, descriptor);
+    if (*descriptor == '(')
+        return resolve_method_type(self, from, descriptor);
+    const struct shape *type = resolve_type(self, from, descriptor);
+    return type ? class_mirror(self, type) : NULL;
 }
 
 /* The member comes before the classes in its descriptor, so that its absence is the error (JVMS 5.4.3.5). */
@@ -269,25 +291,35 @@ static handle link_polymorphic(struct thread *self, struct shape *from, unsigned
         .l;
 }
 
-struct method *dynamic_link_site(struct thread *self, struct shape *holder, const struct site *site)
+static struct method *link_in_library(struct thread *self, struct shape *holder, const struct site *site,
+                                      handle *appendix)
 {
-    if (resolution_failed_before(self, holder, site->slot))
-        return NULL;
     handle result = array_new(self, known.Object, 1);
     if (!result)
         return NULL;
     handle member = site->kind == SITE_INVOKE_DYNAMIC ? call_bootstrap(self, holder, site->constant, result)
                                                       : link_polymorphic(self, holder, site->constant, result);
+    *appendix = element_get(self, result, 0);
+    return member ? low_pointer(FIELD(self, member, known.MemberName_vm_member, uint32_t)) : NULL;
+}
+
+struct method *dynamic_link_site(struct thread *self, struct shape *holder, const struct site *site)
+{
+    if (resolution_failed_before(self, holder, site->slot))
+        return NULL;
+    handle appendix = NULL;
+    struct method *method =
+        site->kind == SITE_INVOKE_DYNAMIC ? recipe_link(self, holder, site->constant, &appendix) : NULL;
+    if (!method && !thread_failed(self))
+        method = link_in_library(self, holder, site, &appendix);
     uint32_t *place = slot_address(self->base, site->slot);
-    if (!member) {
+    if (!method) {
         /* Another thread's success stands. */
         if (*place && exception_is(self, known.LinkageError) && exception_take(self))
             return low_pointer(*place);
         resolution_has_failed(self, holder, site->slot);
         return NULL;
     }
-    struct method *method = low_pointer(FIELD(self, member, known.MemberName_vm_member, uint32_t));
-    handle appendix = element_get(self, result, 0);
     enum root_strength strength = ROOT_STRONG;
     if (!class_initialise(self, method->holder) || (!*place && resolution_failed_before(self, holder, site->slot)) ||
         (!(method->holder->flags & SHAPE_BOOT) && !class_keep(self, holder, class_mirror(self, method->holder))) ||

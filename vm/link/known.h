@@ -26,6 +26,7 @@
     X(OutOfMemoryError, "java/lang/OutOfMemoryError") \
     X(StackOverflowError, "java/lang/StackOverflowError") \
     X(ClassNotFoundException, "java/lang/ClassNotFoundException") \
+    X(Objects, "java/util/Objects") \
     X(Record, "java/lang/Record") \
     X(Reference, "java/lang/ref/Reference") \
     X(SoftReference, "java/lang/ref/SoftReference") \
@@ -110,7 +111,7 @@
     X(ClassLoader, loadClass, "(Ljava/lang/String;)Ljava/lang/Class;") \
     X(Thread, run, "()V") X(Thread, exit, "()V") X(Thread, dispatchUncaughtException, NULL) \
     X(Continuation, enter, NULL) \
-    X(Finalizer, register, NULL) \
+    X(Finalizer, register, NULL) X(Objects, requireNonNull, "(Ljava/lang/Object;)Ljava/lang/Object;") \
     X(MethodHandleNatives, linkCallSite, NULL) X(MethodHandleNatives, linkDynamicConstant, NULL) \
     X(MethodHandleNatives, linkMethod, NULL) X(MethodHandleNatives, linkMethodHandleConstant, NULL) \
     X(MethodHandleNatives, findMethodHandleType, NULL)

@@ -31,8 +31,7 @@ static void release(struct isolate *isolate, struct shape *shape, enum idle_list
 {
     if (shape->flags & SHAPE_BOOT || !shape->file)
         return;
-    if (!(shape->flags & SHAPE_TRUSTED))
-        isolate_refund(isolate, shape->bytes);
+    isolate_refund(isolate, shape_charge(shape));
     shape_cache_release(shape, list);
 }
 

@@ -51,6 +51,12 @@ MUST_CHECK bool linkage_keep_unless_loaded(struct thread *self, handle owner, ui
                                            const struct table_key *class);
 void *throw_metaspace(struct thread *self);
 
+/* What an isolate pays for having a class: nothing for the JDK's own, but for those made on its behalf. */
+static inline size_t shape_charge(const struct shape *shape)
+{
+    return (shape->flags & (SHAPE_TRUSTED | SHAPE_HIDDEN)) == SHAPE_TRUSTED ? 0 : shape->bytes;
+}
+
 static inline uint32_t loader_number(struct thread *self, handle loader)
 {
     return loader ? FIELD(self, loader, known.ClassLoader_vm_number, uint32_t) : 0;

@@ -12,7 +12,7 @@
 #include "vm/runtime/objects.h"
 #include "vm/runtime/strings.h"
 
-enum { MAX_NAME_BYTES = 65535, MAX_DIMENSIONS = 255 };
+enum { MAX_NAME_BYTES = 65535 };
 
 bool loader_is_built_in(struct thread *self, handle loader)
 {
@@ -134,7 +134,7 @@ typedef struct shape *class_finder(struct thread *self, handle loader, const cha
 static struct shape *find_any(struct thread *self, handle loader, const char *name, class_finder *find)
 {
     size_t dimensions = strspn(name, "["), length = strlen(name);
-    if (length == 0 || length > MAX_NAME_BYTES || dimensions > MAX_DIMENSIONS)
+    if (length == 0 || length > MAX_NAME_BYTES || dimensions > MAX_ARRAY_DIMENSIONS)
         return NULL;
     if (dimensions == 0)
         return find(self, loader, name);

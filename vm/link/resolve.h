@@ -2,6 +2,7 @@
  * All of it may run Java code, and fails with an exception pending. `from` is the class that holds the reference. */
 #pragma once
 
+#include "vm/classfile/descriptor.h"
 #include "vm/link/class.h"
 
 struct member_reference {
@@ -27,5 +28,17 @@ struct method *resolve_handle_intrinsic(const char *name, const char *descriptor
 
 /* Any constant that ldc can load, with a primitive in its box. A dynamic constant may be NULL with nothing pending. */
 handle resolve_constant(struct thread *self, struct shape *from, unsigned constant);
+/* The class of the field descriptor that starts at `type`, which `from` must have access to. */
+struct shape *resolve_type(struct thread *self, struct shape *from, const char *type);
+
+struct signature {
+    struct shape *result;
+    unsigned count;
+    struct shape *parameters[MAX_PARAMETER_SLOTS + 1];
+};
+
+/* The classes of a method descriptor, from left to right. */
+MUST_CHECK bool resolve_signature(struct thread *self, struct shape *from, const char *descriptor,
+                                  struct signature *signature);
 /* The java.lang.invoke.MethodType of a descriptor. */
 handle resolve_method_type(struct thread *self, struct shape *from, const char *descriptor);

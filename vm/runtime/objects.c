@@ -207,16 +207,16 @@ void array_copy(struct thread *self, handle source, int32_t source_index, handle
 
 static const char box_types[] = "ZBCSIJFD";
 
-static struct shape *box_shape(unsigned index)
+struct shape *box_shape(char type)
 {
     struct shape *const shapes[] = { known.Boolean, known.Byte, known.Character, known.Short,
                                      known.Integer, known.Long, known.Float,     known.Double };
-    return shapes[index];
+    return shapes[strchr(box_types, type) - box_types];
 }
 
 handle box_new(struct thread *self, char type, jvalue value)
 {
-    struct shape *shape = box_shape(strchr(box_types, type) - box_types);
+    struct shape *shape = box_shape(type);
     handle box = class_initialise(self, shape) ? object_new(self, shape) : NULL;
     if (box)
         memcpy(field_address(self, box, OBJECT_HEADER_BYTES), &value, 1U << type_shift(type));
@@ -226,7 +226,7 @@ handle box_new(struct thread *self, char type, jvalue value)
 char box_open(struct thread *self, handle box, jvalue *value)
 {
     for (unsigned i = 0; box && box_types[i]; i++) {
-        if (shape_of(self, box) == box_shape(i)) {
+        if (shape_of(self, box) == box_shape(box_types[i])) {
             *value = (jvalue){ .j = 0 };
             memcpy(value, field_address(self, box, OBJECT_HEADER_BYTES), 1U << type_shift(box_types[i]));
             return box_types[i];

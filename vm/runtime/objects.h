@@ -24,6 +24,8 @@ uint8_t *array_to_bytes(struct thread *self, handle array);
 void array_copy(struct thread *self, handle source, int32_t source_index, handle target, int32_t target_index,
                 int32_t count);
 
+/* The class of the boxes of a primitive type other than void. */
+struct shape *box_shape(char type);
 /* A new box for a value of a primitive type. */
 handle box_new(struct thread *self, char type, jvalue value);
 /* The type of the primitive in a box, with its value; 0 for null or any other object. */
