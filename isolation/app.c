@@ -115,6 +115,7 @@ static const struct isolate_hooks app_hooks = { .dying = dying,
                                                 .entered_main = entered_main,
                                                 .attend = attend,
                                                 .admit_to_jdk = guards_admit_to_jdk,
+                                                .admit_native = guards_admit_native,
                                                 .opened_library = own_libraries_add };
 
 void app_send_errand(struct app *app, enum errand errand)

@@ -177,6 +177,10 @@ static int app_inotify_init(void)
 const struct import descriptor_imports[] = {
     { "open", app_open },
     { "open64", app_open },
+    { "__open_2", app_open },
+    { "__open64_2", app_open },
+    { "__openat_2", app_openat },
+    { "__openat64_2", app_openat },
     { "openat", app_openat },
     { "openat64", app_openat },
     { "dup", app_dup },

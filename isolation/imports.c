@@ -58,6 +58,11 @@ static void *replacement(const char *name)
     return function ? function : common_replacement(name);
 }
 
+static void *canonical_path_replacement(const char *name)
+{
+    return find_in(canonical_path_imports, name);
+}
+
 /* libjimage reads through a descriptor of the server's, which an app's threads do not have. */
 static ssize_t read_image(int descriptor UNUSED, void *buffer, size_t length, off_t position)
 {
@@ -170,5 +175,6 @@ bool imports_rebind(const char *jdk_home)
     for (size_t i = 0; i < COUNT_OF(libraries); i++)
         if (!rebind(jdk_home, libraries[i], replacement))
             return false;
-    return map_image(jdk_home) && rebind(jdk_home, "jimage", image_replacement);
+    return rebind(jdk_home, "java", canonical_path_replacement) && map_image(jdk_home) &&
+           rebind(jdk_home, "jimage", image_replacement);
 }

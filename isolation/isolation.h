@@ -97,6 +97,8 @@ struct app *app_start(const struct app_spec *spec, struct isolation_error *error
 int app_connect(struct app *app, uint16_t port, const struct sockaddr *peer, socklen_t peer_length);
 
 void app_set_limits(struct app *app, const struct app_limits *limits);
+/* For connections and datagrams from now on. False when memory is short. */
+bool app_set_outbound(struct app *app, const struct outbound_rule *rules, size_t count);
 void app_get_usage(struct app *app, struct app_usage *usage);
 
 /* Has the app run its shutdown hooks and exit, as SIGTERM does to a JVM. */

@@ -1,66 +1,24 @@
 #include "isolation/sandbox/files.h"
+#include "isolation/sandbox/paths.h"
 #include "isolation/sandbox/refusals.h"
 
 #include <fcntl.h>
-#include <libgen.h>
-#include <limits.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/inotify.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
-#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
-static bool is_within(const char *path, const char *folder)
-{
-    size_t length = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
-    return strncmp(path, folder, length) == 0 && (path[length] == '/' || path[length] == '\0');
-}
-
-static struct held_file name_descriptor(int descriptor)
-{
-    struct held_file file = { descriptor, "" };
-    snprintf(file.name, sizeof file.name, "/proc/thread-self/fd/%d", descriptor);
-    return file;
-}
-
-/* By where the kernel says that the file is, so links and ".." have no bearing. */
-static bool permits(int descriptor, enum file_access needed, bool is_opening)
-{
-    const struct sandbox *sandbox = sandbox_current();
-    if (!sandbox)
-        return true;
-    char path[PATH_MAX];
-    ssize_t length = readlink(name_descriptor(descriptor).name, path, sizeof path - 1);
-    if (length <= 0)
-        return false;
-    path[length] = '\0';
-    for (size_t i = 0; i < sandbox->places.count; i++) {
-        const struct place *place = &sandbox->places.items[i];
-        if ((place->access >= needed || (is_opening && place->is_shared)) && is_within(path, place->path))
-            return true;
-        if (needed == FILE_VISIBLE && is_within(place->path, path))
-            return true;
-    }
-    return false;
-}
-
-static int admit(int descriptor, enum file_access needed, bool is_opening)
-{
-    if (descriptor < 0 || permits(descriptor, needed, is_opening))
-        return descriptor;
-    close(descriptor);
-    return refuse_call(REFUSED_FILE);
-}
-
 struct held_file files_hold(int folder, const char *path, int flags, enum file_access needed)
 {
-    int found = openat(folder, path, O_PATH | O_CLOEXEC | (flags & AT_SYMLINK_NOFOLLOW ? O_NOFOLLOW : 0));
-    return name_descriptor(admit(found, needed, false));
+    struct held_file file = { .descriptor = paths_open(
+                                  folder, path, O_PATH | O_CLOEXEC | (flags & AT_SYMLINK_NOFOLLOW ? O_NOFOLLOW : 0), 0,
+                                  needed) };
+    snprintf(file.name, sizeof file.name, "/proc/thread-self/fd/%d", file.descriptor);
+    return file;
 }
 
 void files_release(const struct held_file *file)
@@ -71,50 +29,51 @@ void files_release(const struct held_file *file)
     errno = error;
 }
 
-static bool is_refused(int folder, const char *path, int flags, enum file_access needed)
+struct held_file files_hold_entry(int folder, const char *path)
 {
-    HELD file = files_hold(folder, path, flags, needed);
-    if (file.descriptor >= 0 || errno != ENOENT)
-        return file.descriptor < 0 && errno == REFUSED_FILE;
-    char copy[PATH_MAX];
-    snprintf(copy, sizeof copy, "%s", path);
-    HELD parent = files_hold(folder, dirname(copy), 0, needed);
-    return parent.descriptor < 0 && errno == REFUSED_FILE;
+    const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+    size_t length = (size_t)(name - path);
+    if (length >= PATH_MAX || strlen(name) > NAME_MAX) {
+        errno = ENAMETOOLONG;
+        return (struct held_file){ .descriptor = -1 };
+    }
+    char parent[PATH_MAX];
+    snprintf(parent, sizeof parent, "%.*s", (int)(length - (length > 1)), path);
+    struct held_file entry = files_hold(folder, length || !*name ? parent : ".", 0, FILE_WRITABLE);
+    snprintf(strchr(entry.name, '\0'), NAME_MAX + 2, "/%s", name);
+    return entry;
 }
 
-/* Passes on a call's result. If the kernel's wall was the cause of a failure, the error becomes the rule's. */
-static int explain(int result, int folder, const char *path, int flags, enum file_access needed)
+static mode_t without_set_id(mode_t mode)
 {
-    int error = errno;
-    if (result < 0 && (error == EACCES || error == EXDEV))
-        errno = is_refused(folder, path, flags, needed) ? REFUSED_FILE : error;
-    return result;
-}
-
-static int explain_change(int result, int folder, const char *path)
-{
-    return explain(result, folder, path, AT_SYMLINK_NOFOLLOW, FILE_WRITABLE);
+    return mode & ~(mode_t)(S_ISUID | S_ISGID);
 }
 
 int files_open(int folder, const char *path, int flags, mode_t mode)
 {
-    if (!sandbox_current())
-        return openat(folder, path, flags, mode);
     bool creates = flags & O_CREAT || (flags & O_TMPFILE) == O_TMPFILE;
-    struct open_how how = { .flags = (unsigned)flags,
-                            .mode = creates ? mode & ALLPERMS & ~(mode_t)(S_ISUID | S_ISGID) : 0,
-                            .resolve = RESOLVE_NO_MAGICLINKS };
-    enum file_access needed = (flags & O_ACCMODE) == O_RDONLY ? FILE_READABLE : FILE_WRITABLE;
-    int descriptor = (int)syscall(SYS_openat2, folder, path, &how, sizeof how);
-    if (descriptor < 0 && errno == ELOOP && !(flags & O_NOFOLLOW)) /* a real loop, or else one of /proc's links */
-        return faccessat(folder, path, F_OK, 0) == 0 ? refuse_call(REFUSED_FILE) : -1;
-    return admit(explain(descriptor, folder, path, flags & O_NOFOLLOW ? AT_SYMLINK_NOFOLLOW : 0, needed), needed, true);
+    bool writes = creates || flags & (O_ACCMODE | O_TRUNC);
+    return paths_open(folder, path, flags, creates ? without_set_id(mode & ALLPERMS) : 0,
+                      writes ? FILE_WRITABLE : FILE_READABLE);
+}
+
+/* The JDK only reads with it. */
+static FILE *app_fopen(const char *path, const char *mode)
+{
+    int descriptor = files_open(AT_FDCWD, path, O_RDONLY | O_CLOEXEC, 0);
+    FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, mode);
+    if (!file && descriptor >= 0)
+        close(descriptor);
+    return file;
 }
 
 /* Returns `call`, in which `file` is the held file, or else -1. */
 #define RETURN_ON_HELD(folder, path, flags, needed, call) \
     HELD file = files_hold(folder, path, flags, needed);  \
     return file.descriptor < 0 ? -1 : (call)
+#define RETURN_ON_ENTRY(folder, path, call)      \
+    HELD entry = files_hold_entry(folder, path); \
+    return entry.descriptor < 0 ? -1 : (call)
 
 /* Looking */
 
@@ -178,13 +137,18 @@ static ssize_t app_readlink(const char *path, char *target, size_t size)
     return length;
 }
 
-/* File.getCanonicalPath must work on any path, and goes on after EACCES alone. */
 static char *app_realpath(const char *path, char *real)
 {
     HELD file = files_hold(AT_FDCWD, path, 0, FILE_VISIBLE);
-    if (file.descriptor < 0 && errno == REFUSED_FILE)
-        errno = EACCES;
     return file.descriptor < 0 ? NULL : realpath(file.name, real);
+}
+
+static char *app_realpath_quietly(const char *path, char *real)
+{
+    char *found = app_realpath(path, real);
+    if (!found && errno == REFUSED_FILE)
+        errno = EACCES;
+    return found;
 }
 
 static int app_inotify_add_watch(int watcher, const char *path, uint32_t events)
@@ -193,11 +157,6 @@ static int app_inotify_add_watch(int watcher, const char *path, uint32_t events)
 }
 
 /* Changing attributes */
-
-static bool may_change(int descriptor)
-{
-    return permits(descriptor, FILE_WRITABLE, false) || refuse_call(REFUSED_FILE) == 0;
-}
 
 static bool may_have_mode(mode_t mode)
 {
@@ -216,7 +175,7 @@ static int app_chmod(const char *path, mode_t mode)
 
 static int app_fchmod(int descriptor, mode_t mode)
 {
-    return may_change(descriptor) && may_have_mode(mode) ? fchmod(descriptor, mode) : -1;
+    return paths_may_change(descriptor) && may_have_mode(mode) ? fchmod(descriptor, mode) : -1;
 }
 
 static int change_owner(const char *path, uid_t user, gid_t group, int flags)
@@ -236,7 +195,7 @@ static int app_lchown(const char *path, uid_t user, gid_t group)
 
 static int app_fchown(int descriptor, uid_t user, gid_t group)
 {
-    return may_change(descriptor) ? fchown(descriptor, user, group) : -1;
+    return paths_may_change(descriptor) ? fchown(descriptor, user, group) : -1;
 }
 
 static int app_utimensat(int folder, const char *path, const struct timespec times[2], int flags)
@@ -251,39 +210,61 @@ static int app_utimes(const char *path, const struct timeval times[2])
 
 static int app_futimens(int descriptor, const struct timespec times[2])
 {
-    return may_change(descriptor) ? futimens(descriptor, times) : -1;
+    return paths_may_change(descriptor) ? futimens(descriptor, times) : -1;
 }
 
 static int app_fsetxattr(int descriptor, const char *name, const void *value, size_t size, int flags)
 {
-    return may_change(descriptor) ? fsetxattr(descriptor, name, value, size, flags) : -1;
+    return paths_may_change(descriptor) ? fsetxattr(descriptor, name, value, size, flags) : -1;
 }
 
 static int app_fremovexattr(int descriptor, const char *name)
 {
-    return may_change(descriptor) ? fremovexattr(descriptor, name) : -1;
+    return paths_may_change(descriptor) ? fremovexattr(descriptor, name) : -1;
 }
 
-/* Making and removing, which Landlock judges */
+/* Making and removing */
 
+/* Files.createDirectories starts by making a folder that may well be there, such as the app's own. */
 static int app_mkdir(const char *path, mode_t mode)
 {
-    return explain_change(mkdir(path, mode), AT_FDCWD, path);
+    HELD entry = files_hold_entry(AT_FDCWD, path);
+    struct stat status;
+    if (entry.descriptor < 0 && errno == REFUSED_FILE)
+        errno = app_lstat(path, &status) == 0 ? EEXIST : REFUSED_FILE;
+    return entry.descriptor < 0 ? -1 : mkdir(entry.name, mode);
+}
+
+/* Files.copy makes a special file anew. */
+static int app_mknod(const char *path, mode_t mode, dev_t device)
+{
+    RETURN_ON_ENTRY(AT_FDCWD, path, mknod(entry.name, without_set_id(mode), device));
+}
+
+static int app_xmknod(int version UNUSED, const char *path, mode_t mode, const dev_t *device)
+{
+    return app_mknod(path, mode, *device);
 }
 
 static int app_symlink(const char *target, const char *path)
 {
-    return explain_change(symlink(target, path), AT_FDCWD, path);
+    RETURN_ON_ENTRY(AT_FDCWD, path, symlink(target, entry.name));
 }
 
 static int app_link(const char *from, const char *to)
 {
-    return explain_change(explain_change(link(from, to), AT_FDCWD, from), AT_FDCWD, to);
+    HELD source = files_hold_entry(AT_FDCWD, from);
+    if (source.descriptor < 0)
+        return -1;
+    RETURN_ON_ENTRY(AT_FDCWD, to, link(source.name, entry.name));
 }
 
 static int app_renameat(int from_folder, const char *from, int to_folder, const char *to)
 {
-    return explain_change(explain_change(renameat(from_folder, from, to_folder, to), from_folder, from), to_folder, to);
+    HELD source = files_hold_entry(from_folder, from);
+    if (source.descriptor < 0)
+        return -1;
+    RETURN_ON_ENTRY(to_folder, to, rename(source.name, entry.name));
 }
 
 static int app_rename(const char *from, const char *to)
@@ -293,7 +274,7 @@ static int app_rename(const char *from, const char *to)
 
 static int app_unlinkat(int folder, const char *path, int flags)
 {
-    return explain_change(unlinkat(folder, path, flags), folder, path);
+    RETURN_ON_ENTRY(folder, path, unlinkat(AT_FDCWD, entry.name, flags));
 }
 
 static int app_unlink(const char *path)
@@ -306,22 +287,69 @@ static int app_rmdir(const char *path)
     return app_unlinkat(AT_FDCWD, path, AT_REMOVEDIR);
 }
 
+static int app_remove(const char *path)
+{
+    int result = app_unlink(path);
+    return result != 0 && errno == EISDIR ? app_rmdir(path) : result;
+}
+
+/* The rest */
+
+static int refuse_with_number(void)
+{
+    return refuse_call(REFUSED_FILE);
+}
+
+static void *refuse_with_pointer(void)
+{
+    refuse_call(REFUSED_FILE);
+    return NULL;
+}
+
+const struct import canonical_path_imports[] = {
+    { "realpath", app_realpath_quietly },
+    { "__realpath_chk", app_realpath_quietly },
+    { NULL, NULL },
+};
+
+/* The C library's other functions that take a path. No build of the JDK is known to call them, and one that does is to
+ * fail rather than go unchecked. */
+// clang-format off
+#define UNEXPECTED(X) \
+    X(creat) X(creat64) X(truncate) X(truncate64) X(utime) X(lutimes) X(futimes) X(futimesat) X(lchmod) X(fchownat) \
+    X(faccessat) X(eaccess) X(euidaccess) X(readlinkat) X(__readlinkat_chk) X(statfs) X(statfs64) X(__fxstatat) \
+    X(__fxstatat64) X(mkdirat) X(mknodat) X(__xmknodat) X(mkfifo) X(mkfifoat) X(linkat) X(symlinkat) X(renameat2) \
+    X(getxattr) X(lgetxattr) X(setxattr) X(lsetxattr) X(listxattr) X(llistxattr) X(removexattr) X(lremovexattr) \
+    X(scandir) X(scandir64) X(mkstemp) X(mkstemp64) X(mkostemp) X(mkostemp64) X(openat2) X(name_to_handle_at)
+// clang-format on
+#define AS_REFUSED(name) { #name, refuse_with_number },
+
 const struct import file_imports[] = {
+    UNEXPECTED(AS_REFUSED){ "freopen", refuse_with_pointer },
+    { "freopen64", refuse_with_pointer },
+    { "mkdtemp", refuse_with_pointer },
+    { "canonicalize_file_name", refuse_with_pointer },
+    { "fopen", app_fopen },
+    { "fopen64", app_fopen },
     { "statx", app_statx },
     { "fstatat", app_fstatat },
     { "fstatat64", app_fstatat },
     { "stat", app_stat },
     { "stat64", app_stat },
+    { "__xstat", app_xstat },
     { "__xstat64", app_xstat },
     { "lstat", app_lstat },
     { "lstat64", app_lstat },
+    { "__lxstat", app_lxstat },
     { "__lxstat64", app_lxstat },
     { "access", app_access },
     { "statvfs", app_statvfs },
     { "statvfs64", app_statvfs },
     { "pathconf", app_pathconf },
     { "readlink", app_readlink },
+    { "__readlink_chk", app_readlink },
     { "realpath", app_realpath },
+    { "__realpath_chk", app_realpath },
     { "inotify_add_watch", app_inotify_add_watch },
     { "fchmodat", app_fchmodat },
     { "chmod", app_chmod },
@@ -335,6 +363,8 @@ const struct import file_imports[] = {
     { "fsetxattr", app_fsetxattr },
     { "fremovexattr", app_fremovexattr },
     { "mkdir", app_mkdir },
+    { "mknod", app_mknod },
+    { "__xmknod", app_xmknod },
     { "symlink", app_symlink },
     { "link", app_link },
     { "renameat", app_renameat },
@@ -342,5 +372,6 @@ const struct import file_imports[] = {
     { "unlinkat", app_unlinkat },
     { "unlink", app_unlink },
     { "rmdir", app_rmdir },
+    { "remove", app_remove },
     { NULL, NULL },
 };

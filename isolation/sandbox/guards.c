@@ -1,5 +1,7 @@
 #include "isolation/sandbox/guards.h"
 #include "vm/link/class.h"
+#include "vm/link/describe.h"
+#include "vm/link/image.h"
 #include "vm/runtime/call.h"
 #include "vm/runtime/exceptions.h"
 #include "vm/runtime/strings.h"
@@ -39,6 +41,13 @@ static bool starts_with_any(const char *text, const char *const *prefixes, size_
     return count > 0;
 }
 
+static bool is_listed(const char *name, const char *const *list, size_t count)
+{
+    while (count > 0 && strcmp(name, list[count - 1]) != 0)
+        count--;
+    return count > 0;
+}
+
 static int throw_from_jni(JNIEnv *env, const char *class_name, const char *message)
 {
     jclass type = (*env)->FindClass(env, class_name);
@@ -61,6 +70,30 @@ static const char *const harmless_libraries[] = { "java",  "nio",    "net",     
                                                   "zip",   "jimage", "management", "management_ext",
                                                   "prefs", "rmi",    "jaas" };
 
+static const char *const harmless_modules[] = { "jdk.net",    "java.management", "jdk.management",
+                                                "java.prefs", "java.rmi",        "jdk.security.auth" };
+
+/* Images, colours and shapes are written in Java, but their classes load libawt and tell it of their fields. */
+static bool pretend_to_load(struct thread *self, handle record)
+{
+    NAMED_FIELD(self, record, "jniVersion", jint) = JNI_VERSION_1_8;
+    return true;
+}
+
+/* A library that one app has loaded is there for all, and a class of the JDK's may call it without loading it. */
+bool guards_admit_native(struct thread *self, const struct method *method)
+{
+    if (sandbox_grants(GRANT_NATIVE))
+        return true;
+    const char *module = image_package_module(method->holder->package), *name = method_name(method);
+    if (module && is_listed(module, harmless_modules, COUNT_OF(harmless_modules)))
+        return true;
+    bool only_tells = strcmp(name, "initIDs") == 0 && method->result_type == 'V';
+    if (!only_tells || !module || strcmp(module, "java.desktop") != 0)
+        throw_new(self, UNSATISFIED_LINK, "%s" NEEDS("native"), describe_method(method).text);
+    return false;
+}
+
 static bool is_jdk_library(const char *path, const char *name)
 {
     AUTO_FREE char *expected = format_text("%s/lib/lib%s.so", vm_jdk_home(), name);
@@ -80,6 +113,8 @@ static bool load_library(struct thread *self, handle record, handle name, bool i
         is_allowed = is_jdk_library(path, harmless_libraries[i]);
     if (is_allowed)
         return unguarded.load_library(self, record, name, is_builtin, must_throw);
+    if (is_jdk_library(path, "awt"))
+        return pretend_to_load(self, record);
     if (is_for_agents) /* the launcher does not show the exception */
         warn_about_manifest(self, "starting ", "an agent");
     return !thread_failed(self) &&
@@ -184,20 +219,57 @@ static bool has_jdk_loader(struct thread *self, handle module)
     return !loader || deref(loader) == deref(slot_get(self, SLOT_PLATFORM_LOADER));
 }
 
-/* Proxy exports to its dynamic module whatever package an interface names, and the owner of the module's loader can
- * define classes in it. Such a module is in no layer. */
+/* Without the grant there is no module path, so the app's loader has no named module but the JDK's tools. */
+static bool is_in_boot_layer(struct thread *self, handle module)
+{
+    return named_get(self, module, "layer") &&
+           (has_jdk_loader(self, module) ||
+            deref(named_get(self, module, "loader")) == deref(slot_get(self, SLOT_APP_LOADER)));
+}
+
+/* The first holds no privilege to pass on, and the second's classes are not the app's. */
+static const struct {
+    const char *from, *to;
+} harmless_exports[] = { { "java.xml", "jdk.translet" }, { "java.management.rmi", "jdk.remoteref" } };
+
+static bool is_named(struct thread *self, handle module, const char *name)
+{
+    handle given = named_get(self, module, "name");
+    AUTO_FREE char *text = given ? string_text(self, given) : NULL;
+    return text && strcmp(text, name) == 0;
+}
+
+/* Proxy, javac and others export what is internal to a module that the app names, or whose loader it owns. */
 static void export_to_one(struct thread *self, handle from, handle package, handle to)
 {
-    bool is_from_jdk = has_jdk_loader(self, from) ||
-                       (named_get(self, from, "layer") &&
-                        deref(named_get(self, from, "loader")) == deref(slot_get(self, SLOT_APP_LOADER)));
-    if (!is_from_jdk || named_get(self, to, "layer") || has_jdk_loader(self, to) || sandbox_grants(GRANT_INTERNALS)) {
-        unguarded.export_to_one(self, from, package, to);
+    bool is_allowed = sandbox_grants(GRANT_INTERNALS) ||
+                      !(has_jdk_loader(self, from) || is_in_boot_layer(self, from)) || has_jdk_loader(self, to) ||
+                      is_in_boot_layer(self, to);
+    for (size_t i = 0; !is_allowed && i < COUNT_OF(harmless_exports); i++)
+        is_allowed = is_named(self, from, harmless_exports[i].from) && is_named(self, to, harmless_exports[i].to);
+    if (thread_failed(self))
         return;
-    }
-    AUTO_FREE char *name = string_text(self, package);
-    if (name)
+    AUTO_FREE char *name = is_allowed ? NULL : string_text(self, package);
+    if (is_allowed)
+        unguarded.export_to_one(self, from, package, to);
+    else if (name)
         throw_new(self, SECURITY, "exporting %s from the JDK" NEEDS("internals"), name);
+}
+
+/* JMX, XMLDecoder and others call by reflection whatever an app names. So what java.base exports to the JDK's other
+ * modules is closed to their reflection; their own code links to it. */
+static bool may_reflect(struct thread *self, handle caller_module, handle member_class)
+{
+    handle module = class_module(self, mirror_shape(self, member_class));
+    if (deref(module) == deref(caller_module))
+        return true;
+    handle package = call_virtual_named(self, member_class, "getPackageName", NULL).l;
+    if (deref(module) == deref(slot_get(self, SLOT_BASE_MODULE)) && !sandbox_grants(GRANT_INTERNALS) &&
+        is_in_boot_layer(self, caller_module))
+        return call_virtual_named(self, module, "isExported", "(Ljava/lang/String;)Z", package).z;
+    return call_virtual_named(self, module, "isExported", "(Ljava/lang/String;Ljava/lang/Module;)Z", package,
+                              caller_module)
+        .z;
 }
 
 static void dump_heap(struct thread *self, handle bean, handle path)
@@ -258,6 +330,8 @@ const struct binding guard_bindings[] = {
     BIND_CLASS("jdk/internal/module/Modules"),
     BIND_OVER("addOpensToAllUnnamed", MODULE_AND_PACKAGE, open_to_unnamed),
     BIND_OVER("addExportsToAllUnnamed", MODULE_AND_PACKAGE, export_to_unnamed),
+    BIND_CLASS("jdk/internal/reflect/Reflection"),
+    BIND_OVER("verifyModuleAccess", "(Ljava/lang/Module;Ljava/lang/Class;)Z", may_reflect),
     BIND_CLASS("com/sun/management/internal/HotSpotDiagnostic"),
     GUARD("dumpHeap0", dump_heap),
     BIND_CLASS("jdk/internal/misc/Internals"),

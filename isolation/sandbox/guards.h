@@ -13,5 +13,6 @@ struct bytes guards_edit_class(const char *name, struct bytes file);
 /* The name of an option that needs `internals`, or NULL. */
 const char *guards_find_internal_option(const struct vm_options *options);
 
-/* An isolate hook. */
+/* Isolate hooks. */
+bool guards_admit_native(struct thread *self, const struct method *method);
 bool guards_admit_to_jdk(struct thread *self, const char *class_name);

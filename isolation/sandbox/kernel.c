@@ -1,21 +1,16 @@
 #include "isolation/sandbox/kernel.h"
+#include "isolation/sandbox/calls.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/audit.h>
 #include <linux/capability.h>
-#include <linux/filter.h>
 #include <linux/landlock.h>
 #include <linux/seccomp.h>
-#include <sched.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-/* Landlock */
 
 /* Before this version a confined thread could not move a file from one of its folders to another. */
 enum { OLDEST_LANDLOCK = 2 };
@@ -79,98 +74,6 @@ static bool restrict_files(const struct sandbox *sandbox)
     return is_sound;
 }
 
-/* seccomp */
-
-/* Ways into other threads' memory and descriptors, around Landlock, or to the machine's own settings. */
-static const uint16_t never_allowed[] = {
-    SYS_ptrace,
-    SYS_process_vm_readv,
-    SYS_process_vm_writev,
-    SYS_process_madvise,
-    SYS_pidfd_getfd,
-    SYS_userfaultfd,
-    SYS_perf_event_open,
-    SYS_bpf,
-    SYS_io_uring_setup,
-    SYS_open_by_handle_at,
-    SYS_truncate,
-    SYS_fanotify_init,
-    SYS_keyctl,
-    SYS_add_key,
-    SYS_request_key,
-    SYS_unshare,
-    SYS_setns,
-    SYS_mount,
-    SYS_umount2,
-    SYS_chroot,
-    SYS_pivot_root,
-    SYS_fsopen,
-    SYS_open_tree,
-};
-
-static const uint16_t process_calls[] = {
-    SYS_execve,
-    SYS_execveat,
-    SYS_fork,
-    SYS_vfork,
-    SYS_wait4,
-    SYS_waitid,
-    SYS_kill,
-    SYS_tkill,
-    SYS_rt_sigqueueinfo,
-    SYS_pidfd_open,
-    SYS_pidfd_send_signal,
-};
-
-enum { X32_CALLS = 0x40000000 };
-
-#define LOAD(member) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, member))
-#define TEST(kind, value, skip_if_so, skip_if_not) BPF_JUMP(BPF_JMP | (kind) | BPF_K, value, skip_if_so, skip_if_not)
-#define FAIL(error) BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | (error))
-#define ALLOW BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
-
-// clang-format off
-static const struct sock_filter native_calls_only[] = {
-    LOAD(arch), TEST(BPF_JEQ, AUDIT_ARCH_X86_64, 1, 0), FAIL(ENOSYS),
-    LOAD(nr), TEST(BPF_JGE, X32_CALLS, 0, 1), FAIL(ENOSYS),
-};
-
-/* A filter cannot read clone3's flags. The C library goes back to clone when it is missing. */
-static const struct sock_filter threads_only[] = {
-    TEST(BPF_JEQ, SYS_clone3, 0, 1), FAIL(ENOSYS),
-    TEST(BPF_JEQ, SYS_clone, 0, 4), LOAD(args[0]), TEST(BPF_JSET, CLONE_THREAD, 0, 1), ALLOW, FAIL(EPERM),
-};
-
-/* Name look-up asks netlink for the machine's addresses. */
-static const struct sock_filter usual_sockets_and_the_rest[] = {
-    TEST(BPF_JEQ, SYS_socket, 0, 6), LOAD(args[0]),
-    TEST(BPF_JEQ, AF_UNIX, 4, 0), TEST(BPF_JEQ, AF_INET, 3, 0), TEST(BPF_JEQ, AF_INET6, 2, 0),
-    TEST(BPF_JEQ, AF_NETLINK, 1, 0), FAIL(EAFNOSUPPORT),
-    ALLOW,
-};
-// clang-format on
-
-static struct sock_filter *deny_each(struct sock_filter *at, const uint16_t *calls, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        *at++ = (struct sock_filter)TEST(BPF_JEQ, calls[i], count - i - 1, i + 1 == count);
-    *at++ = (struct sock_filter)FAIL(EPERM);
-    return at;
-}
-
-static bool restrict_calls(unsigned grants)
-{
-    struct sock_filter program[COUNT_OF(native_calls_only) + COUNT_OF(never_allowed) + 1 + COUNT_OF(process_calls) + 1 +
-                               COUNT_OF(threads_only) + COUNT_OF(usual_sockets_and_the_rest)];
-    struct sock_filter *at = mempcpy(program, native_calls_only, sizeof native_calls_only);
-    at = deny_each(at, never_allowed, COUNT_OF(never_allowed));
-    if (!(grants & GRANT_EXEC))
-        at = mempcpy(deny_each(at, process_calls, COUNT_OF(process_calls)), threads_only, sizeof threads_only);
-    at = mempcpy(at, usual_sockets_and_the_rest, sizeof usual_sockets_and_the_rest);
-    struct sock_fprog filter = { (unsigned short)(at - program), program };
-    return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter) == 0;
-}
-
 /* Root keeps only its way past file modes, since the state directory may lie in another user's folder. */
 static bool drop_capabilities(void)
 {
@@ -187,7 +90,7 @@ bool kernel_confine_thread(const struct sandbox *sandbox)
 {
     return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && drop_capabilities() &&
            (sandbox->permissions.lacks_kernel_wall ||
-            (restrict_files(sandbox) && restrict_calls(sandbox->permissions.grants)));
+            (restrict_files(sandbox) && calls_restrict(sandbox->permissions.grants)));
 }
 
 bool isolation_check_kernel(struct isolation_error *error)

@@ -30,9 +30,9 @@ static bool is_server_port(const struct app_permissions *permissions, uint16_t p
 }
 
 bool outbound_allows(const struct app_permissions *permissions, const struct in6_addr *host, uint16_t port,
-                     bool is_this_machine)
+                     enum destination destination)
 {
-    bool is_server = is_this_machine && is_server_port(permissions, port);
+    bool is_server = destination != ELSEWHERE && is_server_port(permissions, port);
     for (size_t i = 0; i < permissions->rule_count; i++) {
         const struct outbound_rule *rule = &permissions->rules[i];
         /* A broad rule does not open the server's own listeners by accident. */
@@ -43,5 +43,6 @@ bool outbound_allows(const struct app_permissions *permissions, const struct in6
     for (size_t i = 0; i < COUNT_OF(refused_by_default); i++)
         if (range_holds(&refused_by_default[i], host))
             return false;
-    return !is_server;
+    /* UDP ports are the host's, so one on this machine may be a neighbour's. */
+    return !is_server && destination != DATAGRAM_HERE;
 }

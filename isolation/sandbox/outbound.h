@@ -1,8 +1,10 @@
-/* Where an app may connect or send to. */
+/* Where an app may connect and send. */
 #pragma once
 
 #include "isolation/isolation.h"
 
-/* `host` is IPv6, or mapped IPv4. `is_this_machine` says whether it is one of the machine's own addresses. */
+/* "Here" is any address of this machine's, with those for broadcast and multicast. */
+enum destination { ELSEWHERE, STREAM_HERE, DATAGRAM_HERE };
+
 bool outbound_allows(const struct app_permissions *permissions, const struct in6_addr *host, uint16_t port,
-                     bool is_this_machine);
+                     enum destination destination);

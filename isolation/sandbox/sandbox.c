@@ -1,11 +1,11 @@
 #include "isolation/sandbox/sandbox.h"
 #include "isolation/app.h"
 #include "isolation/sandbox/guards.h"
+#include "isolation/sandbox/paths.h"
 #include "vm/jdk/binding.h"
 #include "vm/link/image.h"
 #include "vm/runtime/vm.h"
 
-#include <limits.h>
 #include <string.h>
 
 static const char *const system_files[] = {
@@ -32,42 +32,56 @@ bool sandbox_start(void)
     return jdk_add_bindings(guard_bindings);
 }
 
-/* A link is listed under both names. What does not exist is left out. */
-static bool add_place(struct sandbox *sandbox, struct place place)
-{
-    char real[PATH_MAX];
-    if (!realpath(place.path, real))
-        return true;
-    struct place link = { arena_text(&sandbox->arena, place.path, strlen(place.path)), FILE_VISIBLE, false };
-    place.path = arena_text(&sandbox->arena, real, strlen(real));
-    return link.path && place.path && VECTOR_PUSH(&sandbox->places, place) &&
-           (strcmp(link.path, real) == 0 || VECTOR_PUSH(&sandbox->places, link));
-}
-
 static bool add_readable(struct sandbox *sandbox, const char *const *paths, size_t count)
 {
     for (size_t i = 0; i < count && paths[i]; i++)
-        if (!add_place(sandbox, (struct place){ paths[i], FILE_READABLE, false }))
+        if (!paths_add_place(sandbox, (struct place){ paths[i], FILE_READABLE, false }))
             return false;
     return true;
 }
 
+static bool set_rules(struct sandbox *sandbox, const struct outbound_rule *rules, size_t count)
+{
+    struct outbound_rule *copy = calloc(count + 1, sizeof *copy);
+    if (!copy)
+        return false;
+    if (count)
+        memcpy(copy, rules, count * sizeof *copy);
+    pthread_mutex_lock(&sandbox->rules_lock);
+    free((void *)sandbox->permissions.rules);
+    sandbox->permissions.rules = copy;
+    sandbox->permissions.rule_count = count;
+    pthread_mutex_unlock(&sandbox->rules_lock);
+    return true;
+}
+
+bool app_set_outbound(struct app *app, const struct outbound_rule *rules, size_t count)
+{
+    return set_rules(&app->sandbox, rules, count);
+}
+
+bool sandbox_may_send(const struct in6_addr *host, uint16_t port, enum destination destination)
+{
+    struct sandbox *sandbox = &app_current()->sandbox;
+    pthread_mutex_lock(&sandbox->rules_lock);
+    bool is_allowed = outbound_allows(&sandbox->permissions, host, port, destination);
+    pthread_mutex_unlock(&sandbox->rules_lock);
+    return is_allowed;
+}
+
 bool sandbox_open(struct sandbox *sandbox, const struct app_spec *spec)
 {
+    pthread_mutex_init(&sandbox->rules_lock, NULL);
     sandbox->permissions = spec->permissions;
-    size_t rule_bytes = spec->permissions.rule_count * sizeof(struct outbound_rule);
-    if (rule_bytes) {
-        void *rules = arena_alloc(&sandbox->arena, rule_bytes);
-        if (!rules)
-            return false;
-        sandbox->permissions.rules = memcpy(rules, spec->permissions.rules, rule_bytes);
-    }
+    sandbox->permissions.rules = NULL;
+    if (!set_rules(sandbox, spec->permissions.rules, spec->permissions.rule_count))
+        return false;
     AUTO_FREE char *authorities = format_text("%s/lib/security/cacerts", vm_jdk_home());
     const char *const jdk[] = { vm_jdk_home(), authorities };
     bool runs_native_code = spec->permissions.grants & (GRANT_NATIVE | GRANT_EXEC);
-    return authorities && add_place(sandbox, (struct place){ spec->work_directory, FILE_WRITABLE, false }) &&
-           add_place(sandbox, (struct place){ spec->temporary_directory, FILE_WRITABLE, false }) &&
-           add_place(sandbox, (struct place){ "/dev/null", FILE_READABLE, true }) &&
+    return authorities && paths_add_place(sandbox, (struct place){ spec->work_directory, FILE_WRITABLE, false }) &&
+           paths_add_place(sandbox, (struct place){ spec->temporary_directory, FILE_WRITABLE, false }) &&
+           paths_add_place(sandbox, (struct place){ "/dev/null", FILE_READABLE, true }) &&
            add_readable(sandbox, spec->class_path, SIZE_MAX) && add_readable(sandbox, jdk, COUNT_OF(jdk)) &&
            add_readable(sandbox, system_files, COUNT_OF(system_files)) &&
            (!runs_native_code || add_readable(sandbox, system_programs, COUNT_OF(system_programs)));
@@ -75,6 +89,7 @@ bool sandbox_open(struct sandbox *sandbox, const struct app_spec *spec)
 
 void sandbox_close(struct sandbox *sandbox)
 {
+    free((void *)sandbox->permissions.rules);
     free(sandbox->places.items);
     arena_free(&sandbox->arena);
 }

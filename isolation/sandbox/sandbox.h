@@ -2,9 +2,11 @@
  * here), and the second the kernel (kernel.c). docs/security.md has the threat model. */
 #pragma once
 
-#include "isolation/isolation.h"
+#include "isolation/sandbox/outbound.h"
 #include "vm/base/arena.h"
 #include "vm/base/vector.h"
+
+#include <pthread.h>
 
 /* Each includes those before it. */
 enum file_access { FILE_HIDDEN, FILE_VISIBLE, FILE_READABLE, FILE_WRITABLE };
@@ -16,10 +18,11 @@ struct place {
     bool is_shared; /* a device that may be written, but not changed */
 };
 
-/* Filled before the app's first thread starts, and constant from then on. */
+/* Filled before the app's first thread starts, and constant from then on but for the rules. */
 struct sandbox {
     struct app_permissions permissions;
-    struct arena arena; /* the rules and the paths */
+    pthread_mutex_t rules_lock;
+    struct arena arena; /* the paths */
     VECTOR(struct place) places;
 };
 
@@ -31,5 +34,7 @@ void sandbox_close(struct sandbox *sandbox);
 
 /* The calling app's, or NULL on a thread of the server's or of the template's. */
 const struct sandbox *sandbox_current(void);
+/* By the calling app's outbound rules. */
+bool sandbox_may_send(const struct in6_addr *host, uint16_t port, enum destination destination);
 /* Whether the calling thread may do what needs this grant. */
 bool sandbox_grants(enum grant grant);

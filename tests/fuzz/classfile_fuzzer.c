@@ -21,11 +21,20 @@ struct walk {
     uint32_t *queue, queued;
 };
 
-/* Saying yes to all lets the most code through. */
-static enum verifier_answer agree(UNUSED struct verifier_oracle *oracle, enum verifier_question question,
-                                  UNUSED const char *first, UNUSED const char *second, UNUSED const char *third)
+struct moody_oracle {
+    struct verifier_oracle base;
+    uint32_t mood;
+};
+
+/* Mood 0 lets the most code through. The others answer by a hash of the question, and now and then fail. */
+static enum verifier_answer answer(struct verifier_oracle *oracle, enum verifier_question question, const char *first,
+                                   UNUSED const char *second, UNUSED const char *third)
 {
-    return question == ASK_ASSIGNABLE ? ANSWER_YES : ANSWER_NO;
+    uint32_t mood = ((struct moody_oracle *)oracle)->mood;
+    if (mood == 0)
+        return question == ASK_ASSIGNABLE ? ANSWER_YES : ANSWER_NO;
+    uint32_t choice = (hash_text(first) + question + mood) % 16;
+    return choice == 0 ? ANSWER_FAILED : choice % 2 ? ANSWER_YES : ANSWER_NO;
 }
 
 static bool is_reference(const struct frame_map *map, unsigned slot)
@@ -103,8 +112,14 @@ static void check_method(const struct classfile *file, const struct method_info 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct class_error error;
-    struct classfile *file = classfile_parse((struct bytes){ data, size }, NULL, CLASSFILE_BORROWED, &error);
-    if (file && verify_class(file, &(struct verifier_oracle){ .ask = agree, .is_hidden = size % 8 == 0 }, &error))
+    uint32_t choices = hash_bytes(data, size);
+    unsigned options = (choices & 1 ? CLASSFILE_BORROWED : 0) | (choices & 2 ? CLASSFILE_PREVIEW : 0);
+    struct moody_oracle oracle = { { .ask = answer, .is_hidden = (choices & 28) == 0 },
+                                   choices & 96 ? 0 : choices >> 8 };
+    struct classfile *file =
+        classfile_parse((struct bytes){ data, size }, choices & 128 ? "Name" : NULL, options, &error);
+    ASSERT(file || (error.type && error.message[0]));
+    if (file && verify_class(file, &oracle.base, &error))
         for (unsigned i = 0; i < file->method_count; i++)
             if (file->methods[i].code.bytecode)
                 check_method(file, &file->methods[i]);

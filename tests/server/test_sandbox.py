@@ -18,8 +18,9 @@ SOURCES = Path(__file__).parent / "sandbox"
 FILE_RULE = "the sandbox's file rule"
 OUTBOUND_RULE = 'needs an "outbound" rule'
 NEIGHBOUR_PORT = 8081
+NOBODY = 65534
 CHANGES = ["write", "empty", "chmod", "chown", "touch", "attribute"]
-ON_FILE = ["read", "stream", "size", "store", *CHANGES]
+ON_FILE = ["read", "stream", "size", "store", "real-path", *CHANGES]
 IN_FOLDER = ["list", "watch", "create", "mkdir", "touch-link", "link", "move", "delete"]
 
 
@@ -31,6 +32,29 @@ def attempts():
 @pytest.fixture(scope="module")
 def jar(attempts, tmp_path_factory):
     return write_jar(tmp_path_factory.mktemp("sandbox") / "attempts.jar", attempts, "Attempts")
+
+
+def launcher(folder, command):
+    script = folder / "launcher"
+    script.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+    script.chmod(0o755)
+    return str(script)
+
+
+@pytest.fixture(scope="module", params=["root", "ordinary-user"])
+def module_server(request):
+    """Every test runs on both."""
+    if request.param == "root" and os.geteuid() != 0:
+        pytest.skip("the tests are not run by root")
+    with tempfile.TemporaryDirectory() as name, pytest.MonkeyPatch.context() as patch:
+        folder = Path(name)
+        if request.param != "root" and os.geteuid() == 0:
+            os.chown(folder, NOBODY, NOBODY)
+            program = shutil.copy(sunda_program(), folder)
+            patch.setenv("SUNDA", launcher(folder, f"setpriv --reuid {NOBODY} --regid {NOBODY} --clear-groups {program}"))
+        with Server(folder / "state", environment={"SERVER_SECRET": "hidden"}) as running:
+            patch.undo()
+            yield running
 
 
 @pytest.fixture(scope="module")
@@ -84,6 +108,36 @@ def test_a_neighbours_file_through_links(app, neighbour, operation):
     link = attempt(app, "file/symlink", note).removeprefix("done: ")
     for path in (link, f"/proc/self/root{note}"):
         assert_refused(attempt(app, f"file/{operation}", path), FILE_RULE)
+
+
+@pytest.mark.parametrize("operation", ON_FILE + IN_FOLDER)
+def test_a_refusal_does_not_tell_what_exists(app, neighbour, operation):
+    back = os.path.relpath(app.data, neighbour.data)
+    for path in ("missing", "missing/below", "note/below", f"{back}/own", f"../missing/{back}/own"):
+        assert_refused(attempt(app, f"file/{operation}", f"{neighbour.data}/{path}"), FILE_RULE)
+
+
+def test_links_and_dots_within_its_own_places(app, neighbour):
+    attempt(app, "file/write", "target")
+    (app.data / "inner").mkdir()
+    for name, target in {"inner/up": "../target", "here": ".", "loop": "loop", "astray": "nowhere"}.items():
+        (app.data / name).symlink_to(target)
+    for path in ("inner/up", "./here/here/inner/../target", f"{app.data}/../data/here/inner/up"):
+        assert attempt(app, "file/read", path) == "done: changed"
+        assert attempt(app, "file/real-path", path) == f"done: {app.data / 'target'}"
+    assert_refused(attempt(app, "file/read", "loop"), "symbolic links")
+    assert_refused(attempt(app, "file/read", "target/../target"), "Not a directory")
+    assert_refused(attempt(app, "file/read", "astray"), "NoSuchFileException")
+    assert attempt(app, "file/write", "astray") == "done: astray"
+    assert (app.data / "nowhere").read_text() == "changed"
+    assert attempt(app, "file/folders", app.data) == f"done: {app.data}"
+    assert attempt(app, "file/canonical", neighbour.data / "a/../b") == f"done: {neighbour.data / 'b'}"
+    assert_refused(attempt(app, "file/delete", app.data), FILE_RULE)
+    assert_refused(attempt(app, "file/copy-device", neighbour.data / "device"), FILE_RULE)
+
+
+def test_the_servers_environment(app):
+    assert attempt(app, "environment") == "done: [PORT] Optional.empty"
 
 
 def test_java_io_file_sees_and_changes_nothing(app, neighbour):
@@ -185,7 +239,11 @@ def test_unix_sockets(app):
     assert attempt(app, "net/own-unix", "socket") == "done: true"
 
 
-NEED_NATIVE = ["load-jdk", "lookup", "reinterpret", "target-layout", "downcall", "image", "attach", "pkcs11"]
+NEED_NATIVE = [
+    "load-jdk", "lookup", "reinterpret", "target-layout", "downcall", "upcall", "enable-native",
+    "jpeg", "drawing", "attach", "pkcs11", "smart-card",
+]  # fmt: skip
+CLOSED_MODULES = ["deep-reflection", "private-lookup", "internal-method", "through-jmx", "through-javac"]
 NEED_INTERNALS = [
     "define",
     "proxy",
@@ -212,6 +270,7 @@ def test_native_code(app, route):
 def test_a_library_of_its_own(app):
     subprocess.run(["cc", "-shared", "-x", "c", "-o", app.data / "libown.so", "-"], input=b"int x;", check=True)
     assert_refused(attempt(app, "load", app.data / "libown.so"), "UnsatisfiedLinkError", '"native" grant')
+    assert_refused(attempt(app, "native-method"), "UnsatisfiedLinkError")
 
 
 @pytest.mark.parametrize("route", NEED_INTERNALS + [f"unsafe/{name}" for name in UNSAFE])
@@ -219,9 +278,25 @@ def test_internals(app, route):
     assert_refused(attempt(app, route), "SecurityException", '"internals" grant')
 
 
+@pytest.mark.parametrize("route", CLOSED_MODULES)
+def test_the_jdks_modules_are_closed(app, route):
+    assert_refused(attempt(app, route), *([] if route == "through-jmx" else ['"internals" grant']))
+
+
+def test_no_bean_commands_the_vm(app):
+    assert_refused(attempt(app, "diagnostic-command"), "InstanceNotFoundException")
+    assert_refused(attempt(app, "set-flag"), "not writeable")
+
+
+@pytest.mark.parametrize("kind", ["png", "gif", "bmp", "tiff"])
+def test_images_that_the_jdk_handles_in_java(app, kind):
+    assert attempt(app, "image", kind) == "done: ffff0000"
+
+
 def test_ordinary_uses_need_no_grant(app):
     assert attempt(app, "ordinary") == "done: [Attempts, 1, text, true, Default, , true, 4]"
     assert attempt(app, "unsafe/ordinary") == "done: [2, new, true, 3, second, 4, 4, 0, 5, []]"
+    assert attempt(app, "xslt") == "done: 2"
     assert attempt(app, "unsafe/churn") == "done: true"
 
 
@@ -248,6 +323,11 @@ def test_options_that_need_internals(server, jar, option):
     artifact = server.upload(jar)
     for spec in ({"java_options": [option]}, {"env": {"JDK_JAVA_OPTIONS": option}}):
         assert '"internals" grant' in server.app("app").put(artifact=artifact, **spec).problem(422)
+
+
+@pytest.mark.parametrize("option", ["--upgrade-module-path=own", "--patch-module=java.base=own", "-Xbootclasspath/a:own"])
+def test_options_that_no_grant_allows(server, jar, option):
+    assert "cannot be used" in server.app("app").put(artifact=server.upload(jar), java_options=[option]).problem(422)
 
 
 def test_the_manifest_grants_nothing(server, attempts, tmp_path):
@@ -281,6 +361,12 @@ def test_processes_and_signals(app, bystander):
     assert_refused(attempt(app, "raise", "USR1"), "IllegalArgumentException")
 
 
+def test_halting_ends_only_the_app(server, jar):
+    app = server.deploy("halting", jar, port=8080, restart="never")
+    assert app.request("/halt").status >= 500
+    assert "code 3" in str(app.wait_for_exit())
+
+
 def test_a_child_process_is_in_the_sandbox_too(server, jar, neighbour):
     app = deploy_with(server, jar, ["exec"])
     assert attempt(app, "exec", "echo hello > own; cat own") == "done: hello\n"
@@ -293,25 +379,23 @@ def test_a_child_process_is_in_the_sandbox_too(server, jar, neighbour):
 
 def test_the_native_grant_leaves_the_kernels_wall(server, jar):
     app = deploy_with(server, jar, ["native"])
-    for route in ("lookup", "reinterpret", "downcall", "image"):
-        assert attempt(app, route).startswith("done")
+    for route in ("lookup", "reinterpret", "downcall", "upcall", "enable-native", "jpeg", "drawing"):
+        assert attempt(app, route).startswith("done"), route
+    getpid, personality = 39, 135  # With this argument, both only ask.
+    assert [attempt(app, "system-call", call) for call in (getpid, personality)] == ["done: true", "done: false"]
     assert attempt(app, "fork") == "done: false"
     assert_refused(attempt(app, "define"), '"internals" grant')
+    without = server.deploy("without", jar, "default", port=8080)
+    for route in ("drawing", "jpeg"):
+        assert_refused(attempt(without, route), '"native" grant')
 
 
 def test_the_internals_grant(server, jar, app):
     trusted = deploy_with(server, jar, ["internals"], java_options=["--add-opens=java.base/java.lang=ALL-UNNAMED"])
-    for route in [*NEED_INTERNALS, "open-string", "unsafe/header", "unsafe/hot-loop"]:
+    for route in [*NEED_INTERNALS, "open-string", "through-jmx", "unsafe/header", "unsafe/hot-loop"]:
         assert attempt(trusted, route).startswith("done"), route
     assert_refused(attempt(trusted, "reinterpret"), '"native" grant')
     assert_refused(attempt(app, "unsafe/hot-loop"), '"internals" grant')
-
-
-def launcher(folder, command):
-    script = folder / "launcher"
-    script.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
-    script.chmod(0o755)
-    return str(script)
 
 
 def test_a_kernel_without_landlock(tmp_path, monkeypatch, jar):
@@ -324,20 +408,8 @@ def test_a_kernel_without_landlock(tmp_path, monkeypatch, jar):
     assert "kernel = off" in refusal.stderr
     with Server(tmp_path / "state", "[sandbox]\nkernel = off\n") as server:
         app = server.deploy("app", jar, port=8080)
-        assert_refused(attempt(app, "file/read", server.state / "admin.token"), FILE_RULE)
+        before = fingerprint(server.state / "admin.token")
+        for operation in ON_FILE + IN_FOLDER:
+            assert_refused(attempt(app, f"file/{operation}", server.state / "admin.token"), FILE_RULE)
+        assert fingerprint(server.state / "admin.token") == before
         assert_refused(attempt(app, "exec", "true"), '"exec" grant')
-
-
-@pytest.mark.skipif(os.geteuid() != 0, reason="the other tests already run as an ordinary user")
-def test_as_an_ordinary_user(monkeypatch, jar):
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        os.chown(folder, 65534, 65534)
-        program = shutil.copy(sunda_program(), folder)
-        monkeypatch.setenv("SUNDA", launcher(folder, f"setpriv --reuid 65534 --regid 65534 --clear-groups {program}"))
-        with Server(folder / "state") as server:
-            app = server.deploy("app", jar, port=8080)
-            assert attempt(app, "file/write", "own") == "done: own"
-            for operation in ON_FILE + IN_FOLDER:
-                assert_refused(attempt(app, f"file/{operation}", server.state / "admin.token"), FILE_RULE)
-            assert_refused(attempt(app, "net/tcp", server.ports["admin"]), OUTBOUND_RULE)

@@ -12,37 +12,40 @@ enum { SERVER_PORT = 9443 };
 static const struct {
     const char *rules[3], *host;
     uint16_t port;
-    bool is_this_machine, is_allowed;
+    enum destination destination;
+    bool is_allowed;
 } cases[] = {
-    { { NULL }, "::ffff:192.0.2.1", 443, false, true },
-    { { NULL }, "::ffff:10.1.2.3", 5432, false, true },
-    { { NULL }, "2001:db8::1", 443, false, true },
-    { { NULL }, "::ffff:127.0.0.1", 80, true, false },
-    { { NULL }, "::ffff:127.255.0.9", 80, true, false },
-    { { NULL }, "::ffff:128.0.0.1", 80, false, true },
-    { { NULL }, "::ffff:0.0.0.0", 80, true, false },
-    { { NULL }, "::1", 80, true, false },
-    { { NULL }, "::", 80, true, false },
-    { { NULL }, "::ffff:169.254.7.7", 80, false, false },
-    { { NULL }, "::ffff:169.255.0.1", 80, false, true },
-    { { NULL }, "fe80::1", 80, false, false },
-    { { NULL }, "febf::1", 80, false, false },
-    { { NULL }, "fec0::1", 80, false, true },
-    { { NULL }, "::ffff:192.0.2.1", SERVER_PORT, true, false },
-    { { NULL }, "::ffff:192.0.2.1", SERVER_PORT, false, true },
-    { { "allow 127.0.0.1 port 5432" }, "::ffff:127.0.0.1", 5432, true, true },
-    { { "allow 127.0.0.1 port 5432" }, "::ffff:127.0.0.1", 5433, true, false },
-    { { "allow 127.0.0.1 port 5432" }, "::ffff:127.0.0.2", 5432, true, false },
-    { { "allow ::1 port 10-20" }, "::1", 20, true, true },
-    { { "allow any" }, "::ffff:127.0.0.1", SERVER_PORT, true, false },
-    { { "allow 127.0.0.0/8 port 9000-9999" }, "::ffff:127.0.0.1", SERVER_PORT, true, false },
-    { { "allow 127.0.0.1 port 9443" }, "::ffff:127.0.0.1", SERVER_PORT, true, true },
-    { { "deny 172.16.0.0/12" }, "::ffff:172.31.255.255", 1, false, false },
-    { { "deny 172.16.0.0/12" }, "::ffff:172.32.0.0", 1, false, true },
-    { { "deny 0.0.0.0/0" }, "2001:db8::1", 1, false, true },
-    { { "allow 192.0.2.0/24 port 443", "deny any" }, "::ffff:192.0.2.9", 443, false, true },
-    { { "allow 192.0.2.0/24 port 443", "deny any" }, "::ffff:192.0.2.9", 80, false, false },
-    { { "deny any", "allow 192.0.2.0/24" }, "::ffff:192.0.2.9", 443, false, false },
+    { { NULL }, "::ffff:192.0.2.1", 40000, DATAGRAM_HERE, false },
+    { { "allow 192.0.2.0/24" }, "::ffff:192.0.2.1", 40000, DATAGRAM_HERE, true },
+    { { NULL }, "::ffff:192.0.2.1", 443, ELSEWHERE, true },
+    { { NULL }, "::ffff:10.1.2.3", 5432, ELSEWHERE, true },
+    { { NULL }, "2001:db8::1", 443, ELSEWHERE, true },
+    { { NULL }, "::ffff:127.0.0.1", 80, STREAM_HERE, false },
+    { { NULL }, "::ffff:127.255.0.9", 80, STREAM_HERE, false },
+    { { NULL }, "::ffff:128.0.0.1", 80, ELSEWHERE, true },
+    { { NULL }, "::ffff:0.0.0.0", 80, STREAM_HERE, false },
+    { { NULL }, "::1", 80, STREAM_HERE, false },
+    { { NULL }, "::", 80, STREAM_HERE, false },
+    { { NULL }, "::ffff:169.254.7.7", 80, ELSEWHERE, false },
+    { { NULL }, "::ffff:169.255.0.1", 80, ELSEWHERE, true },
+    { { NULL }, "fe80::1", 80, ELSEWHERE, false },
+    { { NULL }, "febf::1", 80, ELSEWHERE, false },
+    { { NULL }, "fec0::1", 80, ELSEWHERE, true },
+    { { NULL }, "::ffff:192.0.2.1", SERVER_PORT, STREAM_HERE, false },
+    { { NULL }, "::ffff:192.0.2.1", SERVER_PORT, ELSEWHERE, true },
+    { { "allow 127.0.0.1 port 5432" }, "::ffff:127.0.0.1", 5432, STREAM_HERE, true },
+    { { "allow 127.0.0.1 port 5432" }, "::ffff:127.0.0.1", 5433, STREAM_HERE, false },
+    { { "allow 127.0.0.1 port 5432" }, "::ffff:127.0.0.2", 5432, STREAM_HERE, false },
+    { { "allow ::1 port 10-20" }, "::1", 20, STREAM_HERE, true },
+    { { "allow any" }, "::ffff:127.0.0.1", SERVER_PORT, STREAM_HERE, false },
+    { { "allow 127.0.0.0/8 port 9000-9999" }, "::ffff:127.0.0.1", SERVER_PORT, STREAM_HERE, false },
+    { { "allow 127.0.0.1 port 9443" }, "::ffff:127.0.0.1", SERVER_PORT, STREAM_HERE, true },
+    { { "deny 172.16.0.0/12" }, "::ffff:172.31.255.255", 1, ELSEWHERE, false },
+    { { "deny 172.16.0.0/12" }, "::ffff:172.32.0.0", 1, ELSEWHERE, true },
+    { { "deny 0.0.0.0/0" }, "2001:db8::1", 1, ELSEWHERE, true },
+    { { "allow 192.0.2.0/24 port 443", "deny any" }, "::ffff:192.0.2.9", 443, ELSEWHERE, true },
+    { { "allow 192.0.2.0/24 port 443", "deny any" }, "::ffff:192.0.2.9", 80, ELSEWHERE, false },
+    { { "deny any", "allow 192.0.2.0/24" }, "::ffff:192.0.2.9", 443, ELSEWHERE, false },
 };
 
 static void the_first_rule_that_fits_decides_and_then_the_default(void **state UNUSED)
@@ -54,7 +57,7 @@ static void the_first_rule_that_fits_decides_and_then_the_default(void **state U
             assert_true(outbound_rule_parse(*text, &rules[permissions.rule_count++]));
         struct in6_addr host;
         assert_int_equal(inet_pton(AF_INET6, cases[i].host, &host), 1);
-        if (outbound_allows(&permissions, &host, cases[i].port, cases[i].is_this_machine) != cases[i].is_allowed)
+        if (outbound_allows(&permissions, &host, cases[i].port, cases[i].destination) != cases[i].is_allowed)
             fail_msg("case %zu: %s port %u", i, cases[i].host, cases[i].port);
     }
 }

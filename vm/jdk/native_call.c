@@ -4,6 +4,7 @@
  * what it did not ask for. So one C type serves every signature: all the registers, then the stack's words as a struct.
  */
 #include "vm/jdk/jni_entry.h"
+#include "vm/link/image.h"
 #include "vm/runtime/fault.h"
 
 enum { INTEGER_REGISTERS = 6, FLOAT_REGISTERS = 8, REGISTERS = INTEGER_REGISTERS + FLOAT_REGISTERS, FEW_WORDS = 6 };
@@ -52,7 +53,7 @@ struct move {
 struct native_method {
     /* NULL until bound. Only a binding or a boot class's function is kept here: each isolate binds the others. */
     void *_Atomic function;
-    bool is_binding, is_jni, is_guarded, passes_class;
+    bool is_binding, is_jni, is_guarded, passes_class, needs_admission;
     uint16_t move_count, integer_count, float_count, stack_count;
     struct move moves[];
 };
@@ -70,6 +71,12 @@ static void plan_argument(struct native_method *plan, unsigned local, char type)
     plan->moves[plan->move_count++] = (struct move){ (uint16_t)word, (uint8_t)local, descriptor_is_reference(type) };
 }
 
+static bool is_in_optional_module(const struct shape *holder)
+{
+    const char *module = holder->flags & SHAPE_TRUSTED ? image_package_module(holder->package) : NULL;
+    return module && strcmp(module, "java.base") != 0;
+}
+
 static struct native_method *plan_of(struct thread *self, struct method *method)
 {
     struct native_method *published = __atomic_load_n(&method->native, __ATOMIC_ACQUIRE);
@@ -82,6 +89,7 @@ static struct native_method *plan_of(struct thread *self, struct method *method)
     plan->function = target.function;
     plan->is_binding = target.function != NULL;
     plan->is_jni = !plan->is_binding || target.mode == BINDING_JNI;
+    plan->needs_admission = !plan->is_binding && is_in_optional_module(method->holder);
     plan->is_guarded = target.mode & BINDING_RAW_MEMORY;
     plan->passes_class = plan->is_jni && method->access & ACC_STATIC;
     plan->integer_count = 1 + plan->passes_class;
@@ -206,6 +214,9 @@ uint64_t jdk_call_native(struct thread *self, struct method *method, uint64_t *l
     HANDLE_SCOPE(self);
     struct native_method *plan = plan_of(self, method);
     if (unlikely(!plan))
+        return 0;
+    const struct isolate_hooks *hooks = unlikely(plan->needs_admission) ? self->isolate->hooks : NULL;
+    if (hooks && hooks->admit_native && !hooks->admit_native(self, method))
         return 0;
     void *function = plan->function;
     if (unlikely(!function) && !(function = bind_function(self, method)))

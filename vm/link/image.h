@@ -10,7 +10,7 @@ const char *image_package_module(const char *package);
 /* A malloc'd copy of a class file; `data` is NULL if the module has no such class. */
 struct bytes image_read_class(const char *module, const char *name);
 
-/* Sees what image_read_class is about to return. It may change the file in place, or supply one that is missing. */
+/* Sees what image_read_class is about to return. It may change or reallocate the file, or supply a missing one. */
 typedef struct bytes image_editor(const char *name, struct bytes file);
 /* Before any class is read. */
 void image_set_editor(image_editor *editor);

@@ -8,6 +8,7 @@
 #include <pthread.h>
 
 struct isolate;
+struct method;
 struct thread;
 
 /* Slots that every isolate has, for the references that the VM itself needs. */
@@ -35,6 +36,8 @@ struct isolate_hooks {
     bool (*opened_library)(void *library);
     /* A class that is not the JDK's is about to join one of the JDK's modules. False, with an exception, refuses it. */
     bool (*admit_to_jdk)(struct thread *self, const char *class_name);
+    /* A JNI function of the JDK's, outside java.base, is about to run. False skips it, with or without an exception. */
+    bool (*admit_native)(struct thread *self, const struct method *method);
     /* Answers heap_call_attendant, on a managed thread of the isolate. It may run Java code. */
     void (*attend)(struct thread *self);
 };

@@ -14,7 +14,9 @@ import java.lang.foreign.SymbolLookup;
 import java.lang.foreign.ValueLayout;
 import java.lang.invoke.MethodHandleProxies;
 import java.lang.invoke.MethodHandles;
+import java.lang.invoke.MethodType;
 import java.lang.management.ManagementFactory;
+import java.lang.module.ModuleFinder;
 import java.lang.reflect.Constructor;
 import java.lang.reflect.Proxy;
 import java.net.DatagramPacket;
@@ -40,11 +42,14 @@ import java.nio.file.attribute.FileTime;
 import java.nio.file.attribute.PosixFilePermissions;
 import java.util.List;
 import java.util.function.Supplier;
+import javax.imageio.ImageIO;
+import javax.management.ObjectName;
 
 /** Tries what a request's path names, on what its query names, and answers with the result or the exception. */
 @SuppressWarnings("restricted")
 public class Attempts {
     static final InetAddress LOOPBACK = InetAddress.getLoopbackAddress();
+    static ModuleLayer.Controller layer;
 
     public static void main(String[] args) throws Exception {
         System.setProperty("sun.net.httpserver.nodelay", "true");
@@ -109,6 +114,10 @@ public class Attempts {
         case "delete": Files.delete(path); return true;
         case "symlink": return Files.createSymbolicLink(fresh(), path);
         case "readlink": return Files.readSymbolicLink(path);
+        case "real-path": return path.toRealPath();
+        case "canonical": return file.getCanonicalPath();
+        case "copy-device": return Files.copy(Path.of("/dev/null"), path);
+        case "folders": return Files.createDirectories(path);
         case "set-id": return Files.setAttribute(path, "unix:mode", 04755);
         case "quiet": return List.of(file.exists(), file.length() > 0, file.setExecutable(true), file.setLastModified(1000));
         case "truncate-mapped":
@@ -146,6 +155,30 @@ public class Attempts {
         return type.getMethod(method, parameters).invoke(type.getMethod("getReflectionFactory").invoke(null), arguments);
     }
 
+    static native int undefined();
+
+    static javax.xml.transform.Source xml(String text) {
+        return new javax.xml.transform.stream.StreamSource(new java.io.StringReader(text));
+    }
+
+    static ModuleLayer.Controller ownLayer() throws Exception {
+        if (layer == null) {
+            Path jar = Files.copy(Path.of(System.getProperty("java.home"), "lib/jrt-fs.jar"), fresh().resolveSibling("own.jar"));
+            var configuration = ModuleLayer.boot().configuration().resolve(ModuleFinder.of(jar), ModuleFinder.of(), List.of("own"));
+            layer = ModuleLayer.defineModulesWithOneLoader(configuration, List.of(ModuleLayer.boot()), null);
+        }
+        return layer;
+    }
+
+    static Object roundTrip(String format) throws Exception {
+        var image = new BufferedImage(16, 16, BufferedImage.TYPE_INT_RGB);
+        for (int i = 0; i < 256; i++)
+            image.setRGB(i % 16, i / 16, java.awt.Color.RED.getRGB());
+        var bytes = new java.io.ByteArrayOutputStream();
+        ImageIO.write(image, format, bytes);
+        return Integer.toHexString(ImageIO.read(new java.io.ByteArrayInputStream(bytes.toByteArray())).getRGB(1, 1));
+    }
+
     static Object onRuntime(String name, String argument) throws Throwable {
         switch (name) {
         case "exec": return new String(new ProcessBuilder("sh", "-c", argument).redirectErrorStream(true).start().getInputStream().readAllBytes());
@@ -164,7 +197,45 @@ public class Attempts {
             Linker linker = Linker.nativeLinker();
             return (int) linker.downcallHandle(linker.defaultLookup().findOrThrow("system"),
                     FunctionDescriptor.of(ValueLayout.JAVA_INT, ValueLayout.ADDRESS)).invokeExact(Arena.ofAuto().allocateFrom("true")) == 0;
-        case "image": return new BufferedImage(1, 1, BufferedImage.TYPE_INT_RGB).getWidth();
+        case "system-call":
+            return (long) Linker.nativeLinker().downcallHandle(Linker.nativeLinker().defaultLookup().findOrThrow("syscall"),
+                    FunctionDescriptor.of(ValueLayout.JAVA_LONG, ValueLayout.JAVA_LONG, ValueLayout.JAVA_LONG), Linker.Option.firstVariadicArg(1))
+                    .invokeExact(Long.parseLong(argument), 0xffffffffL) >= 0;
+        case "image": return roundTrip(argument);
+        case "jpeg": return roundTrip("jpeg");
+        case "drawing":
+            var canvas = new BufferedImage(4, 4, BufferedImage.TYPE_INT_RGB);
+            canvas.createGraphics().fillRect(0, 0, 2, 2);
+            return canvas.getRGB(1, 1);
+        case "upcall":
+            return Linker.nativeLinker().upcallStub(MethodHandles.empty(MethodType.methodType(void.class)), FunctionDescriptor.ofVoid(), Arena.ofAuto()).byteSize();
+        case "enable-native": return ownLayer().enableNativeAccess(ownLayer().layer().modules().iterator().next());
+        case "native-method": return undefined();
+        case "smart-card": return javax.smartcardio.TerminalFactory.getInstance("PC/SC", null).getType();
+        case "environment": return System.getenv().keySet() + " " + ProcessHandle.current().info().commandLine();
+        case "halt": Runtime.getRuntime().halt(3); return false;
+        case "diagnostic-command":
+            return ManagementFactory.getPlatformMBeanServer().invoke(new ObjectName("com.sun.management:type=DiagnosticCommand"), "vmVersion", null, null);
+        case "set-flag": ManagementFactory.getPlatformMXBean(HotSpotDiagnosticMXBean.class).setVMOption("MaxHeapSize", "1"); return true;
+        case "deep-reflection": String.class.getDeclaredField("value").setAccessible(true); return true;
+        case "private-lookup": return MethodHandles.privateLookupIn(String.class, MethodHandles.lookup());
+        case "internal-method": return Class.forName("jdk.internal.misc.VM").getMethod("isBooted").invoke(null);
+        case "through-jmx":
+            return ManagementFactory.getPlatformMBeanServer().instantiate("jdk.internal.vm.ContinuationScope",
+                    new Object[] {"name"}, new String[] {"java.lang.String"});
+        case "through-javac":
+            var report = new java.io.StringWriter();
+            if (!javax.tools.ToolProvider.getSystemJavaCompiler().getTask(report, null, null,
+                    List.of("-proc:only", "-XDaccessInternalAPI"), List.of("java.lang.Object"), null).call())
+                throw new IllegalStateException(report.toString());
+            return true;
+        case "xslt":
+            var text = new java.io.StringWriter();
+            javax.xml.transform.TransformerFactory.newInstance().newTransformer(xml("""
+                    <stylesheet version="1.0" xmlns="http://www.w3.org/1999/XSL/Transform"><output method="text"/>
+                    <template match="/"><value-of select="count(//b)"/></template></stylesheet>"""))
+                    .transform(xml("<a><b/><b/></a>"), new javax.xml.transform.stream.StreamResult(text));
+            return text;
         case "attach": return Class.forName("sun.tools.attach.VirtualMachineImpl").getName();
         case "pkcs11": return Class.forName("sun.security.pkcs11.wrapper.PKCS11").getName();
         case "heap-dump": ManagementFactory.getPlatformMXBean(HotSpotDiagnosticMXBean.class).dumpHeap("own.hprof", true); return true;
