@@ -2,7 +2,7 @@
 # The set-up that deploy/demo, deploy/test and .ci/run share. Source it from the top of the tree.
 
 PACKAGES=(build-essential autoconf automake pkg-config libevent-dev libssl-dev zlib1g-dev libffi-dev libcmocka-dev
-    libsqlite3-dev libjansson-dev libhttp-parser-dev libinih-dev python3-pytest curl)
+    libsqlite3-dev libjansson-dev libhttp-parser-dev libinih-dev libnghttp2-dev python3-pytest curl)
 CACHE=${XDG_CACHE_HOME:-$HOME/.cache}
 
 apt_get() {

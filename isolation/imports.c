@@ -2,6 +2,7 @@
 #include "isolation/belongings.h"
 #include "isolation/descriptors.h"
 #include "isolation/environment.h"
+#include "isolation/neighbours.h"
 #include "isolation/own_libraries.h"
 #include "isolation/ports.h"
 #include "isolation/sandbox/files.h"
@@ -42,8 +43,8 @@ static void *find_in(const struct import *table, const char *name)
 
 static void *common_replacement(const char *name)
 {
-    const struct import *const tables[] = { descriptor_imports, environment_imports, port_imports, network_imports,
-                                            refusal_imports };
+    const struct import *const tables[] = { descriptor_imports, environment_imports, port_imports,
+                                            network_imports,    refusal_imports,     neighbour_imports };
     void *function = NULL;
     for (size_t i = 0; i < COUNT_OF(tables) && !function; i++)
         function = find_in(tables[i], name);

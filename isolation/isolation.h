@@ -49,6 +49,8 @@ struct address_range {
     uint8_t bits;
 };
 
+bool address_range_holds(const struct address_range *range, const struct in6_addr *host);
+
 struct outbound_rule {
     bool allows;
     struct address_range range;
@@ -62,6 +64,8 @@ struct app_permissions {
     size_t rule_count;
     uint16_t server_ports[3]; /* the server's own listeners; 0 for none */
     bool lacks_kernel_wall;
+    const char *neighbours_socket; /* where its calls to other apps go; must outlive the app */
+    uint32_t caller;               /* its number in such calls */
 };
 
 /* app_start copies all of it. Lists end with NULL, and paths are absolute. */
@@ -95,6 +99,12 @@ struct app *app_start(const struct app_spec *spec, struct isolation_error *error
 /* A non-blocking stream connected to the app's listener on `port`, which sees `peer` as the remote address.
  * -1 with errno ECONNREFUSED if nothing listens there, or EAGAIN if its backlog is full. */
 int app_connect(struct app *app, uint16_t port, const struct sockaddr *peer, socklen_t peer_length);
+
+/* For an app, every name in this domain has this address, which is reserved and so leads nowhere else. */
+#define NEIGHBOURS_DOMAIN ".sunda.internal"
+#define NEIGHBOURS_ADDRESS "240.0.0.1"
+/* The number of the app that has made this connection to `neighbours_socket`, or 0 if none has. */
+uint32_t isolation_identify_caller(int socket);
 
 void app_set_limits(struct app *app, const struct app_limits *limits);
 /* For connections and datagrams from now on. False when memory is short. */

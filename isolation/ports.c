@@ -9,6 +9,7 @@
 #include "isolation/ports.h"
 #include "isolation/app.h"
 #include "isolation/descriptors.h"
+#include "isolation/neighbours.h"
 #include "isolation/sandbox/network.h"
 #include "isolation/supervisor.h"
 
@@ -206,7 +207,7 @@ static bool read_peer(struct name *name, struct address *peer)
     return host && inet_pton(AF_INET6, host + 1, &peer->host) == 1;
 }
 
-static bool leads_into_this_process(int connection)
+bool ports_lead_into_this_process(int connection)
 {
     struct ucred other;
     socklen_t length = sizeof other;
@@ -225,7 +226,7 @@ static int connect_to_port(struct ports *ports, uint16_t port, struct address pe
     if (bind_name(connection, name_of(ports, middle, peer.port)) != 0 ||
         connect(connection, (struct sockaddr *)&listener.socket, listener.length) != 0)
         return close_and_fail(connection, errno);
-    return leads_into_this_process(connection) ? connection : close_and_fail(connection, ECONNREFUSED);
+    return ports_lead_into_this_process(connection) ? connection : close_and_fail(connection, ECONNREFUSED);
 }
 
 static uint16_t next_ephemeral(struct ports *ports)
@@ -346,7 +347,7 @@ static int app_accept4(int descriptor, struct sockaddr *peer, socklen_t *length,
     int connection = descriptors_admit(accept4(descriptor, (struct sockaddr *)&name.socket, &name.length, flags));
     if (connection < 0)
         return -1;
-    if (!leads_into_this_process(connection) || !read_peer(&name, &endpoint.peer))
+    if (!ports_lead_into_this_process(connection) || !read_peer(&name, &endpoint.peer))
         return close_and_fail(connection, ECONNABORTED);
     endpoint.kind = CONNECTED;
     endpoint.is_polled = false;
@@ -362,13 +363,17 @@ static int app_accept(int descriptor, struct sockaddr *peer, socklen_t *length)
     return app_accept4(descriptor, peer, length, 0);
 }
 
-static int connect_to_self(int descriptor, struct endpoint *endpoint, struct address peer)
+/* To a listener of the app's own, or to the front door for a call to another app. */
+static int connect_within(int descriptor, struct endpoint *endpoint, struct address peer)
 {
     struct ports *ports = &app_current()->ports;
     if (is_wildcard(&peer.host))
         peer.host = loopback_like(&peer.host);
     struct address local = { peer.host, endpoint->kind == BOUND ? endpoint->local.port : next_ephemeral(ports) };
-    if (replace(descriptor, connect_to_port(ports, peer.port, local, blocking_mode(descriptor)), endpoint) != 0)
+    int flags = blocking_mode(descriptor);
+    int connection =
+        neighbours_are_at(&peer.host) ? neighbours_connect(flags) : connect_to_port(ports, peer.port, local, flags);
+    if (replace(descriptor, connection, endpoint) != 0)
         return -1;
     endpoint->local = local;
     endpoint->peer = peer;
@@ -393,8 +398,10 @@ static int app_connect_out(int descriptor, const struct sockaddr *name, socklen_
         return network_connect(descriptor, name, length);
     if (endpoint->kind == CONNECTED)
         return fail(EISCONN);
+    if (neighbours_are_at(&peer.host))
+        return connect_within(descriptor, endpoint, peer);
     if (ports_is_this_machine(&peer.host)) {
-        if (connect_to_self(descriptor, endpoint, peer) == 0)
+        if (connect_within(descriptor, endpoint, peer) == 0)
             return 0;
         if (errno != ECONNREFUSED)
             return fail(errno == EAGAIN ? ECONNREFUSED : errno);

@@ -28,5 +28,7 @@ void ports_close(struct ports *ports);
 /* False unless it is an IPv4 or IPv6 one. */
 bool ports_read_address(const struct sockaddr *from, socklen_t length, struct address *address);
 bool ports_is_this_machine(const struct in6_addr *host);
+/* Whether the other end of a Unix socket was made here. */
+bool ports_lead_into_this_process(int connection);
 /* The number now stands for something new. */
 void ports_forget(struct ports *ports, int descriptor);

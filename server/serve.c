@@ -3,7 +3,7 @@
 
 #include "server/api/api.h"
 #include "server/apps/deployment.h"
-#include "server/front_door.h"
+#include "server/front_door/front_door.h"
 #include "server/state/artifact.h"
 #include "server/state/authority.h"
 
@@ -116,24 +116,8 @@ static bool open_state(struct server *server, const char *directory, struct prob
 static bool open_listeners(struct server *server, struct problem *problem)
 {
     char path[PATH_MAX];
-    SSL_CTX *tls = authority_open(format_path(path, "%s/tls", server->state), problem);
-    if (!tls)
+    if (!front_door_listen(server, api_on_request, problem))
         return false;
-    const struct settings *settings = &server->settings;
-    const char *addresses[LISTENER_ROLES] = { settings->admin, settings->https, settings->http };
-    for (int role = 0; role < LISTENER_ROLES; role++) {
-        struct http_listener_options options = {
-            .address = addresses[role],
-            .tls = role == LISTENER_HTTP ? NULL : tls,
-            .connection_limit = settings->connections,
-            .header_timeout = settings->header_timeout,
-            .idle_timeout = settings->idle_timeout,
-            .on_request = role == LISTENER_ADMIN ? api_on_request : front_door_on_request,
-            .context = server,
-        };
-        if (options.address[0] && !(server->listeners[role] = http_listen(server->base, &options, problem)))
-            return false;
-    }
     char line[128];
     int length = snprintf(line, sizeof line, "%s\n", http_listener_url(server->listeners[LISTENER_ADMIN]));
     return replace_file(format_path(path, "%s/admin.url", server->state), line, (size_t)length, 0644, problem);
@@ -232,8 +216,9 @@ static bool serve(struct server *server, const char *directory, struct problem *
     if (evthread_use_pthreads() != 0 || !(server->base = event_base_new()))
         return problem_set(problem, 500, "cannot make the event loop");
     struct shutdown shutdown = { .server = server };
-    if (!check_sandbox(server, problem) || !watch_signals(&shutdown, problem) ||
-        !open_state(server, directory, problem) || !open_listeners(server, problem) || !start_threads(server, problem))
+    if (!check_sandbox(server, problem) || !watch_signals(&shutdown, problem) || !front_door_prepare(server, problem) ||
+        !open_state(server, directory, problem) || !open_listeners(server, problem) ||
+        !start_threads(server, problem) || !front_door_start(server->front_door, problem))
         return false;
     for (int role = 0; role < LISTENER_ROLES; role++)
         if (server->listeners[role])

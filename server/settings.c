@@ -1,5 +1,6 @@
 #include "server/settings.h"
 
+#include "server/apps/outbound_rule.h"
 #include "server/http/listener.h"
 #include "server/support/quantity.h"
 
@@ -36,6 +37,31 @@ static bool read_seconds(const char *text, void *field)
     return parse_seconds(text, field) && *(double *)field > 0 && *(double *)field <= 86400;
 }
 
+static bool read_percent(const char *text, void *field)
+{
+    return read_count(text, field) && *(uint64_t *)field <= 100;
+}
+
+static bool read_thread_count(const char *text, void *field)
+{
+    *(uint64_t *)field = 0;
+    return strcasecmp(text, "auto") == 0 || (read_count(text, field) && *(uint64_t *)field <= 32);
+}
+
+static bool read_ranges(const char *text, void *field)
+{
+    struct address_ranges *list = field;
+    char words[sizeof list->text], *rest;
+    *list = (struct address_ranges){ 0 };
+    if (snprintf(list->text, sizeof list->text, "%s", text) >= (int)sizeof list->text)
+        return false;
+    strcpy(words, strcasecmp(text, "none") == 0 ? "" : text);
+    for (const char *word = strtok_r(words, ", \t", &rest); word; word = strtok_r(NULL, ", \t", &rest))
+        if (list->count == MOST_RANGES || !address_range_parse(word, &list->ranges[list->count++]))
+            return false;
+    return true;
+}
+
 static bool read_switch(const char *text, void *field)
 {
     *(bool *)field = strcasecmp(text, "off") != 0;
@@ -57,6 +83,19 @@ static void print_count(const void *field, FILE *output)
     fprintf(output, "%" PRIu64, *(const uint64_t *)field);
 }
 
+static void print_thread_count(const void *field, FILE *output)
+{
+    if (*(const uint64_t *)field)
+        print_count(field, output);
+    else
+        fputs("auto", output);
+}
+
+static void print_ranges(const void *field, FILE *output)
+{
+    fputs(((const struct address_ranges *)field)->text, output);
+}
+
 static void print_seconds(const void *field, FILE *output)
 {
     fprintf(output, "%g", *(const double *)field);
@@ -74,6 +113,9 @@ static const struct kind optional_address = { read_optional_address, print_addre
 static const struct kind size = { read_size, print_count, "a size of at least 16K, such as 64M" };
 static const struct kind count = { read_count, print_count, "a whole number from 1 to 1000000" };
 static const struct kind seconds = { read_seconds, print_seconds, "a number of seconds, above 0 and at most 86400" };
+static const struct kind percent = { read_percent, print_count, "a percentage from 1 to 100, with no sign" };
+static const struct kind thread_count = { read_thread_count, print_thread_count, "auto, or a number from 1 to 32" };
+static const struct kind ranges = { read_ranges, print_ranges, "none, or up to 32 addresses, such as 10.0.0.0/8, ::1" };
 static const struct kind on_or_off = { read_switch, print_switch, "on or off" };
 
 static const struct setting {
@@ -87,10 +129,16 @@ static const struct setting {
     { "limits", "upload_size", "512M", &size, offsetof(struct settings, upload_size) },
     { "limits", "log_size", "8M", &size, offsetof(struct settings, log_size) },
     { "limits", "connections", "4096", &count, offsetof(struct settings, connections) },
+    { "limits", "admin_connections", "512", &count, offsetof(struct settings, admin_connections) },
     { "limits", "versions", "10", &count, offsetof(struct settings, versions) },
     { "timeouts", "header", "10", &seconds, offsetof(struct settings, header_timeout) },
     { "timeouts", "idle", "75", &seconds, offsetof(struct settings, idle_timeout) },
     { "timeouts", "app", "60", &seconds, offsetof(struct settings, app_timeout) },
+    { "front_door", "threads", "auto", &thread_count, offsetof(struct settings, door_threads) },
+    { "front_door", "app_share", "25", &percent, offsetof(struct settings, app_share) },
+    { "front_door", "tenant_share", "50", &percent, offsetof(struct settings, tenant_share) },
+    { "front_door", "trusted_proxies", "none", &ranges, offsetof(struct settings, trusted_proxies) },
+    { "front_door", "access_log", "on", &on_or_off, offsetof(struct settings, access_log) },
     { "sandbox", "kernel", "on", &on_or_off, offsetof(struct settings, kernel_wall) },
 };
 
@@ -132,7 +180,7 @@ bool settings_set(struct settings *settings, const char *section, const char *na
     if (setting)
         return setting->kind->read(value, (char *)settings + setting->offset) ||
                problem_set(problem, 400, "%s is \"%s\"; it must be %s", name, value, setting->kind->expected);
-    char names[256] = "";
+    char names[1024] = "";
     for (size_t i = 0, length = 0; i < COUNT_OF(known); i++) {
         if (opens_section(i))
             length += (size_t)snprintf(names + length, sizeof names - length, " [%s]", known[i].section);

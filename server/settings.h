@@ -1,17 +1,27 @@
 /* The server's settings. conf/sunda.conf describes each one. */
 #pragma once
 
+#include "isolation/isolation.h"
 #include "server/support/problem.h"
 
 #include <stdio.h>
 
-enum { ADDRESS_BYTES = 64 };
+enum { ADDRESS_BYTES = 64, MOST_RANGES = 32 };
+
+struct address_ranges {
+    char text[256];
+    size_t count;
+    struct address_range ranges[MOST_RANGES];
+};
 
 struct settings {
     char admin[ADDRESS_BYTES], https[ADDRESS_BYTES], http[ADDRESS_BYTES]; /* empty for none */
     uint64_t upload_size, log_size, connections, versions;
     double header_timeout, idle_timeout, app_timeout;
     bool kernel_wall;
+    uint64_t admin_connections, app_share, tenant_share, door_threads;
+    struct address_ranges trusted_proxies;
+    bool access_log;
 };
 
 void settings_set_defaults(struct settings *settings);

@@ -46,14 +46,15 @@ static uint64_t rights_in(const struct place *place, bool is_folder)
     return rights | (place->is_shared ? LANDLOCK_ACCESS_FS_WRITE_FILE | FS_TRUNCATE : 0);
 }
 
-static bool add_rule(int ruleset, const struct place *place, uint64_t handled)
+/* With no `place`, the path gets all that is `handled`. */
+static bool add_rule(int ruleset, const char *path, const struct place *place, uint64_t handled)
 {
-    int file = open(place->path, O_PATH | O_CLOEXEC);
+    int file = open(path, O_PATH | O_CLOEXEC);
     if (file < 0)
         return errno == ENOENT;
     struct stat status;
     bool is_folder = fstat(file, &status) == 0 && S_ISDIR(status.st_mode);
-    struct landlock_path_beneath_attr rule = { rights_in(place, is_folder) & handled, file };
+    struct landlock_path_beneath_attr rule = { place ? rights_in(place, is_folder) & handled : handled, file };
     bool is_added = syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) == 0;
     close(file);
     return is_added;
@@ -68,7 +69,9 @@ static bool restrict_files(const struct sandbox *sandbox)
     bool is_sound = true;
     for (size_t i = 0; is_sound && i < sandbox->places.count; i++)
         if (sandbox->places.items[i].access >= FILE_READABLE)
-            is_sound = add_rule(ruleset, &sandbox->places.items[i], handled.files);
+            is_sound = add_rule(ruleset, sandbox->places.items[i].path, &sandbox->places.items[i], handled.files);
+    if (is_sound && sandbox->permissions.neighbours_socket && (handled.files & FS_RESOLVE_UNIX))
+        is_sound = add_rule(ruleset, sandbox->permissions.neighbours_socket, NULL, FS_RESOLVE_UNIX);
     is_sound = is_sound && syscall(SYS_landlock_restrict_self, ruleset, 0) == 0;
     close(ruleset);
     return is_sound;

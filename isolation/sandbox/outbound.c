@@ -14,7 +14,7 @@ static const struct address_range refused_by_default[] = {
     { IN6ADDR_ANY_INIT, 128 }, { { .s6_addr = { 0xfe, 0x80 } }, 10 },
 };
 
-static bool range_holds(const struct address_range *range, const struct in6_addr *host)
+bool address_range_holds(const struct address_range *range, const struct in6_addr *host)
 {
     unsigned whole = range->bits / 8, rest = range->bits % 8;
     return memcmp(range->first.s6_addr, host->s6_addr, whole) == 0 &&
@@ -37,11 +37,12 @@ bool outbound_allows(const struct app_permissions *permissions, const struct in6
         const struct outbound_rule *rule = &permissions->rules[i];
         /* A broad rule does not open the server's own listeners by accident. */
         bool is_too_broad = is_server && rule->allows && rule->first_port != rule->last_port;
-        if (range_holds(&rule->range, host) && port >= rule->first_port && port <= rule->last_port && !is_too_broad)
+        if (address_range_holds(&rule->range, host) && port >= rule->first_port && port <= rule->last_port &&
+            !is_too_broad)
             return rule->allows;
     }
     for (size_t i = 0; i < COUNT_OF(refused_by_default); i++)
-        if (range_holds(&refused_by_default[i], host))
+        if (address_range_holds(&refused_by_default[i], host))
             return false;
     /* UDP ports are the host's, so one on this machine may be a neighbour's. */
     return !is_server && destination != DATAGRAM_HERE;

@@ -38,7 +38,7 @@ static const struct route {
     void (*handle)(struct call *call); /* NULL for a change to an app */
     enum change_kind change;
     unsigned flags;
-    const char *parameters[2];
+    const char *parameters[5];
 } routes[] = {
     { HTTP_GET, "/healthz", get_health, .flags = PUBLIC },
     { HTTP_GET, "/metrics", .handle = api_get_metrics },
@@ -55,7 +55,7 @@ static const struct route {
     { HTTP_PUT, APP, .change = CHANGE_DEPLOY, .flags = NEEDS_DOCUMENT },
     { HTTP_PATCH, APP, .change = CHANGE_PATCH, .flags = NEEDS_DOCUMENT },
     { HTTP_DELETE, APP, .change = CHANGE_REMOVE, .parameters = { "purge" } },
-    { HTTP_GET, APP "/logs", api_get_logs, .parameters = { "follow", "tail" } },
+    { HTTP_GET, APP "/logs", api_get_logs, .parameters = { "follow", "timestamps", "tail", "since", "access" } },
     { HTTP_GET, APP "/versions", .handle = api_list_versions },
     { HTTP_POST, APP "/stop", .change = CHANGE_STOP },
     { HTTP_POST, APP "/start", .change = CHANGE_START },
@@ -250,6 +250,14 @@ static bool find_route(struct call *call, char headers[HEADER_LINE_BYTES])
                        methods);
 }
 
+static bool is_known(const struct route *route, const char *parameter)
+{
+    for (size_t i = 0; i < COUNT_OF(route->parameters) && route->parameters[i]; i++)
+        if (strcmp(parameter, route->parameters[i]) == 0)
+            return true;
+    return false;
+}
+
 static bool parse_query(struct call *call)
 {
     const char *query = strchr(http_request(call->exchange)->target, '?');
@@ -258,8 +266,7 @@ static bool parse_query(struct call *call)
     const char *const *known = call->route->parameters;
     const struct evkeyval *parameter;
     TAILQ_FOREACH (parameter, &call->query, next)
-        if (!(known[0] && strcmp(parameter->key, known[0]) == 0) &&
-            !(known[1] && strcmp(parameter->key, known[1]) == 0))
+        if (!is_known(call->route, parameter->key))
             return problem_set(&call->problem, 400, "unknown query parameter \"%.200s\"; this call takes %s%s%s",
                                parameter->key, known[0] ? known[0] : "none", known[1] ? " and " : "",
                                known[1] ? known[1] : "");

@@ -8,8 +8,9 @@ static json_t *list_urls(const struct server *server, const struct spec *spec)
     for (const char **host = spec->hosts; spec->port && *host; host++)
         for (int role = LISTENER_HTTPS; role <= LISTENER_HTTP; role++)
             if (server->listeners[role])
-                json_array_append_new(urls, json_sprintf("%s://%s%s/", listener_names[role], *host,
-                                                         strrchr(http_listener_url(server->listeners[role]), ':')));
+                json_array_append_new(
+                    urls, json_sprintf("%s://%.*s:%u%s/", listener_names[role], (int)strcspn(*host, "/"), *host,
+                                       http_listener_port(server->listeners[role]), strchrnul(*host, '/')));
     return urls;
 }
 

@@ -42,6 +42,9 @@ const char *call_parameter(const struct call *call, const char *name);
 /* False with `problem` set unless the parameter is absent, "true" or "false". */
 MUST_CHECK bool call_flag(struct call *call, const char *name, bool *flag);
 
+/* Milliseconds since 1970, from an age or a time. Leaves `moment` alone if the parameter is absent. */
+MUST_CHECK bool call_moment(struct call *call, const char *name, int64_t *moment);
+
 void api_upload_artifact(struct call *call);
 void api_list_artifacts(struct call *call);
 

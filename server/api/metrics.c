@@ -1,5 +1,6 @@
 /* Prometheus's text format. Label values are DNS labels and fixed words, so none needs escaping. */
 #include "server/api/call.h"
+#include "server/front_door/site.h"
 
 #include <inttypes.h>
 
@@ -59,10 +60,12 @@ static void write_states(struct evbuffer *output, const struct sample *sample)
 
 static void write_responses(struct evbuffer *output, const struct sample *sample)
 {
-    for (size_t i = 1; i < COUNT_OF(sample->app->responses); i++) {
+    struct site_traffic traffic;
+    site_get_traffic(sample->app->site, &traffic);
+    for (size_t i = 1; i < COUNT_OF(traffic.responses); i++) {
         char label[32];
         snprintf(label, sizeof label, ",code=\"%zuxx\"", i + 1);
-        write_series(output, "app_responses_total", sample->app, label, (double)sample->app->responses[i]);
+        write_series(output, "app_responses_total", sample->app, label, (double)traffic.responses[i]);
     }
 }
 
@@ -80,6 +83,19 @@ static void write_server(struct evbuffer *output, const struct server *server, s
     evbuffer_add_printf(output, "sunda_apps %zu\n", app_count);
     write_family(output, "isolates_started_total", "counter", "Isolates started.");
     evbuffer_add_printf(output, "sunda_isolates_started_total %" PRIu64 "\n", server->isolates_started);
+    struct http_service_counts front, admin;
+    http_service_get_counts(server->front_door->service, &front);
+    http_service_get_counts(server->front_door->admin_service, &admin);
+    write_family(output, "connections_evicted_total", "counter", "Waiting connections closed to make room.");
+    evbuffer_add_printf(output,
+                        "sunda_connections_evicted_total{door=\"front\"} %" PRIu64
+                        "\nsunda_connections_evicted_total{door=\"admin\"} %" PRIu64 "\n",
+                        front.evicted, admin.evicted);
+    write_family(output, "connections_refused_total", "counter", "Connections refused, as all were busy.");
+    evbuffer_add_printf(output,
+                        "sunda_connections_refused_total{door=\"front\"} %" PRIu64
+                        "\nsunda_connections_refused_total{door=\"admin\"} %" PRIu64 "\n",
+                        front.refused, admin.refused);
     write_family(output, "connections", "gauge", "Open client connections.");
     for (int role = 0; role < LISTENER_ROLES; role++)
         if (server->listeners[role])

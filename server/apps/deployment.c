@@ -1,5 +1,6 @@
 #include "server/apps/change.h"
 
+#include "server/front_door/routes.h"
 #include "server/support/quantity.h"
 
 #include <string.h>
@@ -33,6 +34,7 @@ static struct deployment *look_up_or_make(struct server *server, const char *ten
     };
     if (!deployment->tenant || !deployment->name || !deployment->full_name || !deployment->directory ||
         !deployment->event || !log_open(&deployment->log, server, deployment->directory) ||
+        !(deployment->site = site_open(deployment)) ||
         !catalog_put(&server->deployments, deployment->full_name, deployment)) {
         deployment_free(deployment);
         return NULL;
@@ -45,6 +47,7 @@ void deployment_free(struct deployment *deployment)
 {
     if (deployment->full_name)
         catalog_remove(&deployment->server->deployments, deployment->full_name);
+    site_close(deployment->site);
     log_close(&deployment->log);
     event_dispose(deployment->event);
     free(deployment->history.items);
@@ -98,15 +101,9 @@ bool deployment_request(struct server *server, const char *tenant, const char *n
 
 bool deployment_claim_hosts(struct deployment *deployment, const struct spec *spec, struct problem *problem)
 {
-    struct catalog *hosts = &deployment->server->hosts;
-    for (const char **host = spec->hosts; *host; host++) {
-        const struct deployment *owner = catalog_get(hosts, *host);
-        if (owner && owner != deployment)
-            return problem_set(problem, 409, "the host %s belongs to %s; choose another, or take it from that app",
-                               *host, owner->full_name);
-        if (!catalog_put(hosts, *host, deployment))
-            return problem_no_memory(problem);
-    }
+    for (const char **host = spec->hosts; *host; host++)
+        if (!routes_claim(deployment->site->door->routes, deployment->site, *host, problem))
+            return false;
     return true;
 }
 
@@ -120,10 +117,9 @@ static bool names_host(const struct spec *spec, const char *name)
 
 void deployment_release_hosts(struct deployment *deployment, const struct spec *spec)
 {
-    struct catalog *hosts = &deployment->server->hosts;
     for (const char **host = spec->hosts; *host; host++)
-        if (catalog_get(hosts, *host) == deployment && !names_host(deployment->spec, *host))
-            catalog_remove(hosts, *host);
+        if (!names_host(deployment->spec, *host))
+            routes_give_up(deployment->site->door->routes, deployment->site, *host);
 }
 
 static void replace_spec(struct deployment *deployment, struct spec *spec)
@@ -167,7 +163,6 @@ void deployment_forget(struct deployment *deployment)
     keep_versions(deployment, 0);
     deployment->stopped = deployment->has_ended = deployment->ending_is_unsaved = false;
     deployment->restarts = 0;
-    memset(deployment->responses, 0, sizeof deployment->responses);
 }
 
 struct spec *deployment_parse_saved(const struct deployment *deployment, const char *text, struct problem *problem)

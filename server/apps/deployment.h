@@ -51,7 +51,7 @@ struct deployment {
     struct event *event;
     struct waiters waiters; /* woken when anything may have changed; the deployment may be gone by then */
     uint64_t restarts;
-    uint64_t responses[5]; /* from 1xx to 5xx */
+    struct site *site; /* how the front door sees it */
 };
 
 enum change_kind {

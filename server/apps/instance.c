@@ -1,6 +1,6 @@
 #include "server/apps/instance.h"
 
-#include "server/http/listener.h"
+#include "server/front_door/front_door.h"
 #include "server/state/artifact.h"
 
 #include <errno.h>
@@ -130,7 +130,7 @@ static void finish_launch(void *context)
     struct instance *instance = context;
     close(instance->output[1]);
     instance->output[1] = -1;
-    instance->pool.app = instance->app;
+    upstream_pool_open(instance->pool, instance->app);
     instance->deadline = monotonic_seconds() + instance->options.spec->start_timeout;
     enter(instance, INSTANCE_STARTING);
     wake(instance->event);
@@ -180,14 +180,9 @@ static void on_probe(void *context)
 static void send_probe(struct instance *instance)
 {
     const struct spec *spec = instance->options.spec;
-    struct http_peer loopback;
-    http_parse_address("127.0.0.1:49152", &loopback);
-    instance->probe = upstream_acquire(&instance->pool, &loopback, false, on_probe, instance);
-    if (instance->probe)
-        evbuffer_add_printf(bufferevent_get_output(instance->probe->wire),
-                            "GET %s HTTP/1.1\r\nHost: %s\r\nUser-Agent: sunda-health\r\nAccept: */*\r\n\r\n",
-                            spec->health_path, spec->hosts[0] ? spec->hosts[0] : "localhost");
-    else
+    instance->probe = upstream_probe(instance->pool, instance->options.server->base, spec->hosts[0], spec->health_path,
+                                     on_probe, instance);
+    if (!instance->probe)
         end_probe(instance, false);
 }
 
@@ -261,7 +256,7 @@ static double advance_stop(struct instance *instance, double now)
         }
         end_probe(instance, false);
         instance->deadline = now + instance->stop_timeout;
-        upstream_pool_drain(&instance->pool, instance->event);
+        upstream_pool_drain(instance->pool, instance->event);
         enter(instance, INSTANCE_DRAINING);
     }
     if (now >= instance->deadline) {
@@ -269,7 +264,7 @@ static double advance_stop(struct instance *instance, double now)
         kill_app(instance);
         return INFINITY;
     }
-    if (instance->phase == INSTANCE_DRAINING && upstream_pool_is_quiet(&instance->pool)) {
+    if (instance->phase == INSTANCE_DRAINING && upstream_pool_is_quiet(instance->pool)) {
         app_request_stop(instance->app);
         enter(instance, INSTANCE_EXITING);
     }
@@ -304,7 +299,7 @@ static void unload(struct instance *instance)
     waiter_cancel(&instance->output_waiter);
     event_del(instance->output_event);
     end_probe(instance, false);
-    upstream_pool_close(&instance->pool);
+    upstream_pool_close(instance->pool);
     record_outcome(instance);
     enter(instance, INSTANCE_UNLOADING);
     submit(instance, run_unload, finish_unload);
@@ -337,6 +332,8 @@ static bool read_permissions(struct instance *instance)
     _Static_assert(COUNT_OF(permissions->server_ports) == LISTENER_ROLES, "an app is told of each listener");
     for (int role = 0; role < LISTENER_ROLES; role++)
         permissions->server_ports[role] = server->listeners[role] ? http_listener_port(server->listeners[role]) : 0;
+    permissions->neighbours_socket = server->front_door->neighbours_socket;
+    permissions->caller = instance->options.caller;
     permissions->lacks_kernel_wall = !server->settings.kernel_wall;
     instance->rules = calloc(json_array_size(json_object_get(tenant, "outbound")) + 1, sizeof *instance->rules);
     struct problem problem;
@@ -351,7 +348,7 @@ struct instance *instance_start(const struct instance_options *options)
         return NULL;
     *instance = (struct instance){
         .options = *options,
-        .pool = { .base = server->base, .port = options->spec->port },
+        .pool = upstream_pool_new(options->spec->port, server->front_door->thread_count),
         .temporary_directory = format_text("%s/tmp/%" PRIu64, server->state, ++server->isolates_started),
         .event = evtimer_new(server->base, advance, instance),
         .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -365,7 +362,7 @@ struct instance *instance_start(const struct instance_options *options)
         instance->output_event =
             event_new(server->base, instance->output[0], EV_READ | EV_PERSIST, on_output, instance);
     if (!instance->temporary_directory || !instance->event || !instance->output_piece || !instance->last_output ||
-        !instance->output_event || !read_permissions(instance)) {
+        !instance->pool || !instance->output_event || !read_permissions(instance)) {
         instance_free(instance);
         return NULL;
     }
@@ -384,6 +381,7 @@ void instance_stop(struct instance *instance, double timeout)
 void instance_free(struct instance *instance)
 {
     free(instance->rules);
+    upstream_pool_release(instance->pool);
     event_dispose(instance->event);
     event_dispose(instance->output_event);
     for (size_t i = 0; i < COUNT_OF(instance->output); i++)
@@ -400,7 +398,7 @@ void instance_free(struct instance *instance)
 
 bool instance_is_alive(const struct instance *instance)
 {
-    return instance->pool.app != NULL;
+    return instance->phase > INSTANCE_LAUNCHING && instance->phase < INSTANCE_UNLOADING && instance->app;
 }
 
 void instance_set_limits(struct instance *instance, const struct app_limits *limits)

@@ -33,6 +33,7 @@ struct instance_options {
     struct spec *spec;
     const json_t *tenant; /* read only by instance_start */
     bool replaces;        /* a running version */
+    uint32_t caller;      /* its number in calls to other apps */
     struct event *owner;
 };
 
@@ -42,7 +43,7 @@ struct instance {
     bool was_ready;
     double ready_at;
     struct ending outcome;
-    struct upstream_pool pool;
+    struct upstream_pool *pool;
     LIST_ENTRY(instance) link; /* for the owner to use */
 
     struct instance_options options;

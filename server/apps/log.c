@@ -2,17 +2,50 @@
 
 #include "server/support/files.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { BACKLOG_BYTES = 256 * 1024, PIECE_BYTES = 64 * 1024 };
+enum { BACKLOG_BYTES = 256 * 1024, KEPT_PLACES = 32 };
 static const double pause_seconds = 0.02;
+
+int64_t log_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+void log_format_stamp(char stamp[LOG_STAMP_BYTES], int64_t time)
+{
+    static _Thread_local struct {
+        int64_t second;
+        char text[TIME_TEXT_BYTES];
+    } last;
+    if (last.second != time / 1000 || !last.text[0])
+        format_time(last.second = time / 1000, last.text);
+    char rest[] = {
+        '.', (char)('0' + time / 100 % 10), (char)('0' + time / 10 % 10), (char)('0' + time % 10), 'Z', ' '
+    };
+    memcpy(mempcpy(stamp, last.text, LOG_STAMP_BYTES - sizeof rest), rest, sizeof rest);
+}
+
+bool log_is_stamp(const char stamp[LOG_STAMP_BYTES])
+{
+    static const char form[] = "0000-00-00T00:00:00.000Z ";
+    for (size_t i = 0; i < LOG_STAMP_BYTES; i++)
+        if (form[i] == '0' ? !isdigit((unsigned char)stamp[i]) : stamp[i] != form[i])
+            return false;
+    return true;
+}
 
 static void write_if_due(struct app_log *log)
 {
-    if (log->writes == 0 && (!evtimer_pending(log->pause, NULL) || evbuffer_get_length(log->pending) >= PIECE_BYTES))
+    if (log->writes == 0 &&
+        (!evtimer_pending(log->pause, NULL) || evbuffer_get_length(log->pending) >= LOG_PIECE_BYTES))
         log_flush(log);
 }
 
@@ -21,27 +54,54 @@ static void on_pause_over(UNUSED evutil_socket_t descriptor, UNUSED short what, 
     write_if_due(context);
 }
 
-bool log_open(struct app_log *log, struct server *server, const char *app_directory)
+static bool open_pair(struct app_log *log, struct server *server, char *directory, const char *name, struct lane *lane)
 {
     *log = (struct app_log){ .server = server,
-                             .directory = format_text("%s/logs", app_directory),
+                             .directory = directory,
+                             .name = name,
+                             .lane = lane,
                              .pending = evbuffer_new(),
                              .pause = evtimer_new(server->base, on_pause_over, log) };
     return log->directory && log->pending && log->pause;
 }
 
-void log_close(struct app_log *log)
+static void close_pair(struct app_log *log)
 {
     waiters_wake(&log->waiters);
     event_dispose(log->pause);
-    free(log->directory);
     if (log->pending)
         evbuffer_free(log->pending);
 }
 
+bool log_open(struct app_log *log, struct server *server, const char *app_directory)
+{
+    return open_pair(log, server, format_text("%s/logs", app_directory), "output", &log->own_lane);
+}
+
+void log_close(struct app_log *log)
+{
+    if (log->requests)
+        close_pair(log->requests);
+    free(log->requests);
+    close_pair(log);
+    free(log->directory);
+}
+
+struct app_log *log_of_requests(struct app_log *output)
+{
+    struct app_log *log = output->requests ? NULL : malloc(sizeof *log);
+    if (log && open_pair(log, output->server, output->directory, "access", output->lane)) {
+        output->requests = log;
+    } else if (log) {
+        close_pair(log);
+        free(log);
+    }
+    return output->requests;
+}
+
 static char *file_path(char path[PATH_MAX], const struct app_log *log, bool newer)
 {
-    return format_path(path, "%s/%s", log->directory, newer ? "output.log" : "output.log.1");
+    return format_path(path, "%s/%s.log%s", log->directory, log->name, newer ? "" : ".1");
 }
 
 static uint64_t file_size(const struct app_log *log, bool newer)
@@ -51,11 +111,27 @@ static uint64_t file_size(const struct app_log *log, bool newer)
     return stat(file_path(path, log, newer), &status) == 0 ? (uint64_t)status.st_size : 0;
 }
 
+/* Reads from the one file that holds `position`. Returns 0 if that cannot be read. */
+static size_t read_at(const struct app_log *log, uint64_t position, char *bytes, size_t length)
+{
+    const struct log_files *files = &log->files;
+    bool newer = position >= files->newer;
+    char path[PATH_MAX];
+    int file = open(file_path(path, log, newer), O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return 0;
+    ssize_t count = pread(file, bytes, length, (off_t)(position - (newer ? files->newer : files->older)));
+    close(file);
+    return (size_t)GREATER(count, 0);
+}
+
 static struct log_files *files_of(struct app_log *log)
 {
     if (!log->files.known) {
         uint64_t newer = file_size(log, false);
-        log->files = (struct log_files){ true, 0, newer, newer + file_size(log, true) };
+        log->files = (struct log_files){ .known = true, .newer = newer, .end = newer + file_size(log, true) };
+        char last;
+        log->files.ends_in_line = log->files.end > 0 && read_at(log, log->files.end - 1, &last, 1) == 1 && last != '\n';
     }
     return &log->files;
 }
@@ -100,6 +176,10 @@ struct log_write {
 static void run_write(void *context)
 {
     struct log_write *write = context;
+    /* The last run of the server left a line open, and a stamp must begin one. */
+    if (files_of(write->log)->ends_in_line)
+        evbuffer_prepend(write->data, "\n", 1);
+    write->log->files.ends_in_line = false;
     while (evbuffer_get_length(write->data) > 0 && write_some(write->log, write->data, &write->problem))
         continue;
 }
@@ -128,7 +208,7 @@ void log_flush(struct app_log *log)
         free(write);
         return;
     }
-    write->job = (struct job){ .run = run_write, .done = finish_write, .context = write, .lane = &log->lane };
+    write->job = (struct job){ .run = run_write, .done = finish_write, .context = write, .lane = log->lane };
     write->log = log;
     evbuffer_add_buffer(write->data, log->pending);
     log->writes++;
@@ -137,7 +217,25 @@ void log_flush(struct app_log *log)
 
 void log_append(struct app_log *log, struct evbuffer *data)
 {
-    evbuffer_add_buffer(log->pending, data);
+    char stamp[LOG_STAMP_BYTES];
+    log_format_stamp(stamp, log_now());
+    size_t length = evbuffer_get_length(data);
+    const char *line = (const char *)evbuffer_pullup(data, -1);
+    for (const char *end = line + length, *next; line && line < end; line = next) {
+        if (!log->is_in_line)
+            evbuffer_add(log->pending, stamp, sizeof stamp);
+        const char *line_end = memchr(line, '\n', (size_t)(end - line));
+        log->is_in_line = !line_end;
+        next = line_end ? line_end + 1 : end;
+        evbuffer_add(log->pending, line, (size_t)(next - line));
+    }
+    evbuffer_drain(data, length);
+    write_if_due(log);
+}
+
+void log_append_stamped(struct app_log *log, struct evbuffer *lines)
+{
+    evbuffer_add_buffer(log->pending, lines);
     write_if_due(log);
 }
 
@@ -149,7 +247,9 @@ bool log_is_backed_up(const struct app_log *log)
 void log_submit(struct app_log *log, struct job *job)
 {
     log_flush(log);
-    job->lane = &log->lane;
+    if (log->requests)
+        log_flush(log->requests);
+    job->lane = log->lane;
     workers_submit(log->server->disk_workers, job);
 }
 
@@ -158,24 +258,41 @@ uint64_t log_end(struct app_log *log)
     return files_of(log)->end;
 }
 
-/* Reads from the one file that holds `position`. Returns 0 if that cannot be read. */
-static size_t read_at(struct app_log *log, uint64_t position, char *bytes, size_t length)
+/* The first line that starts at or after `position`, or the end. */
+static uint64_t find_line(const struct app_log *log, uint64_t position)
 {
-    const struct log_files *files = files_of(log);
-    bool newer = position >= files->newer;
-    char path[PATH_MAX];
-    int file = open(file_path(path, log, newer), O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return 0;
-    ssize_t count = pread(file, bytes, length, (off_t)(position - (newer ? files->newer : files->older)));
-    close(file);
-    return (size_t)GREATER(count, 0);
+    char piece[4096];
+    for (size_t length; position > log->files.older && (length = read_at(log, position - 1, piece, sizeof piece));
+         position += length) {
+        const char *line_end = memchr(piece, '\n', length);
+        if (line_end)
+            return position + (uint64_t)(line_end - piece);
+    }
+    return LESSER(position, log->files.end);
+}
+
+uint64_t log_find_time(struct app_log *log, int64_t time)
+{
+    char wanted[LOG_STAMP_BYTES];
+    log_format_stamp(wanted, time);
+    uint64_t low = files_of(log)->older, high = log->files.end;
+    while (low < high) {
+        uint64_t middle = low + (high - low) / 2, line = find_line(log, middle);
+        char stamp[LOG_STAMP_BYTES] = "";
+        size_t length = read_at(log, line, stamp, sizeof stamp);
+        read_at(log, line + length, stamp + length, sizeof stamp - length); /* it may go on in the newer file */
+        if (line < log->files.end && (!log_is_stamp(stamp) || memcmp(stamp, wanted, sizeof stamp) < 0))
+            low = line + 1;
+        else
+            high = middle;
+    }
+    return find_line(log, low);
 }
 
 uint64_t log_find_tail(struct app_log *log, uint64_t lines)
 {
     const struct log_files *files = files_of(log);
-    char piece[PIECE_BYTES];
+    char piece[LOG_PIECE_BYTES];
     uint64_t position = files->end;
     while (lines > 0 && position > files->older) {
         uint64_t in_file = position - (position > files->newer ? files->newer : files->older);
@@ -189,21 +306,60 @@ uint64_t log_find_tail(struct app_log *log, uint64_t lines)
     return position;
 }
 
-void log_read(struct app_log *log, uint64_t *position, struct evbuffer *into)
+size_t log_read(struct app_log *log, uint64_t *position, char piece[LOG_PIECE_BYTES])
 {
     const struct log_files *files = files_of(log);
-    char piece[PIECE_BYTES];
     *position = GREATER(*position, files->older);
-    size_t length = read_at(log, *position, piece, sizeof piece);
-    evbuffer_add(into, piece, length);
-    if (length > 0)
-        *position += length;
-    else
+    size_t length = read_at(log, *position, piece, LOG_PIECE_BYTES);
+    if (length == 0) {
         *position = *position < files->newer ? files->newer : files->end;
+        return 0;
+    }
+    if (*position + length == files->newer)
+        length += read_at(log, files->newer, piece + length, LOG_PIECE_BYTES - length);
+    /* Rotation cuts anywhere, even through a stamp, so what is left of that line is passed over. */
+    bool is_cut = *position == files->older && (length < LOG_STAMP_BYTES || !log_is_stamp(piece));
+    const char *line_end = is_cut ? memchr(piece, '\n', length) : NULL;
+    size_t skipped = line_end ? (size_t)(line_end + 1 - piece) : 0;
+    memmove(piece, piece + skipped, length - skipped);
+    *position += skipped;
+    return length - skipped;
+}
+
+/* Apps share these places by the hash of their names, so failed deploys cannot fill the disk. */
+static char *kept_path(char path[PATH_MAX], const struct server *server, const char *tenant, const char *name,
+                       bool only_place)
+{
+    uint32_t place = (hash_text(tenant) * 31 + hash_text(name)) % KEPT_PLACES;
+    return format_path(path, only_place ? "%s/tmp/failed/%u" : "%s/tmp/failed/%u/%s.%s", server->state, place, tenant,
+                       name);
+}
+
+void log_keep(struct app_log *log, const char *tenant, const char *name, bool has_failed)
+{
+    char directory[PATH_MAX], path[PATH_MAX];
+    struct problem problem;
+    has_failed = has_failed && access(log->directory, F_OK) == 0;
+    if (remove_tree(kept_path(path, log->server, tenant, name, has_failed), &problem) && has_failed &&
+        make_directories(kept_path(directory, log->server, tenant, name, false), &problem))
+        rename(log->directory, format_path(path, "%s/logs", directory));
+}
+
+bool log_open_kept(struct app_log *log, struct server *server, const char *tenant, const char *name)
+{
+    char directory[PATH_MAX];
+    if (access(kept_path(directory, server, tenant, name, false), F_OK) != 0)
+        return false;
+    if (log_open(log, server, directory))
+        return true;
+    log_close(log);
+    return false;
 }
 
 bool log_erase(struct app_log *log, struct problem *problem)
 {
     log->files.known = false;
+    if (log->requests)
+        log->requests->files.known = false;
     return remove_tree(log->directory, problem);
 }

@@ -32,6 +32,13 @@ static bool read_range(char *text, struct address_range *range)
     return true;
 }
 
+bool address_range_parse(const char *text, struct address_range *range)
+{
+    char copy[INET6_ADDRSTRLEN + 4];
+    *range = (struct address_range){ 0 };
+    return snprintf(copy, sizeof copy, "%s", text) < (int)sizeof copy && read_range(copy, range);
+}
+
 static bool read_ports(char *text, struct outbound_rule *rule)
 {
     const char *start = strsep(&text, "-");

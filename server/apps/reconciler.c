@@ -1,5 +1,6 @@
 #include "server/apps/change.h"
 
+#include "server/front_door/site.h"
 #include "server/support/files.h"
 
 #include <string.h>
@@ -191,6 +192,7 @@ static enum change_step clear(struct deployment *deployment, struct change *chan
         .directory = deployment->directory,
         .tenant = catalog_get(&deployment->server->tenants, deployment->tenant),
         .log = &deployment->log,
+        .caller = deployment->site->number,
         .spec = change->spec,
         .replaces = deployment->current || change->displaced_current,
         .owner = deployment->event,
@@ -318,6 +320,7 @@ static void run_erase(void *context)
     struct deployment *deployment = change->deployment;
     struct problem later_problem;
     struct problem *problem = change->problem.status ? &later_problem : &change->problem;
+    log_keep(&deployment->log, deployment->tenant, deployment->name, change->problem.status != 0);
     if (change->is_first && access(deployment->directory, F_OK) != 0)
         problem_no_app(problem, deployment->tenant, deployment->name);
     else if (log_erase(&deployment->log, problem) && change->request.purge)
@@ -386,6 +389,7 @@ void reconcile(UNUSED evutil_socket_t descriptor, UNUSED short what, void *conte
         else if ((change->step = steps[step](deployment, change)) == step)
             break;
     }
+    site_publish(deployment->site);
     waiters_wake(&deployment->waiters);
     if (!deployment->spec && TAILQ_EMPTY(&deployment->changes))
         deployment_free(deployment);

@@ -1,5 +1,6 @@
 #include "server/apps/spec.h"
 
+#include "server/front_door/routes.h"
 #include "server/state/artifact.h"
 #include "server/support/quantity.h"
 
@@ -8,8 +9,8 @@
 
 static const char *const app_fields[] = {
     /* What an isolate sees comes first. */
-    "artifact", "classpath", "main_class", "args",          "java_options", "env",    "port", "hosts",
-    "health",   "strategy",  "restart",    "start_timeout", "stop_timeout", "limits", NULL
+    "artifact", "classpath", "main_class", "args",          "java_options", "env",    "port",    "hosts",
+    "health",   "strategy",  "restart",    "start_timeout", "stop_timeout", "limits", "callers", NULL
 };
 enum { ISOLATE_FIELD_COUNT = 7, MOST_HOSTS = 100 };
 
@@ -190,14 +191,30 @@ static bool read_hosts(struct spec *spec, struct problem *problem)
         return problem_set(problem, 400, "hosts has more than %d names", MOST_HOSTS);
     for (size_t i = 0; i < json_array_size(array); i++) {
         const char *given = json_string_value(json_array_get(array, i));
-        char host[HOST_BYTES];
-        if (!given || strchr(given, ':') || !host_of_authority(given, host))
+        char host[ROUTE_BYTES];
+        if (!given || !route_parse(given, host))
             return refuse(problem, "an entry of hosts", json_array_get(array, i),
-                          "a host name with no scheme, port or wildcard, such as \"shop.example.com\"");
+                          "a host name with no scheme, port or wildcard, such as \"shop.example.com\", "
+                          "or one with a path prefix, such as \"example.com/api\"");
         if (json_array_set_new(array, i, json_string(host)) != 0)
             return problem_no_memory(problem);
     }
     return read_strings(spec->document, "hosts", 0, &spec->hosts, problem);
+}
+
+static bool read_callers(struct spec *spec, struct problem *problem)
+{
+    if (!json_object_get(spec->document, "callers"))
+        return true;
+    if (!read_strings(spec->document, "callers", 0, &spec->callers, problem))
+        return false;
+    for (const char **rule = spec->callers; *rule; rule++)
+        if (rule - spec->callers == MOST_HOSTS || !caller_rule_is_valid(*rule))
+            return problem_set(problem, 400,
+                               "callers holds \"%.200s\"; it takes up to %d of \"APP\", \"*\", \"TENANT/APP\" and "
+                               "\"TENANT/*\"",
+                               *rule, MOST_HOSTS);
+    return true;
 }
 
 static bool read_health(struct spec *spec, struct problem *problem)
@@ -231,7 +248,7 @@ static bool read_app(struct spec *spec, struct problem *problem)
     spec->strategy = strategy;
     spec->restart = restart;
     return read_code(spec, problem) && read_environment(spec, problem) && read_hosts(spec, problem) &&
-           read_health(spec, problem) &&
+           read_callers(spec, problem) && read_health(spec, problem) &&
            read_seconds(document, "start_timeout", false, &spec->start_timeout, problem) &&
            read_seconds(document, "stop_timeout", true, &spec->stop_timeout, problem) &&
            read_limits(json_object_get(document, "limits"), &spec->limits, problem);
@@ -311,6 +328,7 @@ void spec_release(struct spec *spec)
     free(spec->arguments);
     free(spec->java_options);
     free(spec->hosts);
+    free(spec->callers);
     json_decref(spec->document);
     free(spec);
 }

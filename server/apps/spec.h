@@ -13,7 +13,7 @@ struct spec {
     json_t *document;       /* as given, with the defaults filled in; the strings below live in it */
     const char **artifacts; /* the artifact, then the class path */
     const char *main_class;
-    const char **arguments, **java_options, **hosts;
+    const char **arguments, **java_options, **hosts, **callers;
     char **environment; /* "NAME=value", with PORT */
     uint16_t port;
     const char *health_path;

@@ -1,256 +1,151 @@
-#include "server/http/listener.h"
+/* Accepts connections, deals them out to the service's threads, and keeps their number within its limit. */
+#include "server/http/connection.h"
 
 #include "server/support/loop.h"
 #include "server/support/quantity.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
-#include <event2/bufferevent_ssl.h>
 #include <event2/listener.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
-#include <openssl/err.h>
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
 
-static const double linger_seconds = 5;
-static const double accept_pause_seconds = 0.1;
+enum { MOST_IN_TRANSIT = 16 }; /* connections past the limit, on their way to the thread that will make room */
+static const double error_pause_seconds = 0.1, transit_pause_seconds = 0.001;
 
-struct http_listener {
-    struct http_listener_options options;
-    struct event_base *base;
-    struct evconnlistener *socket; /* NULL once draining */
-    struct event *resume;
-    LIST_HEAD(, http_exchange) connections;
-    size_t connection_count;
-    char url[INET6_ADDRSTRLEN + 24];
-};
-
-/* A connection, and its exchange of the moment. Only its own libevent callbacks free it. */
-struct http_exchange {
-    LIST_ENTRY(http_exchange) link;
-    struct http_listener *listener;
-    struct bufferevent *wire;
-    struct event *timer;
-    struct http_peer peer;
-    struct http_reader reader;
-    struct http_handler handler;
-    enum {
-        AWAITING_HEAD,
-        HANDLING,
-        FLUSHING,  /* closes once the output is written */
-        LINGERING, /* drops input for a while: closing with some unread would reset the response away */
-    } phase;
-    bool client_closed;
-    struct {
-        bool head_is_timed, owes_continue, received, bodiless, responding, chunked, keep_alive;
-    } now;
-};
-
-static void set_accepting(struct http_listener *listener)
+struct http_service *http_service_new(const struct http_service_options *options, struct event_base *const *bases,
+                                      unsigned count)
 {
-    if (listener->socket && listener->connection_count < listener->options.connection_limit)
-        evconnlistener_enable(listener->socket);
-    else if (listener->socket)
-        evconnlistener_disable(listener->socket);
+    struct http_service *service = calloc(1, sizeof *service + count * sizeof *service->threads);
+    if (!service)
+        return NULL;
+    service->options = *options;
+    service->thread_count = count;
+    for (unsigned i = 0; i < count; i++) {
+        service->threads[i].base = bases[i];
+        TAILQ_INIT(&service->threads[i].waiting);
+    }
+    return service;
 }
 
-static void abandon(struct http_exchange *exchange)
+void http_service_get_counts(const struct http_service *service, struct http_service_counts *counts)
 {
-    struct http_handler handler = exchange->handler;
-    exchange->handler = (struct http_handler){ 0 };
-    if (handler.abandon)
-        handler.abandon(handler.context);
+    *counts = (struct http_service_counts){ service->evicted, service->refused };
 }
 
-static void drop(struct http_exchange *exchange)
+/* Saying why would take a TLS handshake, which is the very cost that is being refused. */
+static void refuse(struct http_listener *listener, int socket)
 {
-    abandon(exchange);
-    LIST_REMOVE(exchange, link);
-    exchange->listener->connection_count--;
-    set_accepting(exchange->listener);
-    bufferevent_free(exchange->wire);
-    event_dispose(exchange->timer);
-    http_reader_free(&exchange->reader);
-    free(exchange);
-    ERR_clear_error();
+    static const char answer[] = "HTTP/1.1 503 Service Unavailable\r\nRetry-After: 1\r\nConnection: close\r\n"
+                                 "Content-Length: 0\r\n\r\n";
+    char request[4096];
+    if (!listener->tls && (recv(socket, request, sizeof request, 0) > 0 || errno == EAGAIN))
+        send(socket, answer, sizeof answer - 1, MSG_NOSIGNAL);
+    close(socket);
+    listener->service->refused++;
 }
 
-static size_t unsent(const struct http_exchange *exchange)
+void listener_count(const struct http_connection *connection, int change)
 {
-    return evbuffer_get_length(bufferevent_get_output(exchange->wire));
+    connection->listener->service->connection_count += change;
+    connection->listener->connection_count += change;
+    connection->thread->connection_count += change;
 }
 
-static size_t unread(const struct http_exchange *exchange)
+/* On the connection's own thread. One that has no request under way gives up its place, the oldest first, so clients
+ * that send nothing, or send it slowly, keep nobody out. */
+static void admit(UNUSED evutil_socket_t descriptor, UNUSED short what, void *context)
 {
-    return evbuffer_get_length(bufferevent_get_input(exchange->wire));
-}
-
-static void look_again(struct http_exchange *exchange)
-{
-    bufferevent_trigger(exchange->wire, EV_READ, BEV_TRIG_IGNORE_WATERMARKS | BEV_TRIG_DEFER_CALLBACKS);
-}
-
-static void close_when_flushed(struct http_exchange *exchange)
-{
-    exchange->handler = (struct http_handler){ 0 };
-    exchange->phase = FLUSHING;
-    evtimer_del(exchange->timer);
-    look_again(exchange);
-}
-
-static bool describe_invalid(const struct http_exchange *exchange, struct problem *problem)
-{
-    return problem_set(problem, exchange->reader.error_status, "the request is not valid HTTP: %s",
-                       exchange->reader.error);
-}
-
-static void read_head(struct http_exchange *exchange)
-{
-    const struct http_listener_options *options = &exchange->listener->options;
-    struct evbuffer *input = bufferevent_get_input(exchange->wire);
-    enum http_item item = http_read(&exchange->reader, input, false, NULL);
-    if (item == HTTP_NEED_MORE) {
-        if (exchange->reader.started && !exchange->now.head_is_timed) {
-            exchange->now.head_is_timed = true;
-            timer_set(exchange->timer, options->header_timeout);
-        }
+    struct http_connection *connection = context;
+    struct http_service *service = connection->listener->service;
+    struct http_connection *oldest = TAILQ_FIRST(&connection->thread->waiting);
+    if (connection->needs_place && oldest) {
+        connection_drop(oldest);
+        service->evicted++;
+    } else if (connection->needs_place && service->connection_count > service->options.connection_limit) {
+        refuse(connection->listener, connection->wire.socket);
+        listener_count(connection, -1);
+        free(connection);
         return;
     }
-    evtimer_del(exchange->timer);
-    exchange->phase = HANDLING;
-    if (item == HTTP_INVALID) {
-        struct problem problem;
-        describe_invalid(exchange, &problem);
-        http_reply_problem(exchange, &problem, NULL);
-        return;
-    }
-    const struct http_head *head = &exchange->reader.head;
-    const char *expectation = http_find_header(head, "Expect");
-    if (head->length == 0 || head->length == HTTP_LENGTH_ABSENT)
-        exchange->now.received = http_read(&exchange->reader, input, false, NULL) == HTTP_GOT_END;
+    connection_open(connection);
+}
+
+static struct http_thread *choose_thread(struct http_service *service, bool needs_place)
+{
+    struct http_thread *best = service->threads;
+    for (struct http_thread *thread = best + 1; thread < service->threads + service->thread_count; thread++)
+        if (needs_place ? thread->waiting_count > best->waiting_count
+                        : thread->connection_count < best->connection_count)
+            best = thread;
+    return best;
+}
+
+static void pause_accepting(struct http_listener *listener, double seconds)
+{
+    evconnlistener_disable(listener->socket);
+    timer_set(listener->resume, seconds);
+}
+
+static bool describe_peer(const struct http_listener *listener, int socket, const struct sockaddr *address,
+                          socklen_t length, struct http_peer *peer)
+{
+    if (listener->identify)
+        return listener->identify(socket, peer);
+    peer->length = length;
+    memcpy(&peer->address, address, length);
+    const struct in6_addr *six = &((const struct sockaddr_in6 *)address)->sin6_addr;
+    if (address->sa_family == AF_INET)
+        inet_ntop(AF_INET, &((const struct sockaddr_in *)address)->sin_addr, peer->text, sizeof peer->text);
+    else if (IN6_IS_ADDR_V4MAPPED(six))
+        inet_ntop(AF_INET, &six->s6_addr32[3], peer->text, sizeof peer->text);
     else
-        exchange->now.owes_continue = expectation && !head->version_1_0 && strcasecmp(expectation, "100-continue") == 0;
-    exchange->now.bodiless = head->method == HTTP_HEAD;
-    options->on_request(options->context, exchange);
-}
-
-/* Input has come, or the output has been written. */
-static void on_progress(struct bufferevent *wire, void *context)
-{
-    struct http_exchange *exchange = context;
-    if (exchange->phase == AWAITING_HEAD && !http_is_congested(exchange))
-        read_head(exchange);
-    else if (exchange->phase == HANDLING && exchange->handler.advance)
-        exchange->handler.advance(exchange->handler.context);
-
-    if (exchange->phase == FLUSHING && unsent(exchange) == 0) {
-        SSL *tls = exchange->listener->options.tls ? bufferevent_openssl_get_ssl(wire) : NULL;
-        if (tls && SSL_shutdown(tls) < 0)
-            ERR_clear_error();
-        if (exchange->client_closed || !exchange->reader.started) {
-            drop(exchange);
-            return;
-        }
-        shutdown(bufferevent_getfd(wire), SHUT_WR);
-        exchange->phase = LINGERING;
-        timer_set(exchange->timer, linger_seconds);
-    }
-    if (exchange->phase == LINGERING)
-        evbuffer_drain(bufferevent_get_input(wire), unread(exchange));
-    if (!exchange->client_closed)
-        http_pace_input(wire);
-}
-
-static void on_event(UNUSED struct bufferevent *wire, short what, void *context)
-{
-    struct http_exchange *exchange = context;
-    if (what & BEV_EVENT_CONNECTED)
-        return;
-    if (what != (BEV_EVENT_READING | BEV_EVENT_EOF) || unsent(exchange) == 0) {
-        drop(exchange);
-        return;
-    }
-    exchange->client_closed = true;
-    abandon(exchange);
-    close_when_flushed(exchange);
-}
-
-static void on_timeout(UNUSED evutil_socket_t descriptor, UNUSED short what, void *context)
-{
-    struct http_exchange *exchange = context;
-    /* The wait is ours, not the client's, while we have its bytes or it has not had ours. */
-    bool our_turn = unsent(exchange) > 0 || (exchange->phase == HANDLING && unread(exchange) > 1);
-    if (our_turn) {
-        timer_set(exchange->timer, exchange->listener->options.idle_timeout);
-    } else if (exchange->phase == LINGERING || !exchange->reader.started) {
-        drop(exchange);
-    } else {
-        struct problem problem;
-        problem_set(&problem, 408, "the rest of the request did not come in time; send it again");
-        abandon(exchange);
-        http_reply_problem(exchange, &problem, NULL);
-    }
-}
-
-static struct bufferevent *open_wire(struct http_listener *listener, int socket)
-{
-    if (!listener->options.tls)
-        return bufferevent_socket_new(listener->base, socket, BEV_OPT_CLOSE_ON_FREE);
-    SSL *tls = SSL_new(listener->options.tls);
-    return tls ? bufferevent_openssl_socket_new(listener->base, socket, tls, BUFFEREVENT_SSL_ACCEPTING,
-                                                BEV_OPT_CLOSE_ON_FREE)
-               : NULL;
+        inet_ntop(AF_INET6, six, peer->text, sizeof peer->text);
+    return true;
 }
 
 static void on_accept(UNUSED struct evconnlistener *source, evutil_socket_t socket, struct sockaddr *address,
                       int length, void *context)
 {
     struct http_listener *listener = context;
-    struct http_exchange *exchange = calloc(1, sizeof *exchange);
-    if (!exchange || !(exchange->wire = open_wire(listener, socket))) {
-        free(exchange);
-        close(socket);
+    struct http_service *service = listener->service;
+    struct http_connection *connection = calloc(1, sizeof *connection);
+    if (!connection || !describe_peer(listener, socket, address, (socklen_t)length, &connection->peer)) {
+        free(connection);
+        refuse(listener, socket);
         return;
     }
-    exchange->listener = listener;
-    LIST_INSERT_HEAD(&listener->connections, exchange, link);
-    listener->connection_count++;
-    set_accepting(listener);
-    exchange->timer = evtimer_new(listener->base, on_timeout, exchange);
-    if (!exchange->timer) {
-        drop(exchange);
-        return;
+    connection->listener = listener;
+    connection->wire.socket = socket;
+    connection->needs_place = service->connection_count >= service->options.connection_limit;
+    connection->thread = choose_thread(service, connection->needs_place);
+    listener_count(connection, 1);
+    if (service->connection_count >= service->options.connection_limit + MOST_IN_TRANSIT)
+        pause_accepting(listener, transit_pause_seconds);
+    if (connection->thread == service->threads) {
+        admit(-1, 0, connection);
+    } else {
+        evtimer_assign(&connection->timer, connection->thread->base, admit, connection);
+        wake(&connection->timer);
     }
-    struct http_peer *peer = &exchange->peer;
-    peer->length = (socklen_t)length;
-    memcpy(&peer->address, address, peer->length);
-    getnameinfo(address, peer->length, peer->text, sizeof peer->text, NULL, 0, NI_NUMERICHOST);
-    setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
-    http_reader_reset(&exchange->reader, HTTP_REQUEST);
-
-    struct timeval write_timeout = timeval_from_seconds(listener->options.idle_timeout);
-    bufferevent_set_timeouts(exchange->wire, NULL, &write_timeout);
-    bufferevent_set_max_single_write(exchange->wire, HTTP_WINDOW);
-    bufferevent_setcb(exchange->wire, on_progress, on_progress, on_event, exchange);
-    bufferevent_enable(exchange->wire, EV_READ | EV_WRITE);
-    exchange->now.head_is_timed = true;
-    timer_set(exchange->timer, listener->options.header_timeout);
 }
 
 /* Out of descriptors, say. The socket stays readable, so without a pause the loop would spin. */
-static void on_accept_error(struct evconnlistener *source, void *context)
+static void on_accept_error(UNUSED struct evconnlistener *source, void *context)
 {
     struct http_listener *listener = context;
-    server_log("cannot accept a connection at %s: %s", listener->url, strerror(errno));
-    evconnlistener_disable(source);
-    timer_set(listener->resume, accept_pause_seconds);
+    server_log("cannot accept a connection at %s: %s", listener->url, strerrordesc_np(errno));
+    pause_accepting(listener, error_pause_seconds);
 }
 
 static void on_resume(UNUSED evutil_socket_t descriptor, UNUSED short what, void *context)
 {
-    set_accepting(context);
+    struct http_listener *listener = context;
+    if (listener->socket)
+        evconnlistener_enable(listener->socket);
 }
 
 bool http_parse_address(const char *text, struct http_peer *address)
@@ -289,37 +184,65 @@ static void name_listener(struct http_listener *listener)
     if (strcmp(host, ipv6 ? "::" : "0.0.0.0") == 0)
         host = ipv6 ? "::1" : "127.0.0.1";
     snprintf(listener->url, sizeof listener->url, ipv6 ? "%s://[%s]:%s" : "%s://%s:%s",
-             listener->options.tls ? "https" : "http", host, port);
+             listener->tls ? "https" : "http", host, port);
 }
 
-struct http_listener *http_listen(struct event_base *base, const struct http_listener_options *options,
-                                  struct problem *problem)
+/* It accepts nothing until it is enabled. */
+static struct http_listener *make_listener(struct http_service *service, const struct sockaddr *address,
+                                           socklen_t length, const char *name, struct problem *problem)
+{
+    struct event_base *base = service->threads[0].base;
+    struct http_listener *listener = calloc(1, sizeof *listener);
+    unsigned flags =
+        LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_REUSEABLE | LEV_OPT_THREADSAFE | LEV_OPT_DISABLED;
+    if (listener && (listener->resume = evtimer_new(base, on_resume, listener)) &&
+        (listener->socket =
+             evconnlistener_new_bind(base, on_accept, listener, flags, SOMAXCONN, address, (int)length))) {
+        listener->service = service;
+        evconnlistener_set_error_cb(listener->socket, on_accept_error);
+        return listener;
+    }
+    problem_from_errno(problem, "listen on", name);
+    if (listener)
+        event_dispose(listener->resume);
+    free(listener);
+    return NULL;
+}
+
+struct http_listener *http_listen(struct http_service *service, const char *text, SSL_CTX *tls, struct problem *problem)
 {
     struct http_peer address;
-    if (!http_parse_address(options->address, &address)) {
-        problem_set(problem, 400, "\"%s\" is not an address; write IP:PORT, such as 127.0.0.1:8443", options->address);
+    if (!http_parse_address(text, &address)) {
+        problem_set(problem, 400, "\"%s\" is not an address; write IP:PORT, such as 127.0.0.1:8443", text);
         return NULL;
     }
-    struct http_listener *listener = calloc(1, sizeof *listener);
-    if (!listener) {
-        problem_no_memory(problem);
+    struct http_listener *listener =
+        make_listener(service, (struct sockaddr *)&address.address, address.length, text, problem);
+    if (!listener)
         return NULL;
-    }
-    listener->options = *options;
-    listener->base = base;
-    listener->resume = evtimer_new(base, on_resume, listener);
-    if (listener->resume)
-        listener->socket = evconnlistener_new_bind(base, on_accept, listener,
-                                                   LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_REUSEABLE,
-                                                   SOMAXCONN, (struct sockaddr *)&address.address, (int)address.length);
-    if (!listener->socket) {
-        problem_from_errno(problem, "listen on", options->address);
-        event_dispose(listener->resume);
-        free(listener);
-        return NULL;
-    }
-    evconnlistener_set_error_cb(listener->socket, on_accept_error);
+    listener->tls = tls;
     name_listener(listener);
+    /* Connections inherit these. A client that vanishes in an endless exchange is noticed within three minutes. */
+    static const int options[][3] = { { IPPROTO_TCP, TCP_NODELAY, 1 },
+                                      { IPPROTO_TCP, TCP_KEEPIDLE, 90 },
+                                      { IPPROTO_TCP, TCP_KEEPINTVL, 10 },
+                                      { SOL_SOCKET, SO_KEEPALIVE, 1 } };
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        setsockopt(evconnlistener_get_fd(listener->socket), options[i][0], options[i][1], &options[i][2], sizeof(int));
+    evconnlistener_enable(listener->socket);
+    return listener;
+}
+
+struct http_listener *http_listen_locally(struct http_service *service, const struct sockaddr_un *address,
+                                          bool (*identify)(int socket, struct http_peer *peer), struct problem *problem)
+{
+    struct http_listener *listener =
+        make_listener(service, (const struct sockaddr *)address, sizeof *address, address->sun_path, problem);
+    if (!listener)
+        return NULL;
+    listener->identify = identify;
+    strcpy(listener->url, "the socket for apps");
+    evconnlistener_enable(listener->socket);
     return listener;
 }
 
@@ -338,145 +261,28 @@ size_t http_listener_connections(const struct http_listener *listener)
     return listener->connection_count;
 }
 
-void http_listener_drain(struct http_listener *listener)
+static void drain_connections(UNUSED evutil_socket_t descriptor, UNUSED short what, void *context)
 {
+    struct http_thread *thread = context;
+    struct http_connection *connection;
+    LIST_FOREACH (connection, &thread->connections, link)
+        if (connection->listener->is_draining)
+            connection_drain(connection);
+}
+
+static void stop_accepting(UNUSED evutil_socket_t descriptor, UNUSED short what, void *context)
+{
+    struct http_listener *listener = context;
     evconnlistener_free(listener->socket);
     listener->socket = NULL;
-    struct http_exchange *exchange;
-    LIST_FOREACH (exchange, &listener->connections, link)
-        if (exchange->phase == AWAITING_HEAD && !exchange->reader.started)
-            close_when_flushed(exchange);
-}
-
-void http_attach(struct http_exchange *exchange, struct http_handler handler)
-{
-    exchange->handler = handler;
-}
-
-const struct http_head *http_request(const struct http_exchange *exchange)
-{
-    return &exchange->reader.head;
-}
-
-const struct http_peer *http_client(const struct http_exchange *exchange)
-{
-    return &exchange->peer;
-}
-
-const struct http_listener_options *http_options(const struct http_exchange *exchange)
-{
-    return &exchange->listener->options;
-}
-
-enum http_item http_receive(struct http_exchange *exchange, struct evbuffer *into, struct problem *problem)
-{
-    if (exchange->now.received)
-        return HTTP_GOT_END;
-    if (exchange->now.owes_continue && !exchange->now.responding)
-        evbuffer_add_printf(bufferevent_get_output(exchange->wire), "HTTP/1.1 100 Continue\r\n\r\n");
-    exchange->now.owes_continue = false;
-    enum http_item item = http_read(&exchange->reader, bufferevent_get_input(exchange->wire), false, into);
-    http_pace_input(exchange->wire);
-    exchange->now.received = item == HTTP_GOT_END;
-    if (item == HTTP_NEED_MORE)
-        timer_set(exchange->timer, exchange->listener->options.idle_timeout);
-    else
-        evtimer_del(exchange->timer);
-    if (item == HTTP_INVALID)
-        describe_invalid(exchange, problem);
-    return item;
-}
-
-struct evbuffer *http_begin_head(struct http_exchange *exchange, int status, const char *reason)
-{
-    struct evbuffer *output = bufferevent_get_output(exchange->wire);
-    exchange->now.responding = true;
-    exchange->now.bodiless |= status == 204 || status == 304;
-    evbuffer_add_printf(output, "HTTP/1.1 %d %s\r\n", status, reason);
-    return output;
-}
-
-void http_end_head(struct http_exchange *exchange, int64_t length)
-{
-    struct evbuffer *output = bufferevent_get_output(exchange->wire);
-    const struct http_head *request = &exchange->reader.head;
-    bool open_ended = length < 0 && !exchange->now.bodiless;
-    exchange->now.chunked = open_ended && !request->version_1_0;
-    exchange->now.keep_alive = request->keep_alive && exchange->now.received && exchange->listener->socket &&
-                               (!open_ended || exchange->now.chunked);
-    if (!exchange->now.keep_alive || request->version_1_0)
-        http_write_header(output, "Connection", exchange->now.keep_alive ? "keep-alive" : "close");
-    http_write_head_end(output, exchange->now.chunked ? HTTP_LENGTH_CHUNKED : GREATER(length, HTTP_LENGTH_ABSENT));
-}
-
-void http_send(struct http_exchange *exchange, struct evbuffer *data)
-{
-    if (exchange->now.bodiless)
-        evbuffer_drain(data, evbuffer_get_length(data));
-    else
-        http_write_body(bufferevent_get_output(exchange->wire), data, exchange->now.chunked);
-}
-
-bool http_is_congested(const struct http_exchange *exchange)
-{
-    return http_output_is_full(exchange->wire);
-}
-
-void http_finish(struct http_exchange *exchange)
-{
-    if (exchange->now.chunked)
-        http_write_last_chunk(bufferevent_get_output(exchange->wire));
-    if (!exchange->now.keep_alive || !exchange->listener->socket) {
-        close_when_flushed(exchange);
-        return;
+    for (unsigned i = 0; i < listener->service->thread_count; i++) {
+        struct http_thread *thread = &listener->service->threads[i];
+        event_base_once(thread->base, -1, EV_TIMEOUT, drain_connections, thread, NULL);
     }
-    exchange->handler = (struct http_handler){ 0 };
-    exchange->phase = AWAITING_HEAD;
-    memset(&exchange->now, 0, sizeof exchange->now);
-    http_reader_reset(&exchange->reader, HTTP_REQUEST);
-    timer_set(exchange->timer, exchange->listener->options.idle_timeout);
-    if (unread(exchange) > 0)
-        look_again(exchange);
 }
 
-void http_reply(struct http_exchange *exchange, int status, const char *headers, const char *type, const char *body,
-                size_t length)
+void http_listener_drain(struct http_listener *listener)
 {
-    struct evbuffer *output = http_begin_head(exchange, status, http_status_str(status));
-    evbuffer_add_printf(output, "%sContent-Type: %s\r\nX-Content-Type-Options: nosniff\r\n", headers ? headers : "",
-                        type);
-    http_end_head(exchange, (int64_t)length);
-    if (!exchange->now.bodiless)
-        evbuffer_add(output, body, length);
-    http_finish(exchange);
-}
-
-static void reply_document(struct http_exchange *exchange, int status, const char *headers, const char *type,
-                           json_t *value)
-{
-    AUTO_FREE char *text = json_dumps(value, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
-    json_decref(value);
-    if (!text) {
-        close_when_flushed(exchange);
-        return;
-    }
-    size_t length = strlen(text);
-    text[length] = '\n';
-    http_reply(exchange, status, headers, type, text, length + 1);
-}
-
-void http_reply_json(struct http_exchange *exchange, int status, json_t *value)
-{
-    reply_document(exchange, status, NULL, "application/json", value);
-}
-
-void http_reply_problem(struct http_exchange *exchange, const struct problem *problem, const char *headers)
-{
-    if (exchange->now.responding) {
-        close_when_flushed(exchange);
-        return;
-    }
-    reply_document(exchange, problem->status, headers, "application/problem+json",
-                   json_pack("{ss ss si so}", "type", "about:blank", "title", http_status_str(problem->status),
-                             "status", problem->status, "detail", json_from_bytes(problem->detail)));
+    if (!atomic_exchange(&listener->is_draining, true))
+        event_base_once(listener->service->threads[0].base, -1, EV_TIMEOUT, stop_accepting, listener, NULL);
 }

@@ -1,9 +1,10 @@
 #include "server/http/message.h"
 
-#include <event2/event.h>
-#include <inttypes.h>
+#include <stdarg.h>
 #include <string.h>
 #include <strings.h>
+
+enum { KEPT_HEAD_BYTES = 4096, FIRST_HEAD_BYTES = 500, LONGEST_CONNECTION_LIST = 1024 };
 
 static int refuse(struct http_reader *reader, int status, const char *error)
 {
@@ -17,9 +18,14 @@ static int append(struct http_reader *reader, const char *bytes, size_t length)
     size_t needed = reader->text.count + length;
     if (needed > HTTP_HEAD_LIMIT)
         return refuse(reader, reader->part == IN_TARGET ? 414 : 431, "its head is larger than 64 KiB");
-    while (needed > reader->text.capacity)
-        if (!vector_grow(&reader->text.items, needed, &reader->text.capacity, 1))
+    if (needed > reader->text.capacity) {
+        size_t capacity = LESSER(GREATER(2 * needed, FIRST_HEAD_BYTES), HTTP_HEAD_LIMIT);
+        char *grown = realloc(reader->text.items, capacity);
+        if (!grown)
             return refuse(reader, 503, "there is no memory for its head");
+        reader->text.items = grown;
+        reader->text.capacity = capacity;
+    }
     if (length > 0)
         memcpy(reader->text.items + reader->text.count, bytes, length);
     reader->text.count = needed;
@@ -54,6 +60,51 @@ static int on_value(http_parser *parser, const char *bytes, size_t length)
     return add_to_part(parser, IN_VALUE, bytes, length);
 }
 
+static bool list_holds(const char *list, const char *word)
+{
+    size_t length = strlen(word);
+    while (*list) {
+        size_t span = strcspn(list, ", \t");
+        if (span == length && strncasecmp(list, word, length) == 0)
+            return true;
+        list += span + (list[span] != '\0');
+    }
+    return false;
+}
+
+static bool is_always_hop(const char *name, size_t length)
+{
+#define NAME(text)             \
+    {                          \
+        text, sizeof(text) - 1 \
+    }
+    static const struct {
+        const char *text;
+        size_t length;
+    } names[] = { NAME("Connection"), NAME("Keep-Alive"), NAME("Proxy-Connection"),  NAME("TE"),
+                  NAME("Trailer"),    NAME("Upgrade"),    NAME("Transfer-Encoding"), NAME("Content-Length") };
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (length == names[i].length && strcasecmp(name, names[i].text) == 0)
+            return true;
+    return false;
+}
+
+/* Connection may name further headers as its own. Only so many lists are read, as each costs a pass over all. */
+static int mark_named_hops(struct http_reader *reader)
+{
+    struct http_header *first = reader->head.headers.items, *end = first + reader->head.headers.count;
+    size_t listed = 0;
+    for (const struct http_header *list = first; list < end; list++) {
+        if (!list->is_hop || strcasecmp(list->name, "Connection") != 0)
+            continue;
+        if ((listed += strlen(list->value) + 1) > LONGEST_CONNECTION_LIST)
+            return refuse(reader, 431, "its Connection header is longer than 1 KiB");
+        for (struct http_header *header = first; header < end; header++)
+            header->is_hop |= list_holds(list->value, header->name);
+    }
+    return 0;
+}
+
 static int index_headers(struct http_reader *reader)
 {
     struct http_head *head = &reader->head;
@@ -72,11 +123,12 @@ static int index_headers(struct http_reader *reader)
             return refuse(reader, 400, "a header's name holds a space");
         if (head->headers.count == HTTP_HEADER_COUNT_LIMIT)
             return refuse(reader, 431, "it has more than 200 headers");
-        if (!VECTOR_PUSH(&head->headers, ((struct http_header){ name, value })))
+        if (!VECTOR_PUSH(&head->headers,
+                         ((struct http_header){ name, value, is_always_hop(name, (size_t)(value - 1 - name)) })))
             return refuse(reader, 503, "there is no memory for its head");
         name = next;
     }
-    return 0;
+    return mark_named_hops(reader);
 }
 
 static size_t count_headers(const struct http_head *head, const char *name)
@@ -137,6 +189,9 @@ static int on_head(http_parser *parser)
                     (reader->answers_head_request || head->status < 200 || head->status == 204 || head->status == 304);
     if (bodiless)
         parser->flags |= F_SKIPBODY;
+    const char *upgrade = parser->flags & F_UPGRADE ? http_find_header(head, "Upgrade") : NULL;
+    head->upgrades = upgrade && (parser->flags & F_CONNECTION_UPGRADE) && strcasecmp(upgrade, "websocket") == 0 &&
+                     !head->version_1_0;
     head->keep_alive = http_should_keep_alive(parser);
     return yield(parser, HTTP_GOT_HEAD);
 }
@@ -175,6 +230,10 @@ static const http_parser_settings callbacks = {
 
 void http_reader_reset(struct http_reader *reader, enum http_parser_type type)
 {
+    if (reader->text.capacity > KEPT_HEAD_BYTES) {
+        http_reader_free(reader);
+        *reader = (struct http_reader){ 0 };
+    }
     *reader = (struct http_reader){ .head.headers = reader->head.headers, .text = reader->text };
     reader->head.headers.count = 0;
     reader->text.count = 0;
@@ -246,44 +305,49 @@ const char *http_find_header(const struct http_head *head, const char *name)
     return NULL;
 }
 
-static bool list_holds(const char *list, const char *word)
+/* printf would take more time than all the rest of relaying a head. */
+void http_write_texts(struct evbuffer *output, ...)
 {
-    size_t length = strlen(word);
-    while (*list) {
-        size_t span = strcspn(list, ", \t");
-        if (span == length && strncasecmp(list, word, length) == 0)
-            return true;
-        list += span + (list[span] != '\0');
+    char gathered[512];
+    size_t used = 0;
+    va_list texts;
+    va_start(texts, output);
+    for (const char *text; (text = va_arg(texts, const char *));) {
+        size_t length = strlen(text);
+        if (used + length <= sizeof gathered) {
+            used = (size_t)((char *)mempcpy(gathered + used, text, length) - gathered);
+        } else {
+            evbuffer_add(output, gathered, used);
+            evbuffer_add(output, text, length);
+            used = 0;
+        }
     }
-    return false;
+    va_end(texts);
+    evbuffer_add(output, gathered, used);
 }
 
-bool http_is_hop_header(const struct http_head *head, const char *name)
+const char *http_format_number(uint64_t number, char digits[DIGITS_BYTES])
 {
-    static const char *const always[] = { "Connection", "Keep-Alive", "Proxy-Connection",  "TE",
-                                          "Trailer",    "Upgrade",    "Transfer-Encoding", "Content-Length" };
-    for (size_t i = 0; i < COUNT_OF(always); i++)
-        if (strcasecmp(name, always[i]) == 0)
-            return true;
-    for (size_t i = 0; i < head->headers.count; i++)
-        if (strcasecmp(head->headers.items[i].name, "Connection") == 0 &&
-            list_holds(head->headers.items[i].value, name))
-            return true;
-    return false;
+    char *first = digits + DIGITS_BYTES;
+    *--first = '\0';
+    do
+        *--first = (char)('0' + number % 10);
+    while (number /= 10);
+    return first;
 }
 
 void http_write_header(struct evbuffer *output, const char *name, const char *value)
 {
-    evbuffer_add_printf(output, "%s: %s\r\n", name, value);
+    http_write_texts(output, name, ": ", value, "\r\n", NULL);
 }
 
 void http_write_head_end(struct evbuffer *output, int64_t length)
 {
+    char digits[DIGITS_BYTES];
     if (length >= 0)
-        evbuffer_add_printf(output, "Content-Length: %" PRId64 "\r\n", length);
-    else if (length == HTTP_LENGTH_CHUNKED)
-        http_write_header(output, "Transfer-Encoding", "chunked");
-    evbuffer_add(output, "\r\n", 2);
+        http_write_texts(output, "Content-Length: ", http_format_number((uint64_t)length, digits), "\r\n\r\n", NULL);
+    else
+        http_write_texts(output, length == HTTP_LENGTH_CHUNKED ? "Transfer-Encoding: chunked\r\n" : "", "\r\n", NULL);
 }
 
 void http_write_body(struct evbuffer *output, struct evbuffer *data, bool chunked)
@@ -293,7 +357,7 @@ void http_write_body(struct evbuffer *output, struct evbuffer *data, bool chunke
         return;
     if (chunked)
         evbuffer_add_printf(output, "%zx\r\n", length);
-    /* A moved piece becomes a TLS record and a system call of its own, so a small one is copied. */
+    /* A small piece is copied, as its block of memory would be mostly empty. */
     if (length <= 512 && evbuffer_add(output, evbuffer_pullup(data, -1), length) == 0)
         evbuffer_drain(data, length);
     else
@@ -305,19 +369,4 @@ void http_write_body(struct evbuffer *output, struct evbuffer *data, bool chunke
 void http_write_last_chunk(struct evbuffer *output)
 {
     evbuffer_add_printf(output, "0\r\n\r\n");
-}
-
-void http_pace_input(struct bufferevent *wire)
-{
-    bool wanted = evbuffer_get_length(bufferevent_get_input(wire)) < HTTP_WINDOW;
-    bool reading = bufferevent_get_enabled(wire) & EV_READ;
-    if (wanted && !reading)
-        bufferevent_enable(wire, EV_READ);
-    else if (!wanted && reading)
-        bufferevent_disable(wire, EV_READ);
-}
-
-bool http_output_is_full(struct bufferevent *wire)
-{
-    return evbuffer_get_length(bufferevent_get_output(wire)) >= HTTP_WINDOW;
 }

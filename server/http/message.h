@@ -5,13 +5,12 @@
 #include "vm/base/vector.h"
 
 #include <event2/buffer.h>
-#include <event2/bufferevent.h>
 #include <http_parser.h>
 
 enum {
     HTTP_HEAD_LIMIT = 64 * 1024,
     HTTP_HEADER_COUNT_LIMIT = 200,
-    HTTP_WINDOW = 64 * 1024, /* how much a connection buffers each way before its source has to wait */
+    HTTP_WINDOW = 64 * 1024, /* how much of a body is worth gathering before it is put to work */
 };
 
 /* Values of `length` other than a count of bytes. */
@@ -19,6 +18,7 @@ enum { HTTP_LENGTH_ABSENT = -1, HTTP_LENGTH_CHUNKED = -2 };
 
 struct http_header {
     const char *name, *value;
+    bool is_hop; /* about one connection, so that a proxy must not pass it on. Framing headers are */
 };
 
 struct http_head {
@@ -28,6 +28,7 @@ struct http_head {
     VECTOR(struct http_header) headers;
     int64_t length;
     bool keep_alive, version_1_0;
+    bool upgrades; /* it asks for WebSocket, or agrees to it */
 };
 
 enum http_item {
@@ -62,17 +63,15 @@ enum http_item http_read(struct http_reader *reader, struct evbuffer *input, boo
 
 /* The first header of that name, or NULL. */
 const char *http_find_header(const struct http_head *head, const char *name);
-/* Whether a header is about one connection, so that a proxy must not pass it on. Framing headers are. */
-bool http_is_hop_header(const struct http_head *head, const char *name);
 
+/* Adds each of the strings, up to a NULL. */
+void http_write_texts(struct evbuffer *output, ...) __attribute__((sentinel));
+/* Returns where the digits begin. */
+enum { DIGITS_BYTES = 24 };
+const char *http_format_number(uint64_t number, char digits[DIGITS_BYTES]);
 void http_write_header(struct evbuffer *output, const char *name, const char *value);
 /* Writes the header for `length`, if it needs one, and the blank line. */
 void http_write_head_end(struct evbuffer *output, int64_t length);
 /* Empties `data` into `output`. */
 void http_write_body(struct evbuffer *output, struct evbuffer *data, bool chunked);
 void http_write_last_chunk(struct evbuffer *output);
-
-/* Stops reading from the socket while a window of input is unread, and goes on when it is not. A read watermark
- * would do this, but libevent 2.1 then calls the read callback without end. */
-void http_pace_input(struct bufferevent *wire);
-bool http_output_is_full(struct bufferevent *wire);

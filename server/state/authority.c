@@ -1,3 +1,6 @@
+/* For EC_KEY; see make_server_key. */
+#define OPENSSL_SUPPRESS_DEPRECATED
+
 #include "server/state/authority.h"
 
 #include "server/support/files.h"
@@ -7,6 +10,7 @@
 #include <openssl/err.h>
 #include <openssl/pem.h>
 #include <openssl/x509v3.h>
+#include <pthread.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -16,6 +20,7 @@ struct authority {
     X509 *certificate;
     EVP_PKEY *key;
     EVP_PKEY *server_key; /* of every server certificate; never leaves memory */
+    pthread_mutex_t lock; /* guards the cache */
     struct issued {
         char *names;
         X509 *certificate;
@@ -71,12 +76,11 @@ static X509 *sign(const struct authority *authority, const char *name, EVP_PKEY 
 }
 
 /* A client that names no host has come by address, so it gets the address that it reached. */
-static char *names_for(SSL *connection)
+static char *names_for(SSL *connection, const char *asked)
 {
-    const char *asked = SSL_get_servername(connection, TLSEXT_NAMETYPE_host_name);
+    if (asked)
+        return format_text("DNS:%s", asked);
     char host[HOST_BYTES];
-    if (asked && host_of_authority(asked, host) && host[strspn(host, "0123456789.")])
-        return format_text("DNS:%s", host);
     struct sockaddr_storage local;
     socklen_t length = sizeof local;
     if (getsockname(SSL_get_fd(connection), (struct sockaddr *)&local, &length) != 0 ||
@@ -86,30 +90,62 @@ static char *names_for(SSL *connection)
     return format_text("DNS:localhost,IP:127.0.0.1,IP:%.*s", (int)strcspn(address, "%"), address);
 }
 
-static int choose_certificate(SSL *connection, void *context)
+static X509 *issue(const struct authority *authority, const char *names)
 {
-    struct authority *authority = context;
-    AUTO_FREE char *names = names_for(connection);
+    const struct extension extensions[] = {
+        { NID_basic_constraints, "critical,CA:FALSE" },
+        { NID_key_usage, "critical,digitalSignature" },
+        { NID_ext_key_usage, "serverAuth" },
+        { NID_subject_key_identifier, "hash" },
+        { NID_authority_key_identifier, "keyid" },
+        { NID_subject_alt_name, names },
+        { 0 },
+    };
+    return sign(authority, "Sunda", authority->server_key, SERVER_DAYS, extensions);
+}
+
+bool authority_certify(struct authority *authority, SSL *connection, const char *host)
+{
+    AUTO_FREE char *names = names_for(connection, host);
     if (!names)
-        return 0;
+        return false;
+    pthread_mutex_lock(&authority->lock);
     struct issued *issued = &authority->cache[hash_text(names) % CACHE_SLOTS];
     if (!issued->certificate || strcmp(issued->names, names) != 0 || time(NULL) > issued->renew_at) {
-        const struct extension extensions[] = {
-            { NID_basic_constraints, "critical,CA:FALSE" },
-            { NID_key_usage, "critical,digitalSignature" },
-            { NID_ext_key_usage, "serverAuth" },
-            { NID_subject_key_identifier, "hash" },
-            { NID_authority_key_identifier, "keyid" },
-            { NID_subject_alt_name, names },
-            { 0 },
-        };
         X509_free(issued->certificate);
         free(issued->names);
-        *issued = (struct issued){ names, sign(authority, "Sunda", authority->server_key, SERVER_DAYS, extensions),
-                                   time(NULL) + (time_t)RENEWAL_DAYS * DAY };
+        *issued = (struct issued){ names, issue(authority, names), time(NULL) + (time_t)RENEWAL_DAYS * DAY };
         names = NULL;
     }
-    return issued->certificate && SSL_use_cert_and_key(connection, issued->certificate, authority->server_key, NULL, 1);
+    bool used =
+        issued->certificate && SSL_use_cert_and_key(connection, issued->certificate, authority->server_key, NULL, 1);
+    pthread_mutex_unlock(&authority->lock);
+    return used;
+}
+
+int64_t seconds_of_asn1_time(const ASN1_TIME *time)
+{
+    struct tm parts;
+    return ASN1_TIME_to_tm(time, &parts) ? timegm(&parts) : 0;
+}
+
+int64_t authority_expiry(const struct authority *authority)
+{
+    return seconds_of_asn1_time(X509_get0_notAfter(authority->certificate));
+}
+
+/* OpenSSL 3 puts a key of its newer kind into a certificate by searching all its encoders and decoders, which takes
+ * many times as long as the signature. One of the older kind is simply copied in. */
+static EVP_PKEY *make_server_key(void)
+{
+    EVP_PKEY *key = EVP_PKEY_new();
+    EC_KEY *pair = EC_KEY_new_by_curve_name(NID_X9_62_prime256v1);
+    bool made = key && pair && EC_KEY_generate_key(pair) && EVP_PKEY_set1_EC_KEY(key, pair);
+    EC_KEY_free(pair);
+    if (made)
+        return key;
+    EVP_PKEY_free(key);
+    return NULL;
 }
 
 /* Writes the certificate if there is one, else the key. */
@@ -164,7 +200,7 @@ static bool load(struct authority *authority, const char *certificate_path, cons
     return true;
 }
 
-SSL_CTX *authority_open(const char *directory, struct problem *problem)
+struct authority *authority_open(const char *directory, struct problem *problem)
 {
     struct authority *authority = calloc(1, sizeof *authority);
     if (!authority) {
@@ -177,16 +213,9 @@ SSL_CTX *authority_open(const char *directory, struct problem *problem)
     format_path(key_path, "%s/key.pem", directory);
     if (make_directories(directory, problem) &&
         (access(certificate_path, F_OK) == 0 ? load : create)(authority, certificate_path, key_path, problem)) {
-        authority->server_key = EVP_EC_gen("P-256");
-        SSL_CTX *tls = authority->server_key ? SSL_CTX_new(TLS_server_method()) : NULL;
-        if (tls) {
-            SSL_CTX_set_min_proto_version(tls, TLS1_2_VERSION);
-            SSL_CTX_set_options(tls, SSL_OP_NO_RENEGOTIATION);
-            SSL_CTX_set_mode(tls, SSL_MODE_RELEASE_BUFFERS);
-            SSL_CTX_set_session_cache_mode(tls, SSL_SESS_CACHE_OFF); /* tickets resume sessions, and hold no memory */
-            SSL_CTX_set_cert_cb(tls, choose_certificate, authority);
-            return tls;
-        }
+        pthread_mutex_init(&authority->lock, NULL);
+        if ((authority->server_key = make_server_key()))
+            return authority;
         problem_from_openssl(problem, "set up", "TLS");
     }
     X509_free(authority->certificate);

@@ -6,8 +6,15 @@
 
 #include <openssl/ssl.h>
 
-/* Loads the authority from `directory`, or makes it there, and returns the context for all listeners. Blocks. */
-SSL_CTX *authority_open(const char *directory, struct problem *problem);
+struct authority;
+
+/* Loads the authority from `directory`, or makes it there. Blocks. */
+struct authority *authority_open(const char *directory, struct problem *problem);
+/* Gives a handshake, on any thread, a certificate for `host`, or if that is NULL for the address that was reached. */
+bool authority_certify(struct authority *authority, SSL *connection, const char *host);
+/* These two give seconds since 1970. */
+int64_t authority_expiry(const struct authority *authority);
+int64_t seconds_of_asn1_time(const ASN1_TIME *time);
 
 /* Sets a problem that ends with OpenSSL's reason, and returns false. */
 bool problem_from_openssl(struct problem *problem, const char *action, const char *subject);

@@ -1,10 +1,13 @@
 #include "server/support/quantity.h"
 
+#include "vm/base/base.h"
+
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <time.h>
 
 static const char digits[] = "0123456789";
 static const char size_units[] = "KMGT";
@@ -119,4 +122,32 @@ bool host_of_authority(const char *authority, char host[HOST_BYTES])
         host[i] = (char)(authority[i] >= 'A' && authority[i] <= 'Z' ? authority[i] - 'A' + 'a' : authority[i]);
     host[length] = '\0';
     return is_host_name(host);
+}
+
+static bool parse_time(const char *text, int64_t *moment)
+{
+    struct tm parts = { 0 }, zone = { 0 };
+    const char *rest = strptime(text, "%Y-%m-%d", &parts);
+    int64_t millis = 0;
+    if (rest && *rest) {
+        rest = strchr("Tt ", *rest) ? strptime(rest + 1, "%H:%M:%S", &parts) : NULL;
+        if (rest && *rest == '.')
+            for (int unit = 100; *++rest >= '0' && *rest <= '9'; unit /= 10)
+                millis += (int64_t)(*rest - '0') * unit;
+        rest = rest ? strptime(rest, "%z", &zone) : NULL;
+    }
+    *moment = (timegm(&parts) - zone.tm_gmtoff) * 1000 + millis;
+    return rest && !*rest && *moment >= 0;
+}
+
+bool parse_moment(const char *text, int64_t now, int64_t *moment)
+{
+    static const char units[] = "smhd";
+    static const int64_t seconds[] = { 1, 60, 3600, 86400 };
+    size_t digits = strspn(text, "0123456789");
+    const char *unit = digits > 0 && digits < 10 && text[digits] ? strchr(units, text[digits]) : NULL;
+    if (!unit || text[digits + 1])
+        return parse_time(text, moment);
+    *moment = now - LESSER(strtoll(text, NULL, 10) * seconds[unit - units] * 1000, now);
+    return true;
 }

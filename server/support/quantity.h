@@ -10,6 +10,8 @@ bool parse_size(const char *text, uint64_t *bytes);
 bool parse_cores(const char *text, double *cores);
 /* A number of seconds, with an optional "s". */
 bool parse_seconds(const char *text, double *seconds);
+/* An RFC 3339 time or date, or an age such as "90s", "10m", "2h" or "1d". Both times are milliseconds since 1970. */
+bool parse_moment(const char *text, int64_t now, int64_t *moment);
 /* Decimal digits only. */
 bool parse_count(const char *text, uint64_t *count);
 

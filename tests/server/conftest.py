@@ -15,7 +15,7 @@ def classes() -> dict[str, bytes]:
 @pytest.fixture(scope="session")
 def jars(classes: dict[str, bytes], tmp_path_factory: pytest.TempPathFactory) -> dict[str, Path]:
     folder = tmp_path_factory.mktemp("jars")
-    return {name: write_jar(folder / f"{name}.jar", classes, name) for name in ("Web", "Raw", "Job")}
+    return {name: write_jar(folder / f"{name}.jar", classes, name) for name in ("Web", "Raw", "Job", "Sockets")}
 
 
 @pytest.fixture(scope="module")

@@ -125,7 +125,8 @@ class Footprint:
 class Server:
     """A server on free loopback ports. As a context manager, it is started and then stopped."""
 
-    def __init__(self, state: Path, config: str = "", environment: Mapping[str, str] | None = None) -> None:
+    def __init__(self, state: Path, config: str = "", environment: Mapping[str, str] | None = None, prepare: Callable[[], None] | None = None) -> None:
+        self.prepare = prepare  # runs in the server's process, before the program
         self.state = state
         self.config = config
         self.environment = {**os.environ, **(environment or {})}
@@ -152,6 +153,7 @@ class Server:
                 stdout=log,
                 stderr=log,
                 env=self.environment,
+                preexec_fn=self.prepare,  # noqa: PLW1509
             )
         try:
             eventually(lambda: url_file.exists() or self.process.poll() is not None)
@@ -182,9 +184,9 @@ class Server:
     def log(self) -> str:
         return self.log_path.read_text(errors="replace")
 
-    def socket(self, listener: str, host: str = "localhost") -> socket.socket:
+    def socket(self, listener: str, host: str = "localhost", source: str = "127.0.0.1") -> socket.socket:
         """A connection to "admin", "https" or "http". With TLS, the certificate must be good for `host`."""
-        plain = socket.create_connection(("127.0.0.1", self.ports[listener] or 0), PATIENCE)
+        plain = socket.create_connection(("127.0.0.1", self.ports[listener] or 0), PATIENCE, (source, 0))
         plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return plain if listener == "http" else self.tls.wrap_socket(plain, server_hostname=host)
 

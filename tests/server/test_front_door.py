@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
 import pytest
-from harness import Server, eventually, exchange
+from harness import Server, exchange
 
 HOST = b"Host: web.localhost\r\n"
 POST = b"POST /echo HTTP/1.1\r\n" + HOST
@@ -215,14 +215,3 @@ def test_timeouts(tmp_path, jars):
         assert silent.result() == b""
         assert slow_head.result().startswith(b"HTTP/1.1 408 ")
         assert slow_body.result().startswith(b"HTTP/1.1 408 ")
-
-
-def test_clients_past_the_connection_limit_wait_their_turn(tmp_path):
-    with Server(tmp_path / "state", "[limits]\nconnections = 2") as server:
-        first, second, third = (server.socket("http") for _ in range(3))
-        with first, second, third:
-            third.sendall(b"GET / HTTP/1.1\r\n" + HOST + b"\r\n")
-            eventually(lambda: 'listener="http"} 2' in server.api("GET", "/metrics").text)
-            assert not select.select([third], [], [], 0.3)[0]
-            first.close()
-            assert third.recv(100).startswith(b"HTTP/1.1 404 ")

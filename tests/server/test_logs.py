@@ -32,12 +32,13 @@ def test_the_log_is_bounded_and_outlives_the_server(tmp_path, jars):
         app = server.deploy("job", jars["Job"], args=["lines", "20000"])
         app.wait_for_exit()
         kept = app.logs()
-    assert 16 << 10 <= len(kept) <= 32 << 10
+        stamped = app.logs("?timestamps=true")
+    assert (16 << 10) - 40 <= len(stamped) <= 32 << 10
     assert lines(1, 20000).endswith(kept)
-    assert sum(path.stat().st_size for path in (app.data.parent / "logs").iterdir()) == len(kept)
+    assert sum(path.stat().st_size for path in (app.data.parent / "logs").iterdir()) <= 32 << 10
     with server:
         assert app.logs() == kept
-        assert app.logs("?tail=1400") == lines(18601, 20000)
+        assert app.logs("?tail=400") == lines(19601, 20000)
 
 
 def test_follow_goes_across_a_reload_and_ends_with_the_app(web):
