@@ -5,6 +5,7 @@
 #include "isolation/sandbox/guards.h"
 #include "isolation/supervisor.h"
 #include "isolation/template.h"
+#include "vm/base/machine_limits.h"
 #include "vm/heap/heap.h"
 #include "vm/runtime/call.h"
 #include "vm/runtime/exceptions.h"

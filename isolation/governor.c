@@ -1,6 +1,6 @@
 #include "isolation/governor.h"
+#include "vm/base/machine_limits.h"
 
-#include <sched.h>
 #include <time.h>
 
 /* A paused app resumes with this much wall time's worth of credit; an idle one saves up to BURST's worth. */
@@ -11,12 +11,6 @@ static int64_t cpu_nanos(clockid_t clock)
     struct timespec used;
     clock_gettime(clock, &used);
     return used.tv_sec * 1000000000 + used.tv_nsec;
-}
-
-unsigned processors_allowed(void)
-{
-    cpu_set_t allowed;
-    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (unsigned)CPU_COUNT(&allowed) : CPU_SETSIZE;
 }
 
 struct governor_clock governor_clock(void)

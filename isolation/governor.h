@@ -16,7 +16,6 @@ struct governor_clock {
     unsigned processors;
 };
 
-unsigned processors_allowed(void);
 struct governor_clock governor_clock(void);
 void governor_set_limit(struct governor *governor, struct isolate *isolate, double cores);
 /* Pauses or resumes the isolate as need be. Returns how long it can be left alone; INT64_MAX if it has no limit. */

@@ -47,7 +47,7 @@ struct roots {
 static void charge(struct roots *roots, ptrdiff_t bytes)
 {
     roots->charged += (size_t)bytes;
-    atomic_fetch_add(&roots->isolate->memory_used, (size_t)bytes);
+    isolate_charge_anyway(roots->isolate, bytes);
 }
 
 struct roots *roots_open(struct isolate *isolate, const struct roots *under)

@@ -44,7 +44,7 @@ size_t sizing_budget(const struct heap *heap)
 {
     const struct isolate *isolate = heap->isolate;
     const struct vm_options *options = &isolate->options;
-    size_t limit = isolate->memory_limit, budget = options->max_heap_bytes;
+    size_t limit = isolate_memory_limit(isolate), budget = options->max_heap_bytes;
     if (!budget && options->max_ram_percentage > 0)
         budget = (size_t)((double)(limit ? limit : heap->machine_bytes) * options->max_ram_percentage / 100);
     if (!budget)
@@ -209,6 +209,6 @@ void sizing_settle(struct heap *heap)
     cover(heap, &heap->survivors[heap->occupied]);
     size_t bytes = sizing_committed(heap);
     bytes += bytes / SIDE_TABLE_SHARE;
-    atomic_fetch_add(&heap->isolate->memory_used, bytes - heap->charged);
+    isolate_charge_anyway(heap->isolate, (int64_t)(bytes - heap->charged));
     heap->charged = bytes;
 }

@@ -6,6 +6,7 @@
 #include "vm/link/class.h"
 #include "vm/runtime/exceptions.h"
 #include "vm/runtime/monitor.h"
+#include "vm/runtime/turns.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -61,6 +62,7 @@ void isolate_end(struct isolate *isolate, int exit_code)
     if (!isolate->dying)
         isolate->exit_code = exit_code;
     isolate->dying = true;
+    turns_lift(isolate);
     safepoint_update_polls(isolate);
     for (struct thread *thread = isolate->threads; thread; thread = thread->next)
         thread_wake(thread);
@@ -87,6 +89,21 @@ int64_t isolate_cpu_nanos(struct isolate *isolate)
     return total;
 }
 
+bool isolate_charge_above(struct isolate *isolate, enum isolate_resource resource, int64_t change, bool may_refuse)
+{
+    const struct isolate_hooks *hooks = isolate->hooks;
+    return !hooks || !hooks->charge || change == 0 || hooks->charge(isolate, resource, change, may_refuse);
+}
+
+size_t isolate_memory_limit(const struct isolate *isolate)
+{
+    size_t limit = isolate->memory_limit;
+    if (!isolate->hooks || !isolate->hooks->memory_ceiling)
+        return limit;
+    size_t above = isolate->hooks->memory_ceiling(isolate);
+    return limit ? LESSER(limit, above) : above;
+}
+
 bool isolate_charge(struct isolate *isolate, size_t bytes)
 {
     size_t used = isolate->memory_used, limit = isolate->memory_limit;
@@ -94,21 +111,30 @@ bool isolate_charge(struct isolate *isolate, size_t bytes)
         if (limit && bytes && (bytes > limit || used > limit - bytes))
             return false;
     } while (!atomic_compare_exchange_weak(&isolate->memory_used, &used, used + bytes));
-    return true;
+    if (isolate_charge_above(isolate, ISOLATE_MEMORY, (int64_t)bytes, true))
+        return true;
+    isolate->memory_used -= bytes;
+    return false;
 }
 
 bool isolate_charge_or_throw(struct thread *self, size_t bytes, const char *what)
 {
     if (isolate_charge(self->isolate, bytes))
         return true;
-    if (bytes <= self->isolate->memory_limit)
+    if (bytes <= self->isolate->memory_limit || !self->isolate->memory_limit)
         heap_squeeze(self);
     return isolate_charge(self->isolate, bytes) || throw_out_of_memory(self, what);
 }
 
 void isolate_refund(struct isolate *isolate, size_t bytes)
 {
-    isolate->memory_used -= bytes;
+    isolate_charge_anyway(isolate, -(int64_t)bytes);
+}
+
+void isolate_charge_anyway(struct isolate *isolate, int64_t change)
+{
+    isolate->memory_used += (size_t)change;
+    isolate_charge_above(isolate, ISOLATE_MEMORY, change, false);
 }
 
 void isolate_log(const struct isolate *isolate, const char *tags, const char *format, ...)

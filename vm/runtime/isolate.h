@@ -25,8 +25,23 @@ enum fixed_slot {
     FIXED_SLOT_BYTES = 64,
 };
 
+enum isolate_resource { ISOLATE_MEMORY, ISOLATE_THREADS };
+
+struct turns {
+    uint32_t count, taken;
+    struct turn_queue {
+        struct thread *first, *last;
+    } queues[2]; /* the second is for those that used all of their last turn */
+    bool last_served;
+};
+
 /* How the VM reaches up. Any of them may be NULL. */
 struct isolate_hooks {
+    /* The accounts above the isolate's. `charge` is told of every change, and can refuse a rise if `may_refuse`. */
+    bool (*charge)(struct isolate *isolate, enum isolate_resource resource, int64_t change, bool may_refuse);
+    size_t (*memory_ceiling)(const struct isolate *isolate); /* what they would let its account rise to; not 0 */
+    /* A thread runs in an isolate that was dormant (see turns.h). The isolate's lock is held. */
+    void (*stirred)(struct isolate *isolate);
     /* isolate_end has been called. Any thread may call it, with no lock held. */
     void (*dying)(struct isolate *isolate);
     /* The last thread has left Java for good. Called on that thread. */
@@ -74,7 +89,8 @@ struct isolate {
     uint64_t started_thread_count;
     int64_t ended_cpu_nanos; /* of the threads that are gone */
     const void *stopped_by;  /* who holds the safepoint, or NULL */
-    bool paused;
+    bool paused, is_stirred;
+    struct turns turns;
     _Atomic bool dying;
     int exit_code;
     pthread_cond_t all_safe;  /* signalled, for the holder of the safepoint, as threads stop */
@@ -101,6 +117,12 @@ int64_t isolate_cpu_nanos(struct isolate *isolate);
 MUST_CHECK bool isolate_charge(struct isolate *isolate, size_t bytes);
 MUST_CHECK bool isolate_charge_or_throw(struct thread *self, size_t bytes, const char *what);
 void isolate_refund(struct isolate *isolate, size_t bytes);
+/* For what cannot be refused. `change` may be negative. */
+void isolate_charge_anyway(struct isolate *isolate, int64_t change);
+/* What the account may rise to just now: its own limit, or less if those above it are nearly full. 0 for no limit. */
+size_t isolate_memory_limit(const struct isolate *isolate);
+/* Passes a change to the `charge` hook. */
+bool isolate_charge_above(struct isolate *isolate, enum isolate_resource resource, int64_t change, bool may_refuse);
 
 /* A line on the isolate's standard output, in the form of HotSpot's log: "[0.012s][info][tags] text". */
 void isolate_log(const struct isolate *isolate, const char *tags, const char *format, ...) PRINTF_LIKE(3, 4);

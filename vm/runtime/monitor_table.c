@@ -163,7 +163,7 @@ bool monitor_inflate(struct thread *self, handle object)
         return true;
     /* Threads must be able to wait for each other at the limit too, and their number bounds how many monitors do so. */
     if (self->isolate->monitors->count <= self->isolate->thread_count * 4)
-        self->isolate->memory_used += MONITOR_CHARGE;
+        isolate_charge_anyway(self->isolate, MONITOR_CHARGE);
     else if (!isolate_charge_or_throw(self, MONITOR_CHARGE, "monitor"))
         return false;
     struct monitor *monitor = calloc(1, sizeof *monitor);

@@ -1,5 +1,6 @@
 /* java's command line. One table says what each option means. */
 #include "vm/runtime/options.h"
+#include "vm/base/machine_limits.h"
 #include "vm/runtime/options_words.h"
 
 #include <errno.h>
@@ -644,15 +645,7 @@ const char *options_parse_hosted(struct vm_options *options, const struct hosted
 
 size_t options_machine_memory(void)
 {
-    size_t bytes = (size_t)sysconf(_SC_PHYS_PAGES) * PAGE_BYTES, limit;
-    FILE *file = fopen("/sys/fs/cgroup/memory.max", "re");
-    if (!file)
-        return bytes;
-    char line[32] = "";
-    if (fgets(line, sizeof line, file))
-        line[strcspn(line, "\n")] = '\0';
-    (void)fclose(file);
-    return read_size(line, 1, &limit) ? LESSER(bytes, limit) : bytes;
+    return machine_limits_read("").memory_bytes;
 }
 
 void options_free(struct vm_options *options)

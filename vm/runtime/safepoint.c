@@ -3,6 +3,7 @@
  * A thread writes is_safe and then reads poll_limit; who stops it writes poll_limit and then reads is_safe. All four
  * are sequentially consistent, so at least one of the two sees the other. */
 #include "vm/runtime/handle.h"
+#include "vm/runtime/turns.h"
 
 #define POLL_ARMED UINTPTR_MAX
 
@@ -11,10 +12,17 @@ static bool must_stop(const struct isolate *isolate, const struct thread *thread
     return isolate->stopped_by ? isolate->stopped_by != thread : isolate->paused && !isolate->dying;
 }
 
+void safepoint_update_poll(struct thread *thread)
+{
+    const struct isolate *isolate = thread->isolate;
+    bool is_armed = isolate->dying || must_stop(isolate, thread) || thread->is_dormant || thread->turn == TURN_DUE;
+    thread->poll_limit = is_armed ? POLL_ARMED : thread->stack_limit;
+}
+
 void safepoint_update_polls(struct isolate *isolate)
 {
     for (struct thread *thread = isolate->threads; thread; thread = thread->next)
-        thread->poll_limit = isolate->dying || must_stop(isolate, thread) ? POLL_ARMED : thread->stack_limit;
+        safepoint_update_poll(thread);
     if (!isolate->stopped_by || isolate->dying)
         pthread_cond_broadcast(&isolate->changed);
 }
@@ -22,9 +30,10 @@ void safepoint_update_polls(struct isolate *isolate)
 void thread_become_safe(struct thread *self)
 {
     self->is_safe = true;
-    if (likely(self->poll_limit != POLL_ARMED))
+    if (likely(self->poll_limit != POLL_ARMED && self->turn == TURN_NONE))
         return;
     pthread_mutex_lock(&self->isolate->lock);
+    turn_give_up(self);
     pthread_cond_signal(&self->isolate->all_safe);
     pthread_mutex_unlock(&self->isolate->lock);
 }
@@ -33,12 +42,18 @@ static bool stop_here(struct thread *self)
 {
     struct isolate *isolate = self->isolate;
     pthread_mutex_lock(&isolate->lock);
-    while (must_stop(isolate, self)) {
+    turns_note_running(self);
+    self->is_held = true;
+    for (bool stops; (stops = must_stop(isolate, self)) || (!isolate->stopped_by && !turn_take(self));) {
         self->is_safe = true;
         pthread_cond_signal(&isolate->all_safe);
-        pthread_cond_wait(&isolate->changed, &isolate->lock);
+        if (stops)
+            pthread_cond_wait(&isolate->changed, &isolate->lock);
+        else
+            turn_wait(self);
     }
-    self->is_safe = false;
+    self->is_safe = self->is_held = false;
+    safepoint_update_poll(self);
     pthread_mutex_unlock(&isolate->lock);
     if (!isolate->dying)
         return true;

@@ -14,6 +14,7 @@
 #include "vm/runtime/objects.h"
 #include "vm/runtime/stack.h"
 #include "vm/runtime/strings.h"
+#include "vm/runtime/turns.h"
 
 #include <sys/mman.h>
 #include <time.h>
@@ -111,7 +112,7 @@ static struct thread *allocate_thread(struct isolate *isolate, size_t stack_byte
     thread->next_handle = thread->handles;
     thread->handles_end = (ref *)(mapping + bytes);
     thread->hash_state = hash_bytes(&(int64_t){ monotonic_nanos() }, sizeof(int64_t)) | 1;
-    thread->is_safe = true;
+    thread->is_safe = thread->is_dormant = true;
     thread->poll_limit = UINTPTR_MAX;
     return thread;
 }
@@ -160,7 +161,9 @@ static void leave_isolate(struct thread *self)
     heap_thread_ends(self);
     if (self->carrier)
         FIELD(self, (handle)&self->carrier, known.Thread_eetop, uint64_t) = 0;
+    isolate_charge_above(isolate, ISOLATE_THREADS, -1, false);
     pthread_mutex_lock(&isolate->lock);
+    turn_give_up(self);
     *(self->previous ? &self->previous->next : &isolate->threads) = self->next;
     if (self->next)
         self->next->previous = self->previous;
@@ -182,10 +185,6 @@ static void enter_isolate(struct thread *self)
 {
     current = self;
     self->task = gettid();
-    pthread_mutex_lock(&self->isolate->lock);
-    if (!self->isolate->stopped_by && !self->isolate->paused && !self->isolate->dying)
-        self->poll_limit = self->stack_limit;
-    pthread_mutex_unlock(&self->isolate->lock);
     thread_become_managed(self);
 }
 
@@ -214,8 +213,12 @@ static bool launch_locked(struct thread *thread)
 {
     struct isolate *isolate = thread->isolate;
     if (isolate->dying || (isolate->thread_limit && isolate->thread_count >= isolate->thread_limit) ||
-        (thread->body && !create_pthread(thread)))
+        !isolate_charge_above(isolate, ISOLATE_THREADS, 1, true))
         return false;
+    if (thread->body && !create_pthread(thread)) {
+        isolate_charge_above(isolate, ISOLATE_THREADS, -1, false);
+        return false;
+    }
     thread->next = isolate->threads;
     if (thread->next)
         thread->next->previous = thread;

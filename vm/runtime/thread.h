@@ -25,6 +25,9 @@ enum thread_status {
     STATUS_TERMINATED = 0x2,
 };
 
+/* See turns.h. */
+enum turn { TURN_NONE, TURN_DUE, TURN_WAITING, TURN_HELD };
+
 struct thread {
     JNIEnv jni;                   /* first, so that a JNIEnv pointer is a thread pointer */
     _Atomic uintptr_t poll_limit; /* stack_limit, or all ones to make the next poll stop */
@@ -43,6 +46,7 @@ struct thread {
     struct isolate *isolate;
     ref *next_handle, *handles_end;
     _Atomic uint32_t is_safe;
+    _Atomic uint32_t turn; /* an enum turn, and a futex; written under the isolate's lock */
     /* The stack is charged as it grows: `stack_limit` steps down to `stack_floor`, where StackOverflowError begins. */
     uintptr_t stack_limit, stack_floor;
     uint32_t error_depth; /* how many VM errors are being constructed on this thread */
@@ -61,6 +65,9 @@ struct thread {
     uint64_t blocked_count, waited_count; /* how often it has entered those states */
 
     struct thread *next, *previous; /* under the isolate's lock */
+    struct thread *next_in_queue;   /* and so are these, which are turns.c's */
+    int64_t cpu_seen;
+    bool is_dormant, is_held, is_seen_awake, is_seen_waiting, used_whole_turn;
     pthread_t pthread;
     pid_t task;
     void (*body)(struct thread *self, void *argument); /* NULL if it attached itself */
@@ -137,5 +144,6 @@ void safepoint_begin(struct thread *self);
 void safepoint_end(struct thread *self);
 /* With the isolate's lock held, after a change to what its threads should stop for. */
 void safepoint_update_polls(struct isolate *isolate);
+void safepoint_update_poll(struct thread *thread);
 /* Waits for the ended threads to leave the system, and frees them. No thread may still use what thread_of gave it. */
 void threads_free_ended(struct isolate *isolate);
