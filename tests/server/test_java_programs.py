@@ -7,7 +7,8 @@ import pytest
 from harness import compile_java, eventually, jdk_home, write_jar
 
 JAVA_TESTS = Path(__file__).parent.parent / "java"
-PROGRAMS = ["Arithmetic", "Dispatch", "Handles", "Initialisation", "Lambdas", "Loaders", "Threads", "VirtualThreads"]
+PROGRAMS = ["Arithmetic", "Dispatch", "Handles", "InflatedClasses", "Initialisation", "Lambdas", "Linkage"]
+PROGRAMS += ["LinkageMessages", "LinkageRules", "Loaders", "Threads", "VirtualThreads"]
 
 
 @pytest.fixture(scope="module")

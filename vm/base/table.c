@@ -59,7 +59,7 @@ bool table_put(struct table *table, struct table_key key, uintptr_t value)
         return false;
     struct table_entry *entry = probe(table, key, hash);
     if (!entry->value) {
-        if (key.name) {
+        if (key.name && !table->borrows_names) {
             key.name = strdup(key.name);
             if (!key.name)
                 return false;
@@ -75,7 +75,8 @@ bool table_put(struct table *table, struct table_key key, uintptr_t value)
 static void remove_at(struct table *table, uint32_t gap)
 {
     uint32_t mask = table->capacity - 1;
-    free((char *)table->entries[gap].key.name);
+    if (!table->borrows_names)
+        free((char *)table->entries[gap].key.name);
     for (uint32_t at = (gap + 1) & mask; table->entries[at].value; at = (at + 1) & mask) {
         if (((at - table->entries[at].hash) & mask) >= ((at - gap) & mask)) {
             table->entries[gap] = table->entries[at];
@@ -102,7 +103,7 @@ void table_filter(struct table *table, bool (*visit)(struct table_entry *entry, 
 
 void table_free(struct table *table)
 {
-    for (uint32_t i = 0; i < table->capacity; i++)
+    for (uint32_t i = 0; i < table->capacity && !table->borrows_names; i++)
         free((char *)table->entries[i].key.name);
     free(table->entries);
     *table = (struct table){ 0 };

@@ -20,6 +20,7 @@ struct table {
     struct table_entry *entries;
     uint32_t count, capacity;
     const struct table *under;
+    bool borrows_names; /* it copies none: each outlives its entry */
 };
 
 /* 0 if absent. */

@@ -42,7 +42,8 @@ struct load_sample {
 struct jdk_state {
     _Atomic jlong start_millis; /* 0 until it is first asked for */
     _Atomic bool hides_thread_times, hides_thread_allocation;
-    struct agent *_Atomic agents; /* in the order of their start; only ever added to */
+    struct agent *_Atomic agents;                 /* in the order of their start; only ever added to */
+    struct inflated_class *_Atomic last_inflated; /* see inflated_classes.h */
     uint8_t signal_actions[NSIG];
     pthread_mutex_t lock;       /* guards the rest; never held across a safepoint */
     struct native_block blocks; /* a ring */

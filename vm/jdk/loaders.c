@@ -1,4 +1,5 @@
 /* The native methods of class loaders and modules. */
+#include "vm/jdk/inflated_classes.h"
 #include "vm/jdk/internal.h"
 #include "vm/link/module.h"
 #include "vm/runtime/fault.h"
@@ -57,7 +58,10 @@ static struct shape *define(struct thread *self, struct class_definition *defini
     AUTO_FREE char *source_text = source && !thread_failed(self) ? string_text(self, source) : NULL;
     definition->name = name_text;
     definition->source = source_text;
-    return thread_failed(self) ? NULL : loader_define(self, definition);
+    struct inflated_class *inflated = inflated_class_take_last(self->isolate);
+    struct shape *shape = thread_failed(self) ? NULL : loader_define(self, definition);
+    inflated_class_settle(self->isolate, inflated, shape);
+    return shape;
 }
 
 /* The array may move or change while the class is being defined, so this works on a copy. */

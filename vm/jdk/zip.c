@@ -1,10 +1,19 @@
 /* java.util.zip over zlib. The VM binds these so that streams are charged to the isolate and freed with it, and so
  * that they work on arrays in place: a thread stays managed, and polls between chunks of input. */
+#include "vm/jdk/inflated_classes.h"
 #include "vm/jdk/internal.h"
 
 #include <zlib.h>
 
 enum { CHUNK_BYTES = 64 << 10, MEMORY_LEVEL = 8, INFLATER_BYTES = 48 << 10, DEFLATER_BYTES = 272 << 10 };
+
+/* The library's natives know it by its first member. */
+struct inflater {
+    z_stream stream;
+    bool is_raw, has_begun;
+    struct inflated_class *class; /* what it hands out in place of running zlib, or NULL */
+    uint32_t handed_out;
+};
 
 /* Part of a byte array; or, with none, of native memory, and `start` is its address. */
 struct span {
@@ -37,14 +46,15 @@ static void *throw_status(struct thread *self, int status, const char *message)
 }
 
 /* zlib's own allocations cannot collect, so room for them is made first. */
-static z_stream *stream_new(struct thread *self, size_t expected_bytes)
+static z_stream *stream_new(struct thread *self, size_t own_bytes, size_t expected_bytes)
 {
     if (!isolate_charge_or_throw(self, expected_bytes, "zlib stream"))
         return NULL;
     isolate_refund(self->isolate, expected_bytes);
-    z_stream *stream = jdk_allocate(self, sizeof *stream, "zlib stream");
+    z_stream *stream = jdk_allocate(self, own_bytes, "zlib stream");
     if (stream)
-        *stream = (z_stream){ .zalloc = zlib_allocate, .zfree = zlib_free, .opaque = self->isolate };
+        *(z_stream *)memset(stream, 0, own_bytes) =
+            (z_stream){ .zalloc = zlib_allocate, .zfree = zlib_free, .opaque = self->isolate };
     return stream;
 }
 
@@ -58,23 +68,26 @@ static z_stream *stream_checked(struct thread *self, z_stream *stream, int statu
 
 static z_stream *inflater_new(struct thread *self, bool is_raw)
 {
-    z_stream *stream = stream_new(self, INFLATER_BYTES);
+    z_stream *stream = stream_new(self, sizeof(struct inflater), INFLATER_BYTES);
+    if (stream)
+        ((struct inflater *)stream)->is_raw = is_raw;
     return stream ? stream_checked(self, stream, inflateInit2(stream, is_raw ? -MAX_WBITS : MAX_WBITS)) : NULL;
 }
 
 static z_stream *deflater_new(struct thread *self, jint level, jint strategy, bool is_raw)
 {
-    z_stream *stream = stream_new(self, DEFLATER_BYTES);
+    z_stream *stream = stream_new(self, sizeof *stream, DEFLATER_BYTES);
     int window = is_raw ? -MAX_WBITS : MAX_WBITS;
     return stream
                ? stream_checked(self, stream, deflateInit2(stream, level, Z_DEFLATED, window, MEMORY_LEVEL, strategy))
                : NULL;
 }
 
-static void inflater_end(struct thread *self, z_stream *stream)
+static void inflater_end(struct thread *self, struct inflater *inflater)
 {
-    inflateEnd(stream);
-    jdk_free(self->isolate, stream);
+    inflated_class_close(self->isolate, inflater->class);
+    inflateEnd(&inflater->stream);
+    jdk_free(self->isolate, inflater);
 }
 
 static void deflater_end(struct thread *self, z_stream *stream)
@@ -83,9 +96,13 @@ static void deflater_end(struct thread *self, z_stream *stream)
     jdk_free(self->isolate, stream);
 }
 
-static void inflater_reset(struct thread *self UNUSED, z_stream *stream)
+static void inflater_reset(struct thread *self, struct inflater *inflater)
 {
-    inflateReset(stream);
+    inflated_class_close(self->isolate, inflater->class);
+    inflater->class = NULL;
+    inflater->has_begun = false;
+    inflater->handed_out = 0;
+    inflateReset(&inflater->stream);
 }
 
 static void deflater_reset(struct thread *self UNUSED, z_stream *stream)
@@ -129,12 +146,37 @@ static jlong pack(struct progress done, bool flag)
                    (uint64_t)flag << 63);
 }
 
-static jlong run_inflate(struct thread *self, handle inflater, z_stream *stream, struct span input, struct span output)
+/* The input counts as read when the last of the output has been taken. */
+static struct progress hand_out(struct thread *self, struct inflater *inflater, struct span input, struct span output)
 {
+    struct inflated_class *class = inflater->class;
+    struct progress done = { .status = Z_STREAM_END };
+    if (!class)
+        return done;
+    done.written = (jint)LESSER((uint32_t)output.length, class->output_bytes - inflater->handed_out);
+    memcpy(span_at(self, output, 0), class->output + inflater->handed_out, done.written);
+    inflater->handed_out += done.written;
+    if (inflater->handed_out < class->output_bytes)
+        return (struct progress){ 0, done.written, Z_OK };
+    done.read = LESSER(input.length, (jint) class->input_bytes);
+    inflater->class = NULL;
+    inflated_class_close(self->isolate, class);
+    return done;
+}
+
+static jlong run_inflate(struct thread *self, handle object, z_stream *stream, struct span input, struct span output)
+{
+    struct inflater *inflater = (struct inflater *)stream;
+    if (!inflater->has_begun && inflater->is_raw && input.array)
+        inflater->class =
+            inflated_class_open(self->isolate, stream, (struct bytes){ span_at(self, input, 0), input.length });
+    inflater->has_begun |= input.length > 0;
+    if (inflater->class || inflater->handed_out)
+        return pack(hand_out(self, inflater, input, output), false);
     struct progress done = pump(self, stream, inflate, Z_SYNC_FLUSH, input, output);
     if (done.status == Z_DATA_ERROR) {
-        NAMED_FIELD(self, inflater, "inputConsumed", jint) = done.read;
-        NAMED_FIELD(self, inflater, "outputConsumed", jint) = done.written;
+        NAMED_FIELD(self, object, "inputConsumed", jint) = done.read;
+        NAMED_FIELD(self, object, "outputConsumed", jint) = done.written;
         throw_new(self, "java/util/zip/DataFormatException", stream->msg ? "%s" : NULL, stream->msg);
     } else if (done.status < 0 && done.status != Z_BUF_ERROR) {
         throw_status(self, done.status, stream->msg);
@@ -191,15 +233,21 @@ static void set_dictionary(struct thread *self, int (*set)(z_stream *, const Byt
         throw_status(self, status, stream->msg);
 }
 
-#define DEFINE_DICTIONARY(direction, Kind)                                                                     \
+static int set_inflate_dictionary(z_stream *stream, const Bytef *words, uInt length)
+{
+    ((struct inflater *)stream)->has_begun = true;
+    return inflateSetDictionary(stream, words, length);
+}
+
+#define DEFINE_DICTIONARY(direction, set, Kind)                                                                \
     static void direction##_dictionary_##Kind(struct thread *self, z_stream *stream, Kind##_PARAMETERS(words)) \
     {                                                                                                          \
-        set_dictionary(self, direction##SetDictionary, stream, Kind##_SPAN(words));                            \
+        set_dictionary(self, set, stream, Kind##_SPAN(words));                                                 \
     }
-DEFINE_DICTIONARY(inflate, Bytes)
-DEFINE_DICTIONARY(inflate, Buffer)
-DEFINE_DICTIONARY(deflate, Bytes)
-DEFINE_DICTIONARY(deflate, Buffer)
+DEFINE_DICTIONARY(inflate, set_inflate_dictionary, Bytes)
+DEFINE_DICTIONARY(inflate, set_inflate_dictionary, Buffer)
+DEFINE_DICTIONARY(deflate, deflateSetDictionary, Bytes)
+DEFINE_DICTIONARY(deflate, deflateSetDictionary, Buffer)
 
 static jint checksum(struct thread *self, uLong (*update)(uLong, const Bytef *, uInt), jint before, struct span span)
 {

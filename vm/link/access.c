@@ -18,19 +18,26 @@ bool access_to_class(struct thread *self, const struct shape *from, const struct
     return class_same_package(self, from, target);
 }
 
+enum member_reach access_reach(const struct shape *from, const struct shape *owner, const struct shape *holder,
+                               uint16_t access)
+{
+    if (access & ACC_PUBLIC || from == holder || from->flags & SHAPE_TRUSTED)
+        return REACH_ALWAYS;
+    if (access & ACC_PRIVATE)
+        return REACH_IN_NEST;
+    bool is_inherited = access & ACC_PROTECTED && !shape_is_interface(from) && shape_is_subtype(from, holder) &&
+                        (access & ACC_STATIC || shape_is_subtype(owner, from) || shape_is_subtype(from, owner));
+    return is_inherited ? REACH_ALWAYS : REACH_IN_PACKAGE;
+}
+
 bool access_to_member(struct thread *self, struct shape *from, const struct shape *owner, struct shape *holder,
                       uint16_t access)
 {
-    if (access & ACC_PUBLIC || from == holder || from->flags & SHAPE_TRUSTED)
-        return true;
-    if (access & ACC_PRIVATE) {
-        const struct shape *host = class_nest_host(self, from);
-        return host && host == class_nest_host(self, holder);
-    }
-    if (access & ACC_PROTECTED && !shape_is_interface(from) && shape_is_subtype(from, holder) &&
-        (access & ACC_STATIC || shape_is_subtype(owner, from) || shape_is_subtype(from, owner)))
-        return true;
-    return class_same_package(self, from, holder);
+    enum member_reach reach = access_reach(from, owner, holder, access);
+    if (reach != REACH_IN_NEST)
+        return reach == REACH_ALWAYS || class_same_package(self, from, holder);
+    const struct shape *host = class_nest_host(self, from);
+    return host && host == class_nest_host(self, holder);
 }
 
 /* An unnamed module is told by its hash. */

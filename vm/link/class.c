@@ -30,11 +30,15 @@ handle class_module(struct thread *self, const struct shape *shape)
     return mirror_field(self, shape, known.Class_module);
 }
 
-bool class_same_package(struct thread *self, const struct shape *first, const struct shape *second)
+bool class_same_loader(struct thread *self, const struct shape *first, const struct shape *second)
 {
     HANDLE_SCOPE(self);
-    return strcmp(first->package, second->package) == 0 &&
-           deref(class_loader(self, first)) == deref(class_loader(self, second));
+    return deref(class_loader(self, first)) == deref(class_loader(self, second));
+}
+
+bool class_same_package(struct thread *self, const struct shape *first, const struct shape *second)
+{
+    return strcmp(first->package, second->package) == 0 && class_same_loader(self, first, second);
 }
 
 /* Class.getModifiers: a nested class has the flags that its InnerClasses entry gives it. */

@@ -40,6 +40,7 @@ struct shape *class_nest_host(struct thread *self, struct shape *shape);
 /* Gives the isolate the class of a SHAPE_BOOT shape, which another isolate may have told native code about. */
 MUST_CHECK bool class_adopt_boot(struct thread *self, struct shape *shape);
 
+bool class_same_loader(struct thread *self, const struct shape *first, const struct shape *second);
 bool class_same_package(struct thread *self, const struct shape *first, const struct shape *second);
 /* As Class.getName gives it; malloc'd, or NULL. */
 char *class_external_name(const struct shape *shape);

@@ -61,6 +61,20 @@ enum constraint_result constraints_settle(struct linkage *linkage, uint32_t load
     return table_put(&linkage->constraints, key, (uintptr_t)shape) ? CONSTRAINT_HOLDS : CONSTRAINT_NO_MEMORY;
 }
 
+/* The next class in a descriptor, or NULL. Only the JDK defines classes in java.*, so all loaders agree on those. */
+static const char *next_disputable(const char *descriptor)
+{
+    const char *type = strchr(descriptor, 'L');
+    while (type && strncmp(type, "Ljava/", 6) == 0)
+        type = strchr(descriptor_skip(type), 'L');
+    return type;
+}
+
+bool constraints_apply_to(const char *descriptor)
+{
+    return next_disputable(descriptor) != NULL;
+}
+
 bool constraints_add(struct thread *self, const struct shape *first, const struct shape *second, const char *descriptor,
                      char **name)
 {
@@ -69,10 +83,7 @@ bool constraints_add(struct thread *self, const struct shape *first, const struc
     uint32_t second_loader = loader_number(self, class_loader(self, second));
     if (first_loader == second_loader)
         return true;
-    for (const char *type = strchr(descriptor, 'L'); type; type = strchr(descriptor_skip(type), 'L')) {
-        /* Only the JDK defines classes in java.*, so all loaders agree on them. */
-        if (strncmp(type, "Ljava/", 6) == 0)
-            continue;
+    for (const char *type = next_disputable(descriptor); type; type = next_disputable(descriptor_skip(type))) {
         *name = strndup(type + 1, strcspn(type + 1, ";"));
         struct linkage *linkage = linkage_lock(self);
         enum constraint_result result =

@@ -240,12 +240,10 @@ static bool choose_strength(struct thread *self, const struct shape *holder, han
     return *strength == ROOT_STRONG || class_keep(self, holder, object);
 }
 
-static handle resolve_object(struct thread *self, struct shape *from, unsigned constant, enum site_kind kind)
+static handle resolve_object(struct thread *self, struct shape *from, const struct site *site)
 {
-    struct site site = { .constant = constant, .kind = kind };
-    if (!site_assign_slots(from, &site))
-        return throw_metaspace(self);
-    handle object = slot_get(self, site.slot);
+    unsigned constant = site->constant;
+    handle object = slot_get(self, site->slot);
     if (object || resolution_failed_before(self, from, (int32_t)constant))
         return object;
     object = link_constant(self, from, constant);
@@ -256,8 +254,14 @@ static handle resolve_object(struct thread *self, struct shape *from, unsigned c
     enum root_strength strength;
     if (resolution_failed_before(self, from, (int32_t)constant) || !choose_strength(self, from, object, &strength))
         return NULL;
-    object = handle_new(self, roots_publish_slot(self, site.slot, deref(object), strength));
+    object = handle_new(self, roots_publish_slot(self, site->slot, deref(object), strength));
     return object ? object : throw_metaspace(self);
+}
+
+handle dynamic_load_constant(struct thread *self, struct shape *holder, const struct site *site)
+{
+    handle object = resolve_object(self, holder, site);
+    return object && site->kind == SITE_DYNAMIC_CONSTANT ? element_get(self, object, 0) : object;
 }
 
 handle resolve_constant(struct thread *self, struct shape *from, unsigned constant)
@@ -270,10 +274,9 @@ handle resolve_constant(struct thread *self, struct shape *from, unsigned consta
         struct shape *shape = resolve_class(self, from, constant);
         return shape ? class_mirror(self, shape) : NULL;
     }
-    if (tag != CONSTANT_DYNAMIC)
-        return resolve_object(self, from, constant, SITE_REFERENCE);
-    handle holder = resolve_object(self, from, constant, SITE_DYNAMIC_CONSTANT);
-    return holder ? element_get(self, holder, 0) : NULL;
+    struct site site = { .constant = constant,
+                         .kind = tag == CONSTANT_DYNAMIC ? SITE_DYNAMIC_CONSTANT : SITE_REFERENCE };
+    return site_assign_slots(from, &site) ? dynamic_load_constant(self, from, &site) : throw_metaspace(self);
 }
 
 /* Call sites */

@@ -15,6 +15,7 @@ bool classes_open(struct isolate *isolate)
     if (!linkage)
         return false;
     pthread_mutex_init(&linkage->lock, NULL);
+    linkage->dictionary.borrows_names = true;
     if (isolate->origin) {
         const struct linkage *origin = isolate->origin->linkage;
         linkage->dictionary.under = &origin->dictionary;

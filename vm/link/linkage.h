@@ -89,6 +89,8 @@ MUST_CHECK bool class_verify(struct thread *self, struct shape *shape);
  * of the class's name, and nothing is pending. */
 MUST_CHECK bool constraints_add(struct thread *self, const struct shape *first, const struct shape *second,
                                 const char *descriptor, char **name);
+/* Whether loaders could disagree on some class in a descriptor. */
+bool constraints_apply_to(const char *descriptor);
 enum constraint_result { CONSTRAINT_HOLDS, CONSTRAINT_VIOLATED, CONSTRAINT_NO_MEMORY };
 /* With the lock held: a loader is about to record `shape` under its name. */
 enum constraint_result constraints_settle(struct linkage *linkage, uint32_t loader, const struct shape *shape);
@@ -106,6 +108,10 @@ enum module_access module_access(struct thread *self, const struct shape *from, 
 bool access_to_class(struct thread *self, const struct shape *from, const struct shape *target);
 bool access_to_member(struct thread *self, struct shape *from, const struct shape *owner, struct shape *holder,
                       uint16_t access);
+/* What access to a member depends on, beyond the shapes. */
+enum member_reach { REACH_ALWAYS, REACH_IN_PACKAGE, REACH_IN_NEST };
+enum member_reach access_reach(const struct shape *from, const struct shape *owner, const struct shape *holder,
+                               uint16_t access);
 /* Throws the IllegalAccessError for a class that is out of reach; `role` is as "superclass", or NULL. */
 void *throw_inaccessible_class(struct thread *self, const struct shape *from, const struct shape *target,
                                const char *role);
@@ -118,5 +124,7 @@ void resolution_has_failed(struct thread *self, const struct shape *from, int32_
 MUST_CHECK bool resolve_check_method_access(struct thread *self, const struct member_reference *reference,
                                             const struct method *method);
 
+/* As resolve_constant, for a SITE_REFERENCE or a SITE_DYNAMIC_CONSTANT. */
+handle dynamic_load_constant(struct thread *self, struct shape *holder, const struct site *site);
 /* Links an invokedynamic or signature-polymorphic site, and returns the method in its slot. */
 struct method *dynamic_link_site(struct thread *self, struct shape *holder, const struct site *site);

@@ -154,6 +154,18 @@ static bool is_related(struct thread *self, const struct table *table, handle fr
     return related;
 }
 
+/* All copies of the template start from the same exports, and none is ever taken back. */
+static bool is_exported_in_template(struct thread *self, handle module, const struct shape *shape)
+{
+    const struct table *inherited = self->isolate->linkage->exports.under;
+    if (!inherited || !(shape->flags & SHAPE_BOOT))
+        return false;
+    if (!shape->is_exported &&
+        table_get(inherited, (struct table_key){ module_number(self, module), EVERYONE, shape->package }))
+        ((struct shape *)shape)->is_exported = true;
+    return shape->is_exported;
+}
+
 enum module_access module_access(struct thread *self, const struct shape *from, const struct shape *target)
 {
     HANDLE_SCOPE(self);
@@ -165,6 +177,7 @@ enum module_access module_access(struct thread *self, const struct shape *from, 
         !is_related(self, &linkage->reads, reader, owner, NULL))
         return MODULE_NOT_READ;
     if (is_named(self, owner) && !FIELD(self, owner, known.Module_vm_is_open, bool) &&
+        !is_exported_in_template(self, owner, target) &&
         !is_related(self, &linkage->exports, owner, reader, target->package))
         return MODULE_NOT_EXPORTED;
     return MODULE_ACCESSIBLE;

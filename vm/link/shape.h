@@ -131,10 +131,13 @@ struct shape {
     uint32_t bytes;                   /* its memory when it was built, which each isolate that uses it is charged */
     const struct shape *package_mate; /* the nearest superclass in the same runtime package */
     VECTOR(struct method *) stand_ins;
+    bool is_exported; /* changes: the template has shown that its module exports it to all */
+    uint64_t serial;  /* unlike its number, never used again */
     uint32_t users, pins, idle_list;
     struct shape *next_alike, *previous_alike, *newer, *older;
     struct slot_run *slots;
     struct verification *verification;
+    struct precedents *precedents;
 
     struct method *vtable[];
 };

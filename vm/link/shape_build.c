@@ -223,6 +223,7 @@ void shape_destroy(struct shape *shape)
         low_free(shape->stand_ins.items[i], sizeof(struct method));
     free((void *)shape->stand_ins.items);
     free(shape->verification);
+    free(shape->precedents);
     slots_close(shape);
     if (shape->file)
         classfile_free(shape->file);

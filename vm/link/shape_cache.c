@@ -29,6 +29,7 @@ static struct {
     struct table numbers;    /* of all shapes that may be pinned */
     struct idle_list idle[IDLE_LISTS];
     struct shape *primitives['Z' + 1];
+    uint64_t last_serial;
 } cache = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
 static struct table_key number_key(uint32_t number)
@@ -38,6 +39,7 @@ static struct table_key number_key(uint32_t number)
 
 static bool register_number(struct shape *shape)
 {
+    shape->serial = ++cache.last_serial;
     return table_put(&cache.numbers, number_key(low_number(shape)), (uintptr_t)shape);
 }
 

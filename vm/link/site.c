@@ -4,30 +4,27 @@
 #include "vm/base/low_memory.h"
 #include "vm/link/describe.h"
 #include "vm/link/linkage.h"
+#include "vm/link/precedents.h"
 #include "vm/runtime/call.h"
 #include "vm/runtime/exceptions.h"
 #include "vm/runtime/objects.h"
 
 #define INCOMPATIBLE "java/lang/IncompatibleClassChangeError"
 
-static bool read_reference(struct thread *self, struct shape *holder, unsigned constant,
-                           struct member_reference *reference)
+static struct member_reference read_reference(struct shape *holder, const struct site *site, struct shape *owner)
 {
-    const struct classfile *file = holder->file;
-    *reference = (struct member_reference){
+    return (struct member_reference){
         .from = shape_class(holder),
-        .owner = resolve_class(self, holder, file->constants[constant].first),
-        .name = constant_member_name(file, constant),
-        .descriptor = constant_member_descriptor(file, constant),
+        .owner = owner,
+        .name = constant_member_name(holder->file, site->constant),
+        .descriptor = constant_member_descriptor(holder->file, site->constant),
     };
-    return reference->owner != NULL;
 }
 
-static struct field *link_field(struct thread *self, struct shape *holder, const struct site *site)
+static struct field *link_field(struct thread *self, struct shape *holder, const struct site *site, struct shape *owner)
 {
-    struct member_reference reference;
-    struct field *field =
-        read_reference(self, holder, site->constant, &reference) ? resolve_field(self, &reference) : NULL;
+    struct member_reference reference = read_reference(holder, site, owner);
+    struct field *field = resolve_field(self, &reference);
     if (!field)
         return NULL;
     bool is_static = site->kind <= SITE_INITIALISE_STATIC;
@@ -50,11 +47,10 @@ static struct field *link_field(struct thread *self, struct shape *holder, const
     return field;
 }
 
-static struct method *link_method(struct thread *self, struct shape *holder, const struct site *site)
+static struct method *link_method(struct thread *self, struct shape *holder, const struct site *site,
+                                  struct shape *owner)
 {
-    struct member_reference reference;
-    if (!read_reference(self, holder, site->constant, &reference))
-        return NULL;
+    struct member_reference reference = read_reference(holder, site, owner);
     bool in_interface = holder->file->tags[site->constant] == CONSTANT_INTERFACE_METHOD;
     if (in_interface != shape_is_interface(reference.owner) &&
         (site->kind == SITE_INVOKE_STATIC || site->kind == SITE_INVOKE_SPECIAL))
@@ -78,28 +74,46 @@ static struct method *link_method(struct thread *self, struct shape *holder, con
                          describe_method(method).text);
     if (site->kind == SITE_INVOKE_INTERFACE)
         *slot_address(self->base, site->extra) = low_number(reference.owner);
-    return site->kind == SITE_INVOKE_SPECIAL ? resolve_special(self, &reference, method) : method;
+    struct method *selected = site->kind == SITE_INVOKE_SPECIAL ? resolve_special(self, &reference, method) : method;
+    if (selected == method)
+        precedents_record(self, holder, site, owner, method);
+    return selected;
 }
 
-static struct shape *link_class(struct thread *self, struct shape *holder, const struct site *site)
+static struct shape *link_class(struct thread *self, const struct site *site, struct shape *shape)
 {
-    struct shape *shape = resolve_class(self, holder, site->constant);
-    if (shape && site->kind == SITE_ARRAY_CLASS)
+    if (site->kind == SITE_ARRAY_CLASS)
         return class_array_of(self, shape);
-    if (shape && site->kind == SITE_NEW && shape->access & (ACC_INTERFACE | ACC_ABSTRACT))
+    if (site->kind == SITE_NEW && shape->access & (ACC_INTERFACE | ACC_ABSTRACT))
         return throw_new(self, "java/lang/InstantiationError", "%s", describe_class(shape).text);
-    if (shape == known.Class && site->kind == SITE_NEW)
+    if (site->kind == SITE_NEW && shape == known.Class)
         return throw_new(self, "java/lang/IllegalAccessError", "java.lang.Class");
     return shape;
 }
 
+/* While its class is being initialised, the target of a site that needs that waits in `extra`. */
+static void *linked_target(struct thread *self, const struct site *site)
+{
+    slot number = site_initialises(site->kind) ? site->extra : site->slot;
+    return low_pointer(__atomic_load_n(slot_address(self->base, number), __ATOMIC_ACQUIRE));
+}
+
 static void *link_target(struct thread *self, struct shape *holder, const struct site *site)
 {
-    if (site->kind <= SITE_NEW)
-        return link_class(self, holder, site);
-    if (site->kind == SITE_INVOKE_STATIC || site->kind >= SITE_INVOKE_SPECIAL)
-        return link_method(self, holder, site);
-    return link_field(self, holder, site);
+    unsigned constant = site_class_constant(holder, site);
+    struct shape *owner = resolve_class(self, holder, constant);
+    if (!owner)
+        return NULL;
+    precedents_follow(self, holder, constant, owner);
+    void *target = linked_target(self, site);
+    if (target)
+        return target;
+    if (site_names_method(site->kind))
+        return link_method(self, holder, site, owner);
+    target = site->kind <= SITE_NEW ? (void *)link_class(self, site, owner) : link_field(self, holder, site, owner);
+    if (target)
+        precedents_record(self, holder, site, owner, target);
+    return target;
 }
 
 static uint64_t publish(struct thread *self, slot number, const void *target)
@@ -109,17 +123,14 @@ static uint64_t publish(struct thread *self, slot number, const void *target)
     return low_number(target);
 }
 
-/* While its class is being initialised, such a site's target waits in `extra`. */
 static uint64_t link_initialising(struct thread *self, struct shape *holder, const struct site *site)
 {
-    void *target = low_pointer(*slot_address(self->base, site->extra));
+    void *target = linked_target(self, site);
     if (!target)
         target = link_target(self, holder, site);
     if (!publish(self, site->extra, target))
         return 0;
-    struct shape *shape = site->kind == SITE_NEW             ? target
-                          : site->kind == SITE_INVOKE_STATIC ? ((struct method *)target)->holder
-                                                             : ((struct field *)target)->holder;
+    struct shape *shape = site_declaring_class(site->kind, target);
     if (!class_initialise(self, shape))
         return 0;
     return class_state(self->base, shape) == CLASS_INITIALISED ? publish(self, site->slot, target) : low_number(target);
@@ -127,7 +138,7 @@ static uint64_t link_initialising(struct thread *self, struct shape *holder, con
 
 static uint64_t load_constant(struct thread *self, struct shape *holder, const struct site *site)
 {
-    handle object = resolve_constant(self, holder, site->constant);
+    handle object = dynamic_load_constant(self, holder, site);
     if (site->type == 'L' || thread_failed(self))
         return deref(object);
     jvalue value;
@@ -148,7 +159,7 @@ uint64_t site_resolve(struct thread *self, struct shape *holder, const struct si
         return load_constant(self, holder, site);
     if (site->kind >= SITE_INVOKE_POLYMORPHIC)
         return low_number(dynamic_link_site(self, holder, site));
-    if (site->kind >= SITE_NEW && site->kind <= SITE_INVOKE_STATIC)
+    if (site_initialises(site->kind))
         return link_initialising(self, holder, site);
     return publish(self, site->slot, link_target(self, holder, site));
 }

@@ -48,6 +48,31 @@ struct site {
     char type;            /* a field's, a constant's or a call's result's, as in struct field */
 };
 
+/* Whether the instruction initialises the class that declares its target. */
+static inline bool site_initialises(enum site_kind kind)
+{
+    return kind >= SITE_NEW && kind <= SITE_INVOKE_STATIC;
+}
+
+static inline bool site_names_method(enum site_kind kind)
+{
+    return kind == SITE_INVOKE_STATIC || (kind >= SITE_INVOKE_SPECIAL && kind <= SITE_INVOKE_INTERFACE);
+}
+
+/* The class that declares the target of a site that names a member, or is the target of one that names a class. */
+static inline struct shape *site_declaring_class(enum site_kind kind, const void *target)
+{
+    if (kind <= SITE_NEW)
+        return (struct shape *)target;
+    return site_names_method(kind) ? ((const struct method *)target)->holder : ((const struct field *)target)->holder;
+}
+
+/* The Class constant of a site that names a class or a member. */
+static inline unsigned site_class_constant(const struct shape *holder, const struct site *site)
+{
+    return site->kind <= SITE_NEW ? site->constant : holder->file->constants[site->constant].first;
+}
+
 /* Gives a site whose `constant` and `kind` are set its slots. Sites that agree in both share them, but for those of
  * invokedynamic. False when slots or memory have run out. */
 MUST_CHECK bool site_assign_slots(struct shape *holder, struct site *site);

@@ -125,8 +125,7 @@ void slots_clear(const struct shape *shape, char *base)
 
 static bool has_extra(enum site_kind kind)
 {
-    return (kind >= SITE_NEW && kind <= SITE_INVOKE_STATIC) ||
-           (kind >= SITE_INVOKE_INTERFACE && kind <= SITE_INVOKE_DYNAMIC);
+    return site_initialises(kind) || (kind >= SITE_INVOKE_INTERFACE && kind <= SITE_INVOKE_DYNAMIC);
 }
 
 static const struct slot_use *use_for(struct shape *holder, const struct site *site)

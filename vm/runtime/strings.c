@@ -53,10 +53,14 @@ static uint32_t decode(const uint8_t **text)
 
 static bool is_ascii(const char *text, size_t length)
 {
-    char all = 0;
-    for (size_t i = 0; i < length; i++)
-        all = (char)(all | text[i]);
-    return !(all & 0x80);
+    uint64_t all = 0, word;
+    for (; length >= sizeof word; text += sizeof word, length -= sizeof word) {
+        memcpy(&word, text, sizeof word);
+        all |= word;
+    }
+    while (length--)
+        all |= (uint8_t)text[length];
+    return !(all & 0x8080808080808080U);
 }
 
 handle string_new(struct thread *self, const char *text)
@@ -128,6 +132,12 @@ void string_get_utf16(struct thread *self, handle string, int32_t start, int32_t
 size_t string_get_utf8(struct thread *self, handle string, int32_t start, int32_t count, char *text)
 {
     struct view view = view_of(self, string);
+    const char *latin1 = (const char *)view.data + start;
+    if (!view.is_utf16 && is_ascii(latin1, count) && !memchr(latin1, 0, count)) {
+        if (text)
+            memcpy(text, latin1, count);
+        return count;
+    }
     size_t length = 0;
     for (int32_t i = 0; i < count; i++) {
         jchar unit = unit_at(view, start + i);
@@ -154,8 +164,7 @@ char *string_text(struct thread *self, handle string)
 
 char *text_replace(char *text, char from, char to)
 {
-    for (char *at = text; at && *at; at++)
-        if (*at == from)
-            *at = to;
+    for (char *at = text; at && (at = strchr(at, from)); at++)
+        *at = to;
     return text;
 }
