@@ -30,6 +30,7 @@ include vm/jit/Module.am
 include vm/x86/Module.am
 include vm/runtime/Module.am
 include vm/jdk/Module.am
+include vm/inspect/Module.am
 include isolation/Module.am
 include server/Module.am
 include tests/Module.am

@@ -135,7 +135,8 @@ def test_a_failed_first_deploy_leaves_nothing(server, jars):
     server.api("GET", app.path).problem(404)
     app.request().problem(404)
     assert not app.data.parent.exists()
-    assert not list((server.state / "tmp").iterdir())
+    assert [path.name for path in (server.state / "tmp").iterdir()] == ["failed"]
+    assert "starting" in app.logs()
 
 
 def test_the_health_path_gates_a_deploy(server, jars):

@@ -71,7 +71,8 @@ def test_sigterm_lets_requests_finish_and_hooks_run(tmp_path, jars):
         (app.data / "release").touch()
         assert held.result() == "one"
         assert server.process.wait(PATIENCE) == 0
-    assert (app.data.parent / "logs/output.log").read_text().endswith("released\nhook one\n")
+    lines = (app.data.parent / "logs/output.log").read_text().splitlines()
+    assert [line.partition(" ")[2] for line in lines[-2:]] == ["released", "hook one"]
 
 
 def test_a_second_signal_does_not_wait(tmp_path, jars):

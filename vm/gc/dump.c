@@ -242,21 +242,27 @@ static void put_heap(struct dump *dump, struct isolate *isolate)
     begin_record(dump, RECORD_END, 0);
 }
 
+void heap_dump_to(struct thread *self, FILE *file)
+{
+    struct dump dump = { .base = self->base, .file = file };
+    safepoint_begin(self);
+    gc_collect(self->isolate->heap, COLLECT_FULL, "Heap Dump Initiated GC");
+    put_heap(&dump, self->isolate);
+    safepoint_end(self);
+}
+
 int heap_dump(struct thread *self, const char *path)
 {
     /* A heap holds secrets, and an earlier dump is not to be lost. */
     int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    struct dump dump = { .base = self->base, .file = descriptor < 0 ? NULL : fdopen(descriptor, "w") };
-    if (!dump.file) {
+    FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "w");
+    if (!file) {
         int error = errno;
         if (descriptor >= 0)
             close(descriptor);
         return error;
     }
-    safepoint_begin(self);
-    gc_collect(self->isolate->heap, COLLECT_FULL, "Heap Dump Initiated GC");
-    put_heap(&dump, self->isolate);
-    safepoint_end(self);
-    bool has_failed = ferror(dump.file);
-    return fclose(dump.file) != 0 || has_failed ? errno : 0;
+    heap_dump_to(self, file);
+    bool has_failed = ferror(file);
+    return fclose(file) != 0 || has_failed ? errno : 0;
 }

@@ -139,6 +139,18 @@ MUST_CHECK bool stack_capture(struct thread *self, struct stack_walk walk, size_
 /* The StackTraceElement[] of captured frames. */
 handle stack_trace_new(struct thread *self, const activation_list *frames);
 
+/* management_threads.c. These are for a safepoint. */
+struct obstacle {
+    ref object;
+    struct thread *owner;
+    bool is_monitor_entry, is_parked;
+};
+/* What a thread waits for. */
+struct obstacle thread_obstacle(struct thread *self, struct thread *thread);
+bool thread_is_deadlocked(struct thread *self, struct thread *start, bool monitors_only);
+/* Of an interpreted frame. */
+bool frame_has_locked(const struct frame *frame, ref object);
+
 /* threads.c: the Thread[] of the isolate's live platform threads, oldest first. */
 handle threads_list(struct thread *self);
 

@@ -158,14 +158,7 @@ static struct thread *synchronizer_owner(struct thread *self, ref object)
     return owner ? thread_of(self, (handle)&owner) : NULL;
 }
 
-struct obstacle {
-    ref object;
-    struct thread *owner;
-    bool is_monitor_entry, is_parked;
-};
-
-/* At a safepoint: what a thread waits for. */
-static struct obstacle obstacle_of(struct thread *self, struct thread *thread)
+struct obstacle thread_obstacle(struct thread *self, struct thread *thread)
 {
     if (thread->entering || thread->waiting_on) {
         ref object = monitor_object(thread->entering ? thread->entering : thread->waiting_on);
@@ -177,11 +170,11 @@ static struct obstacle obstacle_of(struct thread *self, struct thread *thread)
     return (struct obstacle){ blocker, blocker ? synchronizer_owner(self, blocker) : NULL, .is_parked = true };
 }
 
-static bool is_deadlocked(struct thread *self, struct thread *start, bool monitors_only)
+bool thread_is_deadlocked(struct thread *self, struct thread *start, bool monitors_only)
 {
     struct thread *thread = start;
     for (uint32_t steps = 0; thread && steps < self->isolate->thread_count; steps++) {
-        struct obstacle obstacle = obstacle_of(self, thread);
+        struct obstacle obstacle = thread_obstacle(self, thread);
         thread = obstacle.is_monitor_entry || (obstacle.is_parked && !monitors_only) ? obstacle.owner : NULL;
         if (thread == start)
             return true;
@@ -243,7 +236,7 @@ static handle locks_of(struct thread *self, handle locks, jlong id, int32_t kind
 }
 
 /* Compilers keep a synchronized block's object in a local of its frame. */
-static bool frame_has_locked(const struct frame *frame, ref object)
+bool frame_has_locked(const struct frame *frame, ref object)
 {
     const struct interp_frame *state = interp_frame_at(frame->fp);
     for (int i = 0; state->block_locks && i < state->method->info->code.max_locals; i++)
@@ -282,7 +275,7 @@ static handle thread_info(struct thread *self, jlong id, jint max_depth, handle 
         safepoint_end(self);
         return NULL;
     }
-    struct obstacle obstacle = obstacle_of(self, thread);
+    struct obstacle obstacle = thread_obstacle(self, thread);
     handle object = handle_new(self, thread->carrier), lock = handle_new(self, obstacle.object);
     handle owner = obstacle.owner ? handle_new(self, obstacle.owner->carrier) : NULL;
     jint status = FIELD(self, field_get(self, object, known.Thread_holder), known.ThreadHolder_threadStatus, jint);
@@ -337,7 +330,7 @@ static handle find_deadlocks(struct thread *self, bool monitors_only)
     for (int32_t i = 0; i < array_length(self, threads); i++) {
         HANDLE_SCOPE(self);
         handle object = element_get(self, threads, i);
-        if (is_deadlocked(self, thread_of(self, object), monitors_only))
+        if (thread_is_deadlocked(self, thread_of(self, object), monitors_only))
             element_set(self, threads, count++, object);
     }
     safepoint_end(self);

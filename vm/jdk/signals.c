@@ -1,5 +1,6 @@
 /* jdk.internal.misc.Signal. Every isolate has its own actions; only an isolate that is the whole process gets the
  * process's signals. */
+#include "vm/inspect/inspect.h"
 #include "vm/jdk/internal.h"
 
 #include <errno.h>
@@ -23,15 +24,18 @@ static void dispatch(struct thread *self, jint number)
     call_static_named(self, "jdk/internal/misc/Signal", "dispatch", "(I)V", number);
 }
 
+/* Standard output may block, so nothing is written to it during the safepoint. */
 static void print_threads(struct thread *self)
 {
-    handle array =
-        call_static_named(self, "jdk/internal/vm/ThreadDumper", "dumpThreads", "(Ljava/lang/String;Z)[B", NULL, false)
-            .l;
-    AUTO_FREE uint8_t *text = array ? array_to_bytes(self, array) : NULL;
-    int length = text ? array_length(self, array) : 0;
+    AUTO_FREE char *text = NULL;
+    size_t length;
+    FILE *dump = open_memstream(&text, &length);
+    if (!dump)
+        return;
+    inspect_threads(self, dump);
+    fclose(dump);
     thread_become_safe(self);
-    dprintf(STDOUT_FILENO, "%.*s", length, text ? (char *)text : "");
+    dprintf(STDOUT_FILENO, "%s", text ? text : "");
     thread_become_managed(self);
 }
 

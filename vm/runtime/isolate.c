@@ -39,6 +39,10 @@ struct isolate *isolate_new(struct vm_options *options, const struct isolate *or
 
 void isolate_free(struct isolate *isolate)
 {
+    pthread_mutex_lock(&isolate->lock);
+    while (isolate->observer_count > 0)
+        pthread_cond_wait(&isolate->changed, &isolate->lock);
+    pthread_mutex_unlock(&isolate->lock);
     threads_free_ended(isolate);
     jit_forget_isolate(isolate);
     if (isolate->jdk)

@@ -97,6 +97,7 @@ struct isolate {
     struct thread *unblocker; /* the JDK's thread that waits for SLOT_UNBLOCKED */
     struct thread *ended;     /* threads whose memory is yet to be freed */
     uint32_t ended_count;
+    uint32_t observer_count; /* see inspect/inspect.h */
 };
 
 /* Takes over `options`. With a template it is a copy of that. It has no thread yet. NULL when memory is short. */

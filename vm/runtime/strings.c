@@ -36,8 +36,7 @@ handle string_from_utf16(struct thread *self, const jchar *units, size_t count)
     return string_from_bytes(self, latin1, count, false);
 }
 
-/* A byte that starts no whole sequence stands for itself. */
-static uint32_t decode(const uint8_t **text)
+uint32_t text_decode(const uint8_t **text)
 {
     const uint8_t *at = (*text)++;
     unsigned more = *at < 0xc0 || *at >= 0xf8 ? 0 : *at < 0xe0 ? 1 : *at < 0xf0 ? 2 : 3;
@@ -72,7 +71,7 @@ handle string_new(struct thread *self, const char *text)
     if (!units)
         return throw_out_of_memory(self, "a string's text");
     for (const uint8_t *at = (const uint8_t *)text; *at;) {
-        uint32_t point = decode(&at);
+        uint32_t point = text_decode(&at);
         if (point > 0xffff)
             units[count++] = 0xd7c0 + (point >> 10);
         units[count++] = point > 0xffff ? 0xdc00 | (point & 0x3ff) : point;

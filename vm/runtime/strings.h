@@ -17,5 +17,7 @@ size_t string_get_utf8(struct thread *self, handle string, int32_t start, int32_
 /* A malloc'd copy. */
 char *string_text(struct thread *self, handle string);
 
+/* Takes one character. A byte that starts no whole sequence stands for itself. */
+uint32_t text_decode(const uint8_t **text);
 /* Turns each `from` into `to`, as between the two spellings of a class's name. Passes NULL through. */
 char *text_replace(char *text, char from, char to);
