@@ -1,8 +1,8 @@
 #include "isolation/template.h"
 #include "vm/heap/heap.h"
 #include "vm/heap/roots.h"
-#include "vm/jit/jit.h"
 #include "vm/link/loader.h"
+#include "vm/link/shape_cache.h"
 #include "vm/runtime/call.h"
 #include "vm/runtime/strings.h"
 #include "vm/runtime/vm.h"
@@ -220,10 +220,11 @@ bool template_resume(struct thread *self)
         handle value = name ? string_new(self, options->properties.items[i].value) : NULL;
         call_static_named(self, HELPER, "setProperty", NULL, name, value);
     }
-    for (size_t i = 0; i < COUNT_OF(renewed_classes); i++)
+    for (size_t i = 0; i < COUNT_OF(renewed_classes) && !thread_failed(self); i++) {
         call_static_named(self, renewed_classes[i], "<clinit>", NULL);
+        class_fix_constants(self, shape_cache_boot(renewed_classes[i], &(struct class_error){ 0 }));
+    }
     call_static_named(self, HELPER, "renew", NULL);
-    jit_check_again(self->isolate);
     for (size_t i = 0; i < template.isolate->deferred_threads.count && !thread_failed(self); i++)
         thread_start(self, handle_new(self, *template.isolate->deferred_threads.items[i]));
     return !thread_failed(self);

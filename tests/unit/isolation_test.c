@@ -1,8 +1,7 @@
 /* Several apps in one process, through isolation.h. The app is tests/unit/probe/Probe.java. */
 #include "isolation/app.h"
 #include "tests/unit/unit.h"
-#include "vm/jit/code.h"
-#include "vm/jit/code_memory.h"
+#include "vm/jit/holdings.h"
 #include "vm/link/linkage.h"
 
 #include <arpa/inet.h>
@@ -130,12 +129,13 @@ static void statics_and_locks_are_private_and_shapes_are_shared(void **state UNU
     kill_and_finish(probes[1]);
 }
 
-/* Runs Probe.scaled, and returns the version that is its entry afterwards. */
+/* Runs Probe.scaled, and returns the version that the isolate enters afterwards. */
 static const struct code *run_with_factor(const char *option, const char *total)
 {
     struct probe *probe = START(LIST("constants", "stay"), .java_options = LIST("-Xstress:jit", option));
     assert_string_equal(next_line(probe), total);
-    const struct code *code = code_owner(shape_declared_method(probe_shape(probe), "scaled", NULL)->entry);
+    const struct method *method = shape_declared_method(probe_shape(probe), "scaled", NULL);
+    const struct code *code = way_in_code(holdings_way_in(probe->app->isolate, method->jit));
     kill_and_finish(probe);
     return code;
 }

@@ -11,7 +11,7 @@
  */
 #pragma once
 
-#include "vm/heap/object.h"
+#include "vm/interp/prepare.h"
 
 struct interp_frame {
     ref locked;           /* what a synchronized method has locked, else 0 */
@@ -24,6 +24,12 @@ struct interp_frame {
 static inline struct interp_frame *interp_frame_at(uint64_t *fp)
 {
     return (struct interp_frame *)fp - 1;
+}
+
+/* The method's own, or an isolate's copy. The frame has `code`. */
+static inline struct prepared_method *interp_frame_prepared(const struct interp_frame *frame)
+{
+    return (struct prepared_method *)frame->sites - 1;
 }
 
 /* Local i is at [-i]; stack entry j is at [-local_count - j]. */

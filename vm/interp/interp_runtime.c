@@ -35,9 +35,10 @@ void interp_resume(struct thread *self)
 const void *interp_loop(struct thread *self)
 {
     const struct interp_frame *frame = calling_frame(self);
-    if (!thread_poll(self) || frame->method->countdown >= 0)
+    const struct prepared_method *prepared = interp_frame_prepared(frame);
+    if (!thread_poll(self) || prepared->countdown >= 0)
         return NULL;
-    return jit_loop_is_hot(self, frame->method, (uint32_t)(frame->code - frame->method->prepared->code));
+    return jit_loop_is_hot(self, frame->method, (uint32_t)(frame->code - prepared->code));
 }
 
 uint64_t interp_resolve(struct thread *self, const struct site *site)

@@ -29,6 +29,12 @@ static bool names_constant(enum opcode opcode)
     return format >= FORMAT_CONSTANT8 && format <= FORMAT_LONG_CALL;
 }
 
+static bool has_counts(enum opcode opcode)
+{
+    return (bytecode_info[opcode].flags & BC_BRANCHES) || opcode == OP_invokevirtual || opcode == OP_invokeinterface ||
+           opcode == OP_checkcast || opcode == OP_instanceof;
+}
+
 static void swap_16(uint8_t *place)
 {
     memcpy(place, &(uint16_t){ read_u16(place) }, sizeof(uint16_t));
@@ -177,11 +183,13 @@ static struct prepared_method *prepare(struct method *method)
     prepared->site_count = rewriter.narrow_count;
     prepared->code = memcpy(prepared->sites + site_count, code->bytecode, code->length);
     prepared->code_length = code->length;
+    prepared->countdown = jit_first_countdown();
     prepared->local_count = code->max_locals;
     prepared->frame_bytes =
         sizeof(struct interp_frame) + (code->max_locals + code->max_stack + SPARE_ENTRIES) * sizeof(uint64_t);
     for (uint32_t bci = 0, length; bci < code->length; bci += length) {
         length = bytecode_length(code->bytecode, bci);
+        prepared->has_choices |= has_counts(code->bytecode[bci]);
         if (!names_constant(code->bytecode[bci])) {
             rewrite_operands(&rewriter, prepared->code, bci, length);
         } else if (!rewrite_site(&rewriter, prepared->code + bci)) {
@@ -202,7 +210,6 @@ struct prepared_method *method_prepare(struct method *method)
     prepared = method->prepared;
     if (!prepared) {
         prepared = prepare(method);
-        method->countdown = jit_first_countdown();
         __atomic_store_n(&method->prepared, prepared, __ATOMIC_RELEASE);
     }
     pthread_mutex_unlock(lock);
@@ -216,10 +223,73 @@ struct site *method_site_at(const struct method *method, uint32_t bci)
     return &method->prepared->sites[index];
 }
 
-struct branch_counts method_branch_counts(const struct method *method, uint32_t bci)
+size_t prepared_bytes(const struct prepared_method *prepared)
 {
-    const volatile uint8_t *counts = method->prepared->code + method->prepared->code_length + bci;
+    return (size_t)(prepared->code - (const uint8_t *)prepared) + 2 * (size_t)prepared->code_length;
+}
+
+struct prepared_method *prepared_copy(void *memory, const struct prepared_method *prepared)
+{
+    struct prepared_method *copy = memcpy(memory, prepared, prepared_bytes(prepared));
+    copy->sites = (struct site *)(copy + 1);
+    copy->code = (uint8_t *)copy + (prepared->code - (const uint8_t *)prepared);
+    copy->reference_maps = NULL;
+    return copy;
+}
+
+void prepared_clear_counts(struct prepared_method *prepared)
+{
+    memset(prepared->code + prepared->code_length, 0, prepared->code_length);
+    for (uint32_t i = 0; i < prepared->site_count; i++)
+        prepared->sites[i].seen[0] = prepared->sites[i].seen[1] = 0;
+}
+
+static const volatile uint8_t *counts_at(const struct prepared_method *prepared, size_t bci)
+{
+    return prepared->code + prepared->code_length + bci;
+}
+
+struct branch_counts prepared_branch_counts(const struct prepared_method *prepared, uint32_t bci)
+{
+    const volatile uint8_t *counts = counts_at(prepared, bci);
     return (struct branch_counts){ counts[0], counts[1] };
+}
+
+struct receiver_counts prepared_receiver_counts(const struct prepared_method *prepared, uint32_t bci)
+{
+    const volatile uint8_t *counts = counts_at(prepared, bci);
+    return (struct receiver_counts){ { counts[0], counts[1] }, counts[2] };
+}
+
+/* The count has the place of the target's distance. */
+uint32_t prepared_case_count(const struct prepared_method *prepared, const struct instruction *instruction,
+                             uint32_t number)
+{
+    size_t place = align_up(instruction->bci + 1, 4);
+    if (number < instruction->case_count)
+        place += 12 + (size_t)number * (instruction->opcode == OP_tableswitch ? 4 : 8);
+    uint32_t count;
+    memcpy(&count, (const uint8_t *)counts_at(prepared, place), sizeof count);
+    return count;
+}
+
+/* A class that is rare beside all the others gives its place to the one that has just come, so a frequent one is found
+ * however late it first appears. */
+void prepared_tally(struct site *site, struct receiver_counts *counts, uint32_t shape)
+{
+    enum { FIRST_HALVING = 240, RARE_BESIDE_OTHERS = 4 };
+    uint8_t *all[] = { &counts->seen[0], &counts->seen[1], &counts->others };
+    bool is_full = GREATER(*all[0], GREATER(*all[1], *all[2])) >= FIRST_HALVING;
+    for (unsigned i = 0; is_full && i < COUNT_OF(all); i++)
+        *all[i] = (uint8_t)((*all[i] + 1) / 2);
+    unsigned place = 0, rarer = counts->seen[1] <= counts->seen[0];
+    while (place < 2 && site->seen[place] && site->seen[place] != shape)
+        place++;
+    if (place == 2 && counts->seen[rarer] * RARE_BESIDE_OTHERS < counts->others)
+        place = rarer;
+    if (place < 2)
+        site->seen[place] = shape;
+    ++*all[place];
 }
 
 const struct reference_maps *method_reference_maps(const struct method *method)

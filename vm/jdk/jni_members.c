@@ -1,6 +1,7 @@
 /* JNI's fields and calls. An ID is a struct field or struct method, so a boot class's are good in every isolate;
  * its class is therefore loaded and initialised where an ID is used, not only where it is made. */
 #include "vm/jdk/jni_entry.h"
+#include "vm/jit/jit.h"
 
 static bool holder_is_ready(struct thread *self, struct shape *holder)
 {
@@ -72,6 +73,12 @@ static handle field_base(struct thread *self, jobject object, const struct field
     return base || thread_failed(self) ? base : throw_null_pointer(self);
 }
 
+static handle base_to_write(struct thread *self, jobject object, const struct field *field)
+{
+    handle base = field_base(self, object, field);
+    return !base || jit_final_may_change(self->isolate, field) ? base : throw_out_of_memory(self, "Metaspace");
+}
+
 #define DEFINE_FIELD_ACCESS(Name, type, member, letter)                                                         \
     static type get_##Name##_field(JNIEnv *env, jobject object, jfieldID id)                                    \
     {                                                                                                           \
@@ -84,7 +91,7 @@ static handle field_base(struct thread *self, jobject object, const struct field
     {                                                                                                           \
         JNI_ENTRY(env);                                                                                         \
         const struct field *field = (const struct field *)id;                                                   \
-        handle base = field_base(self, object, field);                                                          \
+        handle base = base_to_write(self, object, field);                                                       \
         if (base)                                                                                               \
             FIELD(self, base, field->offset, volatile type) = (letter) == 'Z' ? (type)((int)value & 1) : value; \
     }
@@ -102,7 +109,7 @@ static void set_Object_field(JNIEnv *env, jobject object, jfieldID id, jobject v
 {
     JNI_ENTRY(env);
     const struct field *field = (const struct field *)id;
-    handle base = field_base(self, object, field), local = jni_local(self, value);
+    handle base = base_to_write(self, object, field), local = jni_local(self, value);
     if (base)
         field_set(self, base, field->offset, local);
 }

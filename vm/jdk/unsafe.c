@@ -1,6 +1,7 @@
 /* jdk.internal.misc.Unsafe. An offset is a plain one into an object, or with no object an address.
  * A static's base is its class's mirror. */
 #include "vm/jdk/jni_entry.h"
+#include "vm/jit/jit.h"
 
 #include <byteswap.h>
 
@@ -159,6 +160,8 @@ static jlong instance_field_offset(struct thread *self, handle reflected)
 static jlong static_field_offset(struct thread *self, handle reflected)
 {
     const struct field *field = checked_field(self, reflected, ACC_STATIC);
+    if (field && !jit_final_may_change(self->isolate, field))
+        throw_out_of_memory(self, "Metaspace");
     return field ? field->offset : 0;
 }
 

@@ -1,5 +1,6 @@
 #include "vm/base/low_memory.h"
 #include "vm/jit/compilation.h"
+#include "vm/link/known.h"
 #include "vm/runtime/isolate.h"
 
 #include <time.h>
@@ -170,4 +171,26 @@ uint16_t assume_content(struct compilation *c, struct assumption place, enum slo
     }
     peek_end(c->isolate);
     return number;
+}
+
+int32_t assume_call_target(struct compilation *c, uint16_t site)
+{
+    const uint32_t offsets[] = { known.CallSite_vm_folded0, known.CallSite_vm_folded1, known.CallSite_vm_folded2,
+                                 known.CallSite_vm_folded3 };
+    if (!begin(c))
+        return 0;
+    ref object = find_object(c, site);
+    char *address = object_address(c->isolate->base, object);
+    ref target = object ? *(volatile ref *)(address + known.CallSite_target) : 0;
+    int32_t found = 0;
+    for (unsigned i = 0; target && !found && i < COUNT_OF(offsets); i++) {
+        ref *kept = (ref *)(address + offsets[i]);
+        if (!*kept) {
+            __atomic_store_n(kept, target, __ATOMIC_RELEASE);
+            card_mark(c->isolate->base, ((size_t)object << REF_SHIFT) + offsets[i]);
+        }
+        found = *kept == target ? (int32_t)offsets[i] : 0;
+    }
+    peek_end(c->isolate);
+    return found;
 }

@@ -53,3 +53,6 @@ MUST_CHECK bool assume_slot(struct compilation *c, slot number, uint32_t value);
 /* Reads a place, given as in struct assumption, and assumes what it finds there. Returns 1 + the assumption's index, or
  * 0 if it cannot, or if the place holds zero and `is_set` does not say that zero is its final value. */
 uint16_t assume_content(struct compilation *c, struct assumption place, enum slot_content content, bool is_set);
+/* Has an assumed CallSite keep its present target for good. Returns the offset of the field that does so, or 0 if the
+ * site has had too many targets. */
+int32_t assume_call_target(struct compilation *c, uint16_t site);

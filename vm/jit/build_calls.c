@@ -3,7 +3,8 @@
 #include "vm/classfile/descriptor.h"
 #include "vm/jit/builder.h"
 #include "vm/jit/helpers.h"
-#include "vm/jit/versions.h"
+#include "vm/jit/holdings.h"
+#include "vm/jit/policy.h"
 #include "vm/link/known.h"
 #include "vm/x86/machine.h"
 
@@ -20,6 +21,9 @@ enum {
     NODES_FOR_SMALL = 3200,
     NODES_FOR_FORCED = 8000,
 };
+
+/* Where a call has many receivers, one is tried first if it has this share. */
+#define GUARDED_SHARE 0.3F
 
 static void call_method(struct builder *b, const struct call *call, struct method *method);
 
@@ -68,7 +72,8 @@ static void call_out(struct builder *b, const struct call *call, struct node *me
     struct node *node = build_stop(b, IR_CALL, ir_type_of(call->site->type), 1 + count, NULL, state_during_call(b));
     node->inputs[0] = method;
     memcpy(node->inputs + 1, call->arguments, count * sizeof method);
-    const struct method *callee = constant_pointer(method);
+    struct method *callee = constant_pointer(method);
+    node->value = callee ? policy_version_slot(b->c, callee) : 0;
     if (callee && callee->kind == METHOD_BYTECODE && callee->result_type == 'Z' && node->type == TYPE_INT) {
         node->low = 0;
         node->high = 1;
@@ -88,7 +93,7 @@ static bool is_forced(const struct method *method)
     return method->info->member.annotated & (ANNOTATED_FORCE_INLINE | ANNOTATED_COMPILED_LAMBDA_FORM);
 }
 
-static unsigned size_limit(const struct builder *b, const struct method *method)
+static unsigned size_limit(const struct builder *b, struct method *method)
 {
     float frequency = b->c->block->frequency;
     uint32_t nodes = b->c->node_count;
@@ -96,7 +101,7 @@ static unsigned size_limit(const struct builder *b, const struct method *method)
         return MAX_COMPILED_BYTECODES;
     if (nodes > NODES_FOR_SMALL || frequency < 0.02F || b->scope->depth >= MAX_DEPTH || b->scope->block->always_throws)
         return nodes < NODES_FOR_FORCED && frequency > 0.002F ? TRIVIAL_SIZE : 0;
-    if (nodes > NODES_FOR_ANY || frequency < 0.2F || versions_code_size(method) > LARGE_CODE_BYTES)
+    if (nodes > NODES_FOR_ANY || frequency < 0.2F || policy_code_size(b->c, method) > LARGE_CODE_BYTES)
         return SMALL_SIZE;
     return frequency < 2 ? WARM_SIZE : HOT_SIZE;
 }
@@ -104,7 +109,8 @@ static unsigned size_limit(const struct builder *b, const struct method *method)
 static bool should_inline(struct builder *b, struct method *method)
 {
     const struct code_attribute *code = &method->info->code;
-    if (method->kind != METHOD_BYTECODE || method->redirect || !__atomic_load_n(&method->prepared, __ATOMIC_ACQUIRE) ||
+    if (method->kind != METHOD_BYTECODE || is_redefined_in(b->c->isolate, method) ||
+        !__atomic_load_n(&method->prepared, __ATOMIC_ACQUIRE) ||
         (method->info->member.annotated & (ANNOTATED_DONT_INLINE | ANNOTATED_RESERVED_STACK_ACCESS)) ||
         code->length > size_limit(b, method) || b->scope->nesting >= MAX_NESTING ||
         b->scope->state_words + code->max_locals + code->max_stack + MAX_ARGUMENT_SLOTS > MAX_STATE_WORDS ||
@@ -165,33 +171,38 @@ static void call_if(struct builder *b, const struct call *call, struct test test
 /* Tries the receivers that the site has seen. */
 static void call_seen(struct builder *b, const struct call *call, struct method *method, const struct shape *interface)
 {
-    const struct site *site = call->site;
+    struct receivers seen = builder_receivers(b);
     struct node *receiver = call->arguments[0];
     struct shape *shapes[2];
     struct method *targets[2];
-    bool is_complete = !site->seen_more && builder_may_speculate(b, REASON_RECEIVER);
+    float shares[2], rest = 1;
+    bool is_complete = !seen.has_others && builder_may_speculate(b, REASON_RECEIVER);
     unsigned count = 0;
     for (unsigned i = 0; i < 2; i++) {
-        uint32_t seen = __atomic_load_n(&site->seen[i], __ATOMIC_RELAXED);
-        shapes[count] = peek_hint(b->c, seen);
+        shapes[count] = seen.has_others && seen.shares[i] < GUARDED_SHARE ? NULL : peek_hint(b->c, seen.shapes[i]);
         targets[count] = select_for(shapes[count], method, interface);
+        shares[count] = seen.shares[i];
         bool is_good = targets[count] && (method->dispatch == DISPATCH_ITABLE || is_worth_a_guard(b, targets[count]));
-        is_complete &= is_good || !seen;
+        is_complete &= is_good || !seen.shapes[i];
         count += is_good;
     }
+    if (seen.shapes[1] || seen.has_others)
+        builder_note_guess(b, b->scope->bci, GUESS_MANY_RECEIVERS);
     bool is_one_target = count == 2 && targets[0] == targets[1];
     if (method->dispatch == DISPATCH_VTABLE && !interface &&
-        (is_one_target || (!method->overridden && (count != 1 || !is_complete)))) {
-        struct method *target = is_one_target ? targets[0] : method;
+        (is_one_target || (count == 1 && seen.has_others) || (!method->overridden && (count != 1 || !is_complete)))) {
+        struct method *target = count ? targets[0] : method;
         bool is_sure = is_complete || (!method->overridden && builder_may_speculate(b, REASON_RECEIVER));
         if (is_callable(target) && is_worth_a_guard(b, target))
             call_if(b, call, test_of(TEST_EQUAL, look_up(b, receiver, method), make_pointer(b->c, target)), target,
-                    is_sure, 0.8F);
+                    is_sure, count == 1 ? LESSER(GREATER(shares[0], 0.5F), 0.95F) : 0.8F);
         return;
     }
-    for (unsigned i = 0; i < count && !site->seen_more && builder_is_live(b); i++) {
+    for (unsigned i = 0; i < count && builder_is_live(b); i++) {
         struct test test = test_of(TEST_EQUAL, build_shape_of(b, receiver), make_pointer(b->c, shapes[i]));
-        call_if(b, call, test, targets[i], is_complete && i == count - 1, i == count - 1 ? 0.95F : 0.6F);
+        float probability = LESSER(GREATER(shares[i] / rest, 0.1F), 0.95F);
+        call_if(b, call, test, targets[i], is_complete && i == count - 1, probability);
+        rest = GREATER(rest - shares[i], 0.01F);
     }
 }
 
@@ -294,7 +305,6 @@ static void call_method(struct builder *b, const struct call *call, struct metho
         if (method->holder->flags & SHAPE_BOOT)
             build_intrinsic(b, call, method);
         if (builder_is_live(b) && should_inline(b, method)) {
-            PUSH(b->c, b->c->inlined, low_number(method));
             build_inlined(b, call, method, !is_forced(method) && method->info->code.length > TRIVIAL_SIZE);
         }
     }
@@ -348,7 +358,8 @@ void build_invoke(struct builder *b)
     bool is_virtual = site->kind == SITE_INVOKE_VIRTUAL || site->kind == SITE_INVOKE_INTERFACE;
     struct shape *interface = method && site->kind == SITE_INVOKE_INTERFACE ? named_interface(b, site) : NULL;
     /* With one state for both, a guard on the receiver's class can do the null check too. */
-    if (is_virtual && method && method->dispatch != DISPATCH_DIRECT && site->seen[0] && !site->seen_more)
+    if (is_virtual && method && method->dispatch != DISPATCH_DIRECT && builder_receivers(b).shapes[0] &&
+        !builder_receivers(b).has_others)
         state_before(b);
     if (site->kind != SITE_INVOKE_STATIC && site->kind != SITE_INVOKE_DYNAMIC)
         build_null_check(b, call->arguments[0]);

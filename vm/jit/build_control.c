@@ -3,8 +3,10 @@
 
 #include <string.h>
 
-enum { LOOP_TURNS = 8, MAX_TABLE_CASES = 2048, MIN_SAMPLES = 24 };
+enum { LOOP_TURNS = 8, MAX_TABLE_CASES = 2048, PRUNING_SAMPLES = 200 };
 #define RARELY 0.001F
+/* The weight of a switch's case; all of them together weigh less than one that was taken once. */
+#define NEVER_TAKEN (0.4F / MAX_TABLE_CASES)
 
 void builder_end_block(struct builder *b, struct node *last, unsigned successor_count)
 {
@@ -206,7 +208,7 @@ void build_if(struct builder *b, struct test test, const struct instruction *ins
     uint32_t next = instruction->bci + instruction->length;
     const struct flow_block *taken = flow_successor(b->c, scope->flow, scope->block, instruction->target);
     const struct flow_block *passed = flow_successor(b->c, scope->flow, scope->block, next);
-    struct branch_counts counts = method_branch_counts(scope->method, instruction->bci);
+    struct branch_counts counts = prepared_branch_counts(scope->flow->experience.counts, instruction->bci);
     uint32_t total = counts.taken + counts.passed;
     float takes = guess_probability(scope, test, taken, passed), passes = 1 - takes;
     /* Many callers with different habits share a method handle's code. */
@@ -221,6 +223,8 @@ void build_if(struct builder *b, struct test test, const struct instruction *ins
         build_jump(b, never_takes ? next : instruction->target);
         return;
     }
+    if (LESSER(takes, passes) < 0.1F && !taken->always_throws && !passed->always_throws)
+        builder_note_guess(b, instruction->bci, takes < passes ? GUESS_RARELY_TAKEN : GUESS_RARELY_PASSED);
     struct edge *otherwise = NULL;
     build_branch(b, test_negate(test), passes / (takes + passes), &otherwise);
     build_jump(b, next);
@@ -228,65 +232,139 @@ void build_if(struct builder *b, struct test test, const struct instruction *ins
     build_jump(b, instruction->target);
 }
 
-static void search_cases(struct builder *b, const struct instruction *instruction, struct node *key, uint32_t first,
-                         uint32_t count)
+/* A switch, with how often each of its cases has been taken. The default comes last. */
+struct choice {
+    const struct instruction *instruction;
+    struct node *key;
+    float *weights;
+    bool prunes; /* the cases that have never been taken */
+};
+
+static float weight_of(const struct choice *choice, uint32_t first, uint32_t count)
 {
+    float weight = 0;
+    for (uint32_t i = first; i < first + count; i++)
+        weight += choice->weights[i];
+    return weight;
+}
+
+static void take_case(struct builder *b, const struct choice *choice, uint32_t target, float weight)
+{
+    if (choice->prunes && weight < 1 && builder_is_live(b))
+        build_trap(b, REASON_UNREACHED);
+    else
+        build_jump(b, target);
+}
+
+static void search_cases(struct builder *b, const struct choice *choice, uint32_t first, uint32_t count)
+{
+    const struct instruction *instruction = choice->instruction;
+    float misses = choice->weights[instruction->case_count];
     struct edge *otherwise = NULL;
     if (count == 0) {
-        build_jump(b, instruction->target);
+        take_case(b, choice, instruction->target, misses);
         return;
     }
     uint32_t lower = count > 3 ? count / 2 : 1;
+    float share =
+        (weight_of(choice, first, lower) + (count > 3 ? misses / 2 : 0)) / (weight_of(choice, first, count) + misses);
+    share = LESSER(GREATER(share, RARELY), 1 - RARELY);
     if (count > 3) {
         struct node *middle = make_int(b->c, instruction_case_key(instruction, first + lower));
-        build_branch(b, test_of(TEST_LESS, key, middle), 0.5F, &otherwise);
-        search_cases(b, instruction, key, first, lower);
+        build_branch(b, test_of(TEST_LESS, choice->key, middle), share, &otherwise);
+        search_cases(b, choice, first, lower);
     } else {
         struct node *only = make_int(b->c, instruction_case_key(instruction, first));
-        build_branch(b, test_of(TEST_EQUAL, key, only), 1.0F / (float)(count + 1), &otherwise);
-        build_jump(b, instruction_target(instruction, first));
+        build_branch(b, test_of(TEST_EQUAL, choice->key, only), share, &otherwise);
+        take_case(b, choice, instruction_target(instruction, first), choice->weights[first]);
     }
     builder_merge(b, otherwise, instruction->bci);
     if (otherwise)
-        search_cases(b, instruction, key, first + lower, count - lower);
+        search_cases(b, choice, first + lower, count - lower);
 }
 
-static void build_table(struct builder *b, const struct instruction *instruction, struct node *key, int32_t low,
-                        uint32_t length)
+static void build_table(struct builder *b, const struct choice *choice, int32_t low, uint32_t length)
 {
+    const struct instruction *instruction = choice->instruction;
     uint16_t *cases = NEW(b->c, uint16_t, length);
     uint32_t *targets = NEW(b->c, uint32_t, instruction->case_count + 1), count = 0;
+    float *weights = NEW(b->c, float, instruction->case_count + 1);
+    weights[count] = choice->weights[instruction->case_count];
     targets[count++] = instruction->target;
     for (uint32_t i = 0; i < instruction->case_count; i++) {
         uint16_t index = 0;
         for (targets[count] = instruction_target(instruction, i); targets[index] != targets[count];)
             index++;
         count += index == count;
+        weights[index] += choice->weights[i];
         cases[instruction_case_key(instruction, i) - low] = index;
     }
-    struct node *node = append(b->c, IR_SWITCH, TYPE_VOID, 1, (struct node *[]){ make_with(b->c, IR_SUB, key, low) });
+    struct node *node =
+        append(b->c, IR_SWITCH, TYPE_VOID, 1, (struct node *[]){ make_with(b->c, IR_SUB, choice->key, low) });
     node->value = length;
     node->cases = cases;
     builder_end_block(b, node, count);
+    float total = weight_of(choice, 0, instruction->case_count + 1);
     for (uint32_t i = 0; i < count; i++) {
         bool throws = flow_successor(b->c, b->scope->flow, b->scope->block, targets[i])->always_throws;
-        builder_start_successor(b, node->block, i, throws ? RARELY : GREATER(1.0F / (float)count, 0.05F));
-        build_jump(b, targets[i]);
+        builder_start_successor(b, node->block, i, throws ? RARELY : GREATER(weights[i] / total, 0.02F));
+        take_case(b, choice, targets[i], weights[i]);
+    }
+}
+
+/* A comparison is cheaper than a table, if it mostly decides. */
+static void try_usual_case(struct builder *b, const struct choice *choice)
+{
+    const struct instruction *instruction = choice->instruction;
+    float total = weight_of(choice, 0, instruction->case_count + 1);
+    for (uint32_t i = 0; i < instruction->case_count && total >= MIN_SAMPLES; i++) {
+        if (choice->weights[i] < 0.7F * total)
+            continue;
+        struct edge *otherwise = NULL;
+        struct test is_usual = test_of(TEST_EQUAL, choice->key, make_int(b->c, instruction_case_key(instruction, i)));
+        build_branch(b, is_usual, LESSER(choice->weights[i] / total, 0.98F), &otherwise);
+        build_jump(b, instruction_target(instruction, i));
+        builder_merge(b, otherwise, instruction->bci);
+        choice->weights[i] = NEVER_TAKEN;
+        return;
     }
 }
 
 void build_switch(struct builder *b, const struct instruction *instruction)
 {
-    struct node *key = builder_pop(b, TYPE_INT);
     uint32_t count = instruction->case_count;
+    if (count > MAX_TABLE_CASES) {
+        give_up(b->c, "a switch is too large");
+        return;
+    }
+    struct choice choice = { instruction, builder_pop(b, TYPE_INT), NEW(b->c, float, count + 1), false };
+    for (uint32_t i = 0; i <= count; i++) {
+        uint32_t taken = prepared_case_count(b->scope->flow->experience.counts, instruction, i);
+        choice.weights[i] = taken ? (float)taken : NEVER_TAKEN;
+    }
+    bool is_known = is_constant(choice.key);
+    choice.prunes =
+        !is_known && weight_of(&choice, 0, count + 1) >= PRUNING_SAMPLES && builder_may_speculate(b, REASON_UNREACHED);
+    if (count > 1 && !is_known)
+        try_usual_case(b, &choice);
     int64_t low = count ? instruction_case_key(instruction, 0) : 0;
     int64_t length = count ? instruction_case_key(instruction, count - 1) - low + 1 : 0;
-    if (count > MAX_TABLE_CASES)
-        give_up(b->c, "a switch is too large");
-    else if (count > 4 && length <= LESSER(count * 8, MAX_TABLE_CASES) && !is_constant(key))
-        build_table(b, instruction, key, (int32_t)low, (uint32_t)length);
+    if (count > 4 && length <= LESSER(count * 8, MAX_TABLE_CASES) && !is_known)
+        build_table(b, &choice, (int32_t)low, (uint32_t)length);
     else
-        search_cases(b, instruction, key, 0, count);
+        search_cases(b, &choice, 0, count);
+}
+
+/* A loop that goes on when there is better code leaves by way of the interpreter. */
+static void count_turn(struct builder *b)
+{
+    struct compilation *c = b->c;
+    build_stop(b, IR_COUNT, TYPE_VOID, 0, NULL, state_before(b));
+    struct test is_cool = test_of(TEST_GREATER_EQUAL, make_slot(c, TYPE_INT, c->heat_slot), make_int(c, 0));
+    struct node *guard = append_test(c, IR_GUARD, TYPE_VOID, is_cool);
+    guard->state = state_before(b);
+    guard->reason = REASON_HOT;
+    guard->flags |= NODE_PINNED;
 }
 
 /* Only what the loop assigns gets a phi, so all else keeps what is known about it. */
@@ -300,6 +378,7 @@ static void start_loop(struct builder *b, struct target *target)
     header->loop->header = header;
     stand_at(b, scope->block->start);
     header->loop->entry_state = state_before(b);
+    header->loop->may_speculate = !builder_has_failed(b, REASON_HOISTED);
     link_jump(b, c->block, header);
     c->block = target->header = header;
     for (uint32_t i = 0; i < b->path.top; i++) {
@@ -314,8 +393,8 @@ static void start_loop(struct builder *b, struct target *target)
     header->changes = 0;
     stand_at(b, scope->block->start);
     build_stop(b, IR_POLL, TYPE_VOID, 0, NULL, state_before(b));
-    if (c->is_portable)
-        build_stop(b, IR_COUNT, TYPE_VOID, 0, NULL, state_before(b))->value = 1;
+    if (c->is_portable && c->is_shared)
+        count_turn(b);
 }
 
 static void close_loop(struct builder *b, const struct target *target, uint32_t bci)

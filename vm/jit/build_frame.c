@@ -1,6 +1,6 @@
 /* The frame of the path that is being built: its stack, its states, and the checks that fall back on them. */
+#include "vm/base/low_memory.h"
 #include "vm/jit/builder.h"
-#include "vm/jit/versions.h"
 
 struct node *builder_pop(struct builder *b, enum ir_type type)
 {
@@ -109,7 +109,15 @@ struct state *state_outside(struct builder *b)
 
 bool builder_has_failed(const struct builder *b, enum reason reason)
 {
-    return versions_has_failed(b->scope->method, b->scope->bci, reason);
+    bool has_failed = failures_have(&b->scope->flow->experience.failures, b->scope->bci, reason);
+    b->c->is_wary |= has_failed && (reason == REASON_HOISTED || reason == REASON_INTRINSIC);
+    return has_failed;
+}
+
+void builder_note_guess(struct builder *b, uint32_t bci, enum guess_kind kind)
+{
+    if (b->c->is_shared && !b->c->is_portable && b->c->block->frequency >= 0.05F)
+        PUSH(b->c, b->c->guesses, ((struct guess){ low_number(b->scope->method), bci, kind }));
 }
 
 bool builder_may_speculate(const struct builder *b, enum reason reason)

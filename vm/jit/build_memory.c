@@ -1,6 +1,7 @@
 /* Fields and array elements: reusing what was loaded or stored before, and folding what never changes. */
 #include "vm/base/low_memory.h"
 #include "vm/jit/builder.h"
+#include "vm/jit/holdings.h"
 #include "vm/link/class.h"
 
 #include <string.h>
@@ -219,7 +220,7 @@ static bool is_truly_final(const struct field *field)
     if (field->access & ACC_STATIC)
         return holder != known.System && !rewrites_final_statics(field->holder);
     if (is_in_handles(holder))
-        return strcmp(holder->name, "java/lang/invoke/CallSite") != 0;
+        return holder != known.CallSite;
     bool is_value = holder == known.String || holder == known.Class || holder == known.Integer || holder == known.Long;
     return is_value || (holder->flags & SHAPE_HIDDEN) || holder->super == known.Record;
 }
@@ -245,6 +246,19 @@ static struct node *fold_class_field(struct builder *b, const struct field *fiel
     return field->offset == known.Class_primitive ? make_int(b->c, shape->kind == SHAPE_PRIMITIVE) : NULL;
 }
 
+/* A target can change, so the code compares it with the one that it has folded, which the call site keeps. */
+static struct node *fold_call_site(struct builder *b, struct access access)
+{
+    builder_assume_object(b, access.base);
+    struct access kept = access;
+    kept.offset = access.base->assumption && !b->c->is_portable ? assume_call_target(b->c, access.base->assumption) : 0;
+    struct node *target = kept.offset ? build_assumed(b, kept, HOLDS_NUMBER, false) : NULL;
+    access.flags = NODE_PINNED;
+    if (target)
+        build_guard(b, test_of(TEST_EQUAL, build_load(b, access), target), REASON_TARGET);
+    return target;
+}
+
 static struct node *fold_field(struct builder *b, const struct field *field, struct access access)
 {
     struct compilation *c = b->c;
@@ -253,6 +267,9 @@ static struct node *fold_field(struct builder *b, const struct field *field, str
     if (!is_static && field->holder == known.Class && constant_class(access.base))
         return fold_class_field(b, field, constant_class(access.base));
     bool is_wanted = c->folds_numbers || field->type == 'L' || field->type == 'Z' || is_in_handles(field->holder);
+    c->forgoes_numbers |= !is_wanted && is_static && is_final && !c->is_portable;
+    if (!is_static && field->holder == known.CallSite && field->offset == known.CallSite_target)
+        return fold_call_site(b, access);
     /* A constructor may let its object out and then write a field again, with an object of another class. */
     if (!is_static && field->type == 'L' && !(field->holder->flags & SHAPE_TRUSTED) && !is_in_handles(field->holder))
         return NULL;
@@ -262,6 +279,11 @@ static struct node *fold_field(struct builder *b, const struct field *field, str
     if (is_static &&
         (peek_slot(c, state, HOLDS_NUMBER) != CLASS_INITIALISED || !assume_slot(c, state, CLASS_INITIALISED)))
         return NULL;
+    if (is_static && is_final) {
+        if (!holdings_trust_final(c->isolate, field))
+            return NULL;
+        access.offset = (int32_t)field_constant_offset(field);
+    }
     struct node *value = build_assumed(b, access, HOLDS_NUMBER, is_final);
     if (value && value->assumption && is_stable && field->info->descriptor[0] == '[')
         value->flags |= NODE_STABLE;

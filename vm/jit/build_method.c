@@ -1,9 +1,9 @@
 /* Entering and leaving methods: the one that is compiled, those that are inlined, and their handlers. */
+#include "vm/base/low_memory.h"
 #include "vm/classfile/descriptor.h"
 #include "vm/classfile/reference_map.h"
 #include "vm/interp/interp_frame.h"
 #include "vm/jit/builder.h"
-#include "vm/jit/jit.h"
 #include "vm/x86/machine.h"
 
 #define HANDLER_PROBABILITY 0.05F
@@ -76,7 +76,11 @@ void build_inlined(struct builder *b, const struct call *call, struct method *me
         .nesting = caller->nesting + 1,
         .state_words = caller->state_words,
     };
-    open_scope(b, &scope, builder_flow(b, method));
+    struct flow *flow = builder_flow(b, method);
+    if (!flow->is_inlined)
+        PUSH(b->c, b->c->inlined, low_number(method));
+    flow->is_inlined = true;
+    open_scope(b, &scope, flow);
     memcpy(b->path.values, call->arguments, method->argument_slots * sizeof(struct node *));
     describe_arguments(b);
     /* A scoped access must see for itself that its memory has not been freed. */
@@ -194,8 +198,6 @@ static void receive_arguments(struct builder *b)
         fact_add(b->c, values[0], (struct fact){ .is_not_null = true });
     describe_arguments(b);
     build_stop(b, IR_POLL, TYPE_VOID, 0, NULL, state_outside(b));
-    if (b->c->is_portable)
-        build_stop(b, IR_COUNT, TYPE_VOID, 0, NULL, state_outside(b))->value = JIT_CALL_COST;
     lock_method(b);
 }
 

@@ -11,6 +11,24 @@ const struct site *builder_site(const struct builder *b)
     return method_site_at(b->scope->method, b->scope->bci);
 }
 
+struct receivers builder_receivers(const struct builder *b)
+{
+    const struct prepared_method *prepared = b->scope->flow->experience.counts;
+    const struct site *site = &prepared->sites[builder_site(b) - b->scope->method->prepared->sites];
+    enum opcode opcode = b->scope->flow->code->bytecode[b->scope->bci];
+    struct receivers receivers = { 0 };
+    if (site->kind >= SITE_INVOKE_POLYMORPHIC || opcode == OP_invokestatic || opcode == OP_invokespecial)
+        return receivers;
+    struct receiver_counts counts = prepared_receiver_counts(prepared, b->scope->bci);
+    float total = (float)GREATER(counts.seen[0] + counts.seen[1] + counts.others, 1);
+    for (unsigned i = 0, first = counts.seen[1] > counts.seen[0]; i < 2; i++) {
+        receivers.shapes[i] = __atomic_load_n(&site->seen[i ^ first], __ATOMIC_RELAXED);
+        receivers.shares[i] = (float)counts.seen[i ^ first] / total;
+    }
+    receivers.has_others = counts.others;
+    return receivers;
+}
+
 void builder_require(struct builder *b, slot number, uint32_t value)
 {
     struct compilation *c = b->c;
@@ -145,10 +163,10 @@ void build_multi_array(struct builder *b, unsigned dimensions)
 
 static struct shape *likely_instance(struct builder *b, const struct shape *target)
 {
-    const struct site *site = builder_site(b);
-    if (!target || shape_is_in_display(target) || site->seen_more)
+    struct receivers receivers = builder_receivers(b);
+    if (!target || shape_is_in_display(target) || receivers.shares[0] < 0.5F)
         return NULL;
-    struct shape *seen = peek_hint(b->c, site->seen[0]);
+    struct shape *seen = peek_hint(b->c, receivers.shapes[0]);
     return seen && shape_is_subtype(seen, target) ? seen : NULL;
 }
 

@@ -76,6 +76,7 @@ struct state *state_during_call(struct builder *b);
 /* For taking and releasing the method's own lock, outside its handlers. */
 struct state *state_outside(struct builder *b);
 bool builder_has_failed(const struct builder *b, enum reason reason);
+void builder_note_guess(struct builder *b, uint32_t bci, enum guess_kind kind);
 /* Whether code for the current instruction may deoptimise for this reason, in place of handling the case. */
 bool builder_may_speculate(const struct builder *b, enum reason reason);
 /* Returns the guard, or NULL if there is no need of one. REASON_THROWS promises that the instruction throws if the
@@ -155,6 +156,13 @@ void build_array_store(struct builder *b, char element);
 
 /* build_objects.c */
 const struct site *builder_site(const struct builder *b);
+/* The classes that the current call or cast has met, the more frequent first. */
+struct receivers {
+    uint32_t shapes[2]; /* for peek_hint, or 0 */
+    float shares[2];
+    bool has_others;
+};
+struct receivers builder_receivers(const struct builder *b);
 /* What the current instruction's site resolves to: a constant if that is known, or else found at run time. */
 struct node *build_site(struct builder *b, enum slot_content content, bool needs_class);
 /* The code is only to go on where the slot has this value. */

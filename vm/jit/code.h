@@ -24,26 +24,65 @@ struct landing {
     uint16_t level, bci;
 };
 
-/* It lies in low memory, so that a slot can name it. */
+/* Where compiled code has been left, and why. */
+struct failure {
+    uint16_t bci;
+    uint8_t reason;
+};
+
+/* A method that has this many counts as having failed everywhere. */
+enum { MAX_FAILURES = 1024 };
+
+struct failures {
+    VECTOR(struct failure) list;
+};
+
+bool failures_have(const struct failures *failures, uint32_t bci, enum reason reason);
+
+/* Something that a profile said, which costs speed and no trap in an isolate where it is not so. */
+struct guess {
+    uint32_t method;
+    uint16_t bci;
+    uint8_t kind;
+};
+
+enum guess_kind { GUESS_RARELY_TAKEN, GUESS_RARELY_PASSED, GUESS_MANY_RECEIVERS };
+
+/* A version slot names one of these two words, in low memory. Only code has the second, which counts calls. */
+struct ways_in {
+    const void *plain, *counting;
+};
+
+/* In low memory. */
 struct code {
-    const uint8_t *body; /* first: a call goes on here in an isolate that has adopted this version */
+    struct ways_in ways; /* first */
     const uint8_t *start;
     struct method *method;
-    struct code *older;
     uint32_t number, size, frame_words;
+    uint32_t bytes;       /* with its tables */
     int32_t loop_bci;     /* where it takes over an interpreted frame, or -1 if it is called */
     uint32_t block_locks; /* that frame's */
 
-    /* Under the compiler's lock. */
-    uint32_t traps;
-    bool is_cautious, is_portable, is_replaced;
-    bool is_withdrawn; /* it has inlined a method that now has a redirect */
+    uint8_t stress; /* enum stress_mode: only isolates with the same take it */
+    bool is_portable;
+    bool is_wary;         /* its author's traps have made it slower */
+    bool forgoes_numbers; /* it reads constants that isolates have disagreed about */
+    bool was_put_away;    /* changes: a continuation has been suspended in it */
 
-    uint32_t stop_count, landing_count, assumption_count, pin_count, inlined_count;
+    /* Under the versions' lock. */
+    struct jit_method *record;
+    struct code *older, *older_idle, *newer_idle;
+    uint32_t author; /* an isolate's number */
+    uint32_t holders, idle_since;
+    uint32_t traps; /* if it is portable */
+    bool is_outdated, is_on_stack;
+
+    uint32_t stop_count, landing_count, assumption_count, pin_count, inlined_count, guess_count;
     void *tables; /* one malloc'd block that holds all of these */
     const struct assumption *assumptions;
     const struct pin *pins;
     const uint32_t *inlined;
+    const struct guess *guesses;
     const struct stop *stops; /* in order */
     const struct landing *landings;
     const struct position *positions;

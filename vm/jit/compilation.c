@@ -100,6 +100,7 @@ bool code_add_tables(struct compilation *c, struct code *code, const struct stop
         { &code->assumptions, c->assumptions.items, c->assumptions.count * sizeof(struct assumption) },
         { &code->pins, c->pins.items, c->pins.count * sizeof(struct pin) },
         { &code->inlined, c->inlined.items, c->inlined.count * sizeof(uint32_t) },
+        { &code->guesses, c->guesses.items, c->guesses.count * sizeof(struct guess) },
         { &code->stops, stops, code->stop_count * sizeof *stops },
         { &code->landings, landings, code->landing_count * sizeof *landings },
         { &code->positions, c->positions.items, c->positions.count * sizeof(struct position) },
@@ -116,6 +117,8 @@ bool code_add_tables(struct compilation *c, struct code *code, const struct stop
         next += tables[i].bytes;
     }
     code->assumption_count = c->assumptions.count;
+    code->bytes = (uint32_t)(sizeof *code + code->size + total);
+    code->guess_count = c->guesses.count;
     code->pin_count = c->pins.count;
     code->inlined_count = c->inlined.count;
     return true;

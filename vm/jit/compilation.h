@@ -6,7 +6,7 @@
 /* Memory comes from a workspace that the limits below keep it well within, so allocating cannot fail. */
 enum {
     WORKSPACE_BYTES = 256 << 20,
-    MEMORY_BUDGET = 24 << 20, /* for building the graph; all passes together may take three times this */
+    MEMORY_BUDGET = 16 << 20, /* for building the graph; all passes together may take three times this */
     NODE_BUDGET = 24000,
     BLOCK_BUDGET = 6000,
     TIME_BUDGET_MILLIS = 1000,
@@ -28,18 +28,28 @@ enum {
 
 #define FOR_BLOCKS(variable, c) for (struct block *variable = (c)->entry; variable; variable = variable->next)
 
+/* Counts below this say too little. */
+enum { MIN_SAMPLES = 24 };
+
+/* What is known of how a method runs. */
+struct experience {
+    const struct prepared_method *counts;
+    struct failures failures;
+};
+
 struct compilation {
     /* The request. */
     struct method *method;
     struct isolate *isolate;
     int32_t loop_bci; /* as in struct code */
     uint32_t block_locks, number;
-    slot version_slot, heat_slot; /* the method's: see versions.h */
-    const void *const *fallback;  /* where calls go in an isolate that has adopted no version */
-    bool is_portable;             /* assume nothing: check each slot where it is used */
-    bool is_cautious;             /* compile every path, rather than trap where none has gone yet */
-    bool folds_numbers;           /* assume the values of primitive constants too */
-    FILE *listing;                /* for the graph after each pass, or NULL */
+    slot heat_slot;     /* the method's: see policy.h */
+    unsigned stress;    /* enum stress_mode */
+    bool is_shared;     /* other isolates may run it */
+    bool is_portable;   /* assume nothing: check each slot where it is used */
+    bool is_cautious;   /* compile every path, rather than trap where none has gone yet */
+    bool folds_numbers; /* assume the values of primitive constants too */
+    FILE *listing;      /* for the graph after each pass, or NULL */
     bool checks_graph;
 
     char *workspace;
@@ -52,6 +62,8 @@ struct compilation {
     LIST(struct pin) pins;
     LIST(struct assumption) assumptions;
     LIST(uint32_t) inlined; /* methods */
+    LIST(struct guess) guesses;
+    bool is_wary, forgoes_numbers; /* as in struct code */
 
     struct block *entry;   /* once the blocks are in order, the others follow by `next` */
     struct block **blocks; /* the same, as an array */

@@ -72,7 +72,7 @@ void diagnostics_prepare(struct compilation *c)
         fprintf(stderr, "%u %s\n", c->number, name);
     }
     c->checks_graph = tools.checks_graph || (c->isolate->options.stress & STRESS_JIT);
-    if (tools.is_portable)
+    if (tools.is_portable && c->loop_bci < 0)
         c->is_portable = c->is_cautious = true;
 }
 
@@ -97,11 +97,19 @@ void diagnostics_report(const struct compilation *c, int64_t nanos)
         fflush(tools.perf_map);
     }
     if (name && is_verbose && code)
-        isolate_log(c->isolate, "jit", "%u %s%s: %u bytes, %s%u assumptions, %" PRId64 " us", c->number, name,
+        isolate_log(c->isolate, "jit", "%u %s%s: %u bytes, %s%u assumptions, %" PRId64 " us, %zu KiB", c->number, name,
                     loop ? loop : "", code->size, code->is_portable ? "portable, " : "", code->assumption_count,
-                    nanos / 1000);
+                    nanos / 1000, c->used >> 10);
     else if (name && is_verbose)
         isolate_log(c->isolate, "jit", "%u %s%s: not compiled, as %s", c->number, name, loop ? loop : "", c->failure);
+}
+
+void diagnostics_adoption(const struct isolate *isolate, const struct code *code)
+{
+    AUTO_FREE char *name = isolate->options.verbose_jit ? name_of(code->method) : NULL;
+    if (name)
+        isolate_log(isolate, "jit,adopt", "%u %s: %u bytes%s", code->number, name, code->size,
+                    code->is_portable ? ", portable" : "");
 }
 
 void diagnostics_trap(const struct isolate *isolate, const struct code *code, const struct method *method, uint32_t bci,

@@ -9,5 +9,6 @@ bool diagnostics_start(void);
 bool diagnostics_waits(const struct isolate *isolate);
 void diagnostics_prepare(struct compilation *c);
 void diagnostics_report(const struct compilation *c, int64_t nanos);
+void diagnostics_adoption(const struct isolate *isolate, const struct code *code);
 void diagnostics_trap(const struct isolate *isolate, const struct code *code, const struct method *method, uint32_t bci,
                       enum reason reason);

@@ -1,7 +1,7 @@
 #include "vm/jit/flow.h"
 
 #include "vm/classfile/bytecode.h"
-#include "vm/jit/versions.h"
+#include "vm/jit/profiles.h"
 
 enum { MAX_HANDLERS = 400, MAX_FLOW_BLOCKS = 4000, MAX_LIVENESS_ROUNDS = 40 };
 
@@ -98,7 +98,7 @@ static void find_leaders(struct compilation *c, struct flow *flow, struct decode
     for (uint32_t i = 0; i < flow->code->handler_count; i++) {
         uint32_t bci = flow->code->handlers[i].handler;
         flow->is_leader[bci] = true;
-        flow->is_handled[i] = versions_has_failed(flow->method, bci, REASON_CATCH);
+        flow->is_handled[i] = failures_have(&flow->experience.failures, bci, REASON_CATCH);
     }
 }
 
@@ -214,6 +214,7 @@ struct flow *flow_analyse(struct compilation *c, struct method *method, int32_t 
     *flow = (struct flow){
         .method = method,
         .code = code,
+        .experience = profile_consult(c, method),
         .words = code->max_locals / 64U + 1,
         .is_leader = NEW(c, bool, code->length + 1),
         .is_handled = NEW(c, bool, code->handler_count),

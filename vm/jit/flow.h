@@ -22,6 +22,7 @@ struct flow_block {
 struct flow {
     struct method *method;
     const struct code_attribute *code;
+    struct experience experience;
     uint32_t words;   /* in a set of locals */
     uint64_t *live;   /* a set for each bci */
     bool *is_leader;  /* for each bci */
@@ -29,6 +30,7 @@ struct flow {
     struct flow_block **at;
     LIST(struct flow_block *) blocks; /* those that can be reached, in reverse postorder */
     LIST(struct back_branch) back_branches;
+    bool is_inlined;
     struct flow *next;
 };
 

@@ -6,8 +6,9 @@
 #include "vm/interp/prepare.h"
 #include "vm/jit/code_memory.h"
 #include "vm/jit/jit.h"
+#include "vm/jit/policy.h"
+#include "vm/jit/profiles.h"
 #include "vm/jit/records.h"
-#include "vm/jit/versions.h"
 #include "vm/link/class.h"
 #include "vm/runtime/exceptions.h"
 #include "vm/runtime/monitor.h"
@@ -71,9 +72,10 @@ static unsigned list_kept(struct record *record, char *base, struct kept *kept)
 }
 
 /* Lays out the activations from `kept[count - 1]`, which takes the compiled frame's place, in to `kept[0]`. */
-static struct resumption write_frames(struct record *record, char *base, const struct kept *kept, unsigned count,
-                                      uint64_t *image)
+static struct resumption write_frames(struct thread *self, struct record *record, const struct kept *kept,
+                                      unsigned count, uint64_t *image)
 {
+    char *base = self->base;
     ptrdiff_t shift = record->fp - image;
     uint64_t *fp = image, *sp = image;
     for (unsigned i = count; i--;) {
@@ -83,12 +85,15 @@ static struct resumption write_frames(struct record *record, char *base, const s
             fp = sp;
         }
         struct method *method = low_pointer(kept[i].position->method);
+        const struct prepared_method *prepared = self->isolate->is_hosted && !record->code->is_portable
+                                                     ? profile_prepared(self->isolate, method)
+                                                     : method->prepared;
         record->next = kept[i].values;
         *interp_frame_at(fp) = (struct interp_frame){
             .locked = (ref)record_value(record, base),
             .block_locks = kept[i].block_locks,
-            .sites = method->prepared->sites,
-            .code = method->prepared->code + kept[i].position->bci,
+            .sites = prepared->sites,
+            .code = prepared->code + kept[i].position->bci,
             .method = method,
         };
         sp = interp_locals(fp) + 1;
@@ -105,9 +110,9 @@ struct resumption frames_deoptimise(struct thread *self, uint64_t *fp, uint64_t 
     struct kept kept[MAX_ACTIVATIONS];
     unsigned count = list_kept(&record, self->base, kept);
     enum reason reason = has_faulted ? REASON_NULL : record.reason;
-    versions_note_trap(self, (struct code *)record.code, low_pointer(record.position->method), record.position->bci,
-                       reason);
-    return write_frames(&record, self->base, kept, count, image);
+    policy_note_trap(self, (struct code *)record.code, low_pointer(record.position->method), record.position->bci,
+                     reason);
+    return write_frames(self, &record, kept, count, image);
 }
 
 struct resumption frames_enter_handler(struct thread *self, uint64_t *fp, uint64_t *image, ref exception)
@@ -121,8 +126,7 @@ struct resumption frames_enter_handler(struct thread *self, uint64_t *fp, uint64
     at_handler.bci = (uint16_t)self->arguments[CATCH_BCI];
     catcher->position = &at_handler;
     catcher->entry_count = 1 + ((struct method *)low_pointer(at_handler.method))->prepared->local_count;
-    struct resumption resumption =
-        write_frames(&record, self->base, catcher, count - (unsigned)(catcher - kept), image);
+    struct resumption resumption = write_frames(self, &record, catcher, count - (unsigned)(catcher - kept), image);
     image[--resumption.sp - fp] = exception;
     return resumption;
 }
@@ -138,8 +142,8 @@ static void go_to_handler(struct thread *self, struct frame *frame, const struct
         }
     }
     bool is_call = record->reason == REASON_CATCH;
-    versions_note_trap(self, (struct code *)code, low_pointer(catcher->position->method), bci,
-                       is_call ? REASON_CATCH : REASON_THROWS);
+    policy_note_trap(self, (struct code *)code, low_pointer(catcher->position->method), bci,
+                     is_call ? REASON_CATCH : REASON_THROWS);
     self->arguments[CATCH_PC] = (uintptr_t)frame->pc;
     self->arguments[CATCH_LEVEL] = catcher->level;
     self->arguments[CATCH_BCI] = bci;

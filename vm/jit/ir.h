@@ -60,9 +60,10 @@ enum op_flag {
     X(NEW, KEPT | THROWS)            /* from a shape */ \
     X(NEW_ARRAY, KEPT | THROWS)      /* from a shape and a length; `shift` is the elements' */ \
     X(LOCK, KEPT | THROWS) X(UNLOCK, KEPT | THROWS) X(POLL, KEPT | THROWS) \
-    X(COUNT, KEPT | THROWS)          /* value: how much it warms the method in this isolate */ \
+    X(COUNT, KEPT | THROWS)          /* warms the method in this isolate by a loop's turn */ \
     X(ARGUMENT, KEPT)                /* value: its index in thread->arguments */ \
-    X(CALL, KEPT | THROWS | CALLS)   /* a method, then the argument slots that travel in registers, or NULL */ \
+    X(CALL, KEPT | THROWS | CALLS)   /* a method, then the argument slots that travel in registers, or NULL;
+                                        value: the method's version slot, or 0 */ \
     X(CALL_RUNTIME, KEPT | THROWS | CALLS) /* value: a function for stubs.call_runtime */ \
     X(CALL_LEAF, KEPT | CALLS)       /* value: a C function that is no safepoint */ \
     X(JUMP, KEPT | ENDS) \
@@ -81,9 +82,11 @@ enum op_flag {
     X(INSTANCE) X(NOT_INSTANCE)                     /* an object and a shape */ \
     X(CASTS) X(NOT_CASTS)                           /* the same, and null passes */
 
-/* Why compiled code went back to the interpreter. From NULL on, compiling again can prevent it. */
+/* Why compiled code went back to the interpreter. From TARGET on, compiling again can prevent it, and from NULL on the
+ * place is noted for that. */
 #define REASONS(X) \
-    X(THROWS) X(UNSUPPORTED) X(NULL) X(UNRESOLVED) X(SLOT) X(UNREACHED) X(RECEIVER) X(HOISTED) X(INTRINSIC) X(CATCH)
+    X(THROWS) X(UNSUPPORTED) X(HOT) X(TARGET) \
+    X(NULL) X(UNRESOLVED) X(SLOT) X(UNREACHED) X(RECEIVER) X(HOISTED) X(INTRINSIC) X(CATCH)
 // clang-format on
 
 #define AS_OP(name, flags) IR_##name,
@@ -161,6 +164,7 @@ struct loop {
     struct block *header, *last; /* its blocks are these two and all between them in the order */
     struct loop *parent;
     struct state *entry_state; /* at the header, with the values that come in */
+    bool may_speculate;        /* no check that was moved out of it has failed */
     struct block *ready;       /* while ordering */
     uint32_t first_call;       /* the position of the first call that most turns make, or 0 */
     uint32_t pressure[2];      /* the most values that are live at once: integers, and floating point */

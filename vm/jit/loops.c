@@ -3,7 +3,6 @@
  * A check that moves may fail where the loop would never have reached it. It then deoptimises at the loop's header, and
  * the loop keeps its checks when it is compiled again. */
 #include "vm/jit/values.h"
-#include "vm/jit/versions.h"
 
 /* Work is moved only if it is done in at least this share of turns. */
 #define LEAST_SHARE 0.2F
@@ -186,8 +185,7 @@ static void remove_range_check(const struct hoister *h, struct node *guard, bool
 
 static void optimise_loop(struct compilation *c, struct loop *loop)
 {
-    const struct state *state = loop->entry_state;
-    struct hoister h = { c, loop, 0, !versions_has_failed(state->method, state->bci, REASON_HOISTED) };
+    struct hoister h = { c, loop, 0, loop->may_speculate };
     for (uint32_t i = loop->header->order; i <= loop->last->order; i++)
         h.changes |= c->blocks[i]->changes;
     c->block = loop->header->predecessors[0];

@@ -2,7 +2,7 @@
 
 #include "vm/base/low_memory.h"
 #include "vm/jit/diagnostics.h"
-#include "vm/jit/versions.h"
+#include "vm/jit/policy.h"
 
 #include <sched.h>
 #include <signal.h>
@@ -98,13 +98,13 @@ static void compile(struct request request, uint32_t number, char *workspace)
         .workspace = workspace,
     };
     int64_t start = compiler_cpu_nanos();
-    if (!versions_prepare(&c))
+    if (!policy_prepare(&c))
         return;
     diagnostics_prepare(&c);
     compilation_run(&c);
     int64_t nanos = compiler_cpu_nanos() - start;
     diagnostics_report(&c, nanos);
-    versions_finish(&c);
+    policy_finish(&c, nanos);
     pthread_mutex_lock(&request.isolate->lock);
     request.isolate->ended_cpu_nanos += nanos;
     pthread_mutex_unlock(&request.isolate->lock);

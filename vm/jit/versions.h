@@ -1,26 +1,42 @@
-/* A method's compiled versions, and which of them each isolate runs.
+/* The compiled versions of all methods, which belong to no isolate.
  *
- * A portable version suits every isolate. Any other has assumptions; an isolate in which they hold adopts it, by naming
- * it in the method's version slot. The method's entry is its newest version, which passes the call on to the one that
- * this isolate has adopted, or else to the fallback: the portable version, or the interpreter. */
+ * An isolate enters only code that it holds (holdings.h). A version that nobody holds is freed if it is known to be
+ * outdated, and otherwise waits in a cache for the next isolate that it suits. */
 #pragma once
 
 #include "vm/jit/compilation.h"
 #include "vm/runtime/thread.h"
 
-/* Portable code adds this to the method's heat slot for each unit of `countdown`, and is hot when that wraps. */
-enum { PORTABLE_HEAT_UNIT = 1 << 16 };
+/* What the compiler knows about a method in all isolates. */
+struct jit_method {
+    struct method *method;
+    const uint8_t *dispatcher; /* a server's entry for the method: it goes where the version slot says */
+    struct code *newest;       /* of those for calls and for loops alike */
+    struct failures failures;  /* of portable code */
+    slot version_slot, heat_slot;
+    uint8_t portable_count; /* how many have been replaced */
+    bool has_varying_numbers;
+    struct jit_method *next, *previous;
+};
 
-/* Whether compiled code has been left at this instruction for this reason. */
-bool versions_has_failed(const struct method *method, uint32_t bci, enum reason reason);
-/* Of its newest version, or 0. */
-uint32_t versions_code_size(const struct method *method);
+/* One lock guards the records, the changing parts of all code, and every isolate's holdings and profiles. It comes
+ * after an isolate's own lock, and is never held across a safepoint. Unlocking frees what was dropped meanwhile. */
+void versions_lock(void);
+void versions_unlock(void);
 
-/* `code` is being left, at an instruction of `method`. No safepoint. */
-void versions_note_trap(struct thread *self, struct code *code, struct method *method, uint32_t bci,
-                        enum reason reason);
-void versions_portable_is_hot(struct thread *self, struct method *method);
+/* The rest need the lock. */
 
-/* For the compiler's threads: filling in a request, and taking what came of it. */
-MUST_CHECK bool versions_prepare(struct compilation *c);
-void versions_finish(struct compilation *c);
+/* Makes the record, with its slots, if there is none. NULL when memory is short, or the method's shape is gone. */
+struct jit_method *versions_record(struct method *method);
+struct jit_method *versions_first_record(void);
+/* Where calls of the method's own code go, whether or not it has a redirect. */
+void versions_set_entry(const struct jit_method *record, const void *entry);
+/* False when memory is short. */
+MUST_CHECK bool versions_add_dispatcher(struct jit_method *record);
+
+/* It starts out in the cache. */
+void versions_publish(struct jit_method *record, struct code *code);
+void versions_hold(struct code *code);
+void versions_release(struct code *code);
+/* No further isolate is to take it. */
+void versions_outdate(struct code *code);

@@ -62,3 +62,6 @@ struct class_counts {
 struct class_counts classes_count(struct isolate *isolate);
 /* How far below the base the slots that have been handed out reach. */
 size_t classes_slot_bytes(void);
+/* Makes the present values of its static finals the ones that the compiler folds (see field_constant_offset). No code
+ * that has folded earlier ones may be running. */
+void class_fix_constants(struct thread *self, const struct shape *shape);

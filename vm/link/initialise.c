@@ -113,6 +113,18 @@ static bool set_constant_values(struct thread *self, const struct shape *shape)
     return true;
 }
 
+void class_fix_constants(struct thread *self, const struct shape *shape)
+{
+    for (const struct field *field = shape->fields; field < shape->fields + shape->field_count; field++) {
+        if (field->type != 'L' || (field->access & (ACC_STATIC | ACC_FINAL)) != (ACC_STATIC | ACC_FINAL))
+            continue;
+        HANDLE_SCOPE(self);
+        handle mirror = class_mirror(self, shape), value = field_get(self, mirror, field->offset);
+        if (FIELD(self, mirror, field_constant_offset(field), ref) != deref(value))
+            field_set(self, mirror, field_constant_offset(field), value);
+    }
+}
+
 static bool needs_initialising(struct thread *self, const struct shape *interface)
 {
     return interface->flags & SHAPE_HAS_DEFAULTS && class_state(self->base, interface) != CLASS_INITIALISED;
@@ -183,6 +195,8 @@ static bool run_initialisation(struct thread *self, struct shape *shape)
     bool failed = thread_failed(self);
     if (failed)
         report_failure(self, shape);
+    else
+        class_fix_constants(self, shape);
     change_state(self, shape, CLASS_INITIALISING, failed ? CLASS_FAILED : CLASS_INITIALISED);
     if (self->isolate->linkage->initialisation_waiters)
         thread_wake_all(self->isolate);

@@ -47,6 +47,7 @@
     X(ResolvedMethodName, "java/lang/invoke/ResolvedMethodName") \
     X(MethodHandle, "java/lang/invoke/MethodHandle") \
     X(VarHandle, "java/lang/invoke/VarHandle") \
+    X(CallSite, "java/lang/invoke/CallSite") \
     X(LambdaForm, "java/lang/invoke/LambdaForm") \
     X(MemberName, "java/lang/invoke/MemberName") \
     X(MethodHandleNatives, "java/lang/invoke/MethodHandleNatives")
@@ -62,6 +63,9 @@
     X(ClassLoader, vm_kept, "Ljava/lang/Object;") \
     X(StackChunk, vm_frames, "Ljava/lang/Object;")  /* see continuation.c */ \
     X(StackChunk, vm_references, "Ljava/lang/Object;") \
+    X(CallSite, vm_folded0, "Ljava/lang/Object;")   /* targets that compiled code has folded; each is set once */ \
+    X(CallSite, vm_folded1, "Ljava/lang/Object;") X(CallSite, vm_folded2, "Ljava/lang/Object;") \
+    X(CallSite, vm_folded3, "Ljava/lang/Object;") \
     X(Module, vm_number, "I") \
     X(Module, vm_version, "Ljava/lang/Object;")     /* a String, or null */ \
     X(Module, vm_location, "Ljava/lang/Object;") \
@@ -73,7 +77,7 @@
     INJECTED_FIELDS(X) \
     X(Class, classLoader, NULL) X(Class, module, NULL) X(Class, componentType, NULL) X(Class, classData, NULL) \
     X(Class, modifiers, NULL) X(Class, primitive, NULL) X(Class, protectionDomain, NULL) \
-    X(String, value, NULL) X(String, coder, NULL) \
+    X(CallSite, target, NULL) X(String, value, NULL) X(String, coder, NULL) \
     X(ClassLoader, unnamedModule, NULL) X(ClassLoader, parallelLockMap, NULL) X(ClassLoader, nameAndId, NULL) \
     X(ClassLoader, name, NULL) X(ClassLoader, parent, NULL) \
     X(Module, name, NULL) X(Module, loader, NULL) \

@@ -16,6 +16,13 @@ struct field {
     char type; /* the descriptor's first character, with 'L' for arrays too */
 };
 
+/* Of a static final. One that is a reference is followed by a copy of its value from when its class was initialised.
+ * Compiled code relies on that object's class, so it reads the copy, which JNI and Unsafe leave alone. */
+static inline uint32_t field_constant_offset(const struct field *field)
+{
+    return field->offset + (field->type == 'L' ? sizeof(ref) : 0);
+}
+
 enum method_kind {
     METHOD_BYTECODE,
     METHOD_NATIVE, /* declared so, or bound over by the VM */
@@ -54,10 +61,9 @@ struct method {
         struct native_method *native; /* METHOD_NATIVE: one malloc'd block, freed with the shape */
     };
     struct redirect *redirect; /* set at most once */
-    int32_t countdown;         /* changes, racily: calls and loop turns until the compiler is told */
     uint32_t name_hash;
     uint32_t table_index;
-    uint16_t counted_since; /* the compiler's own: when the countdown began */
+    uint16_t counted_since; /* the compiler's own: when the prepared method's countdown began */
     uint16_t access;
     uint8_t argument_slots; /* with the receiver */
     uint8_t kind;           /* enum method_kind */

@@ -77,8 +77,9 @@ static void place_statics(struct shape *shape)
     for (uint32_t i = 0; i < shape->field_count; i++) {
         if (shape->fields[i].access & ACC_STATIC && shape->fields[i].type == 'L') {
             shape->fields[i].offset = end;
-            end += sizeof(ref);
-            shape->static_reference_count++;
+            unsigned words = shape->fields[i].access & ACC_FINAL ? 2 : 1; /* see field_constant_offset */
+            end += words * sizeof(ref);
+            shape->static_reference_count += words;
         }
     }
     shape->mirror_bytes = align_up(place_fields(shape, ACC_STATIC, end), 8);

@@ -36,16 +36,15 @@ struct site {
         };
         uint64_t number;
     };
-    /* Hints, written racily by all isolates: the first two shapes that a virtual or interface call, a checkcast or an
-     * instanceof has met (see shape_pin), and whether it has met more. */
+    /* Hints, written racily by all isolates: two shapes that a virtual or interface call, a checkcast or an
+     * instanceof has often met (see shape_pin and prepared_receiver_counts). */
     uint32_t seen[2];
     uint16_t constant;
     uint8_t kind;           /* enum site_kind */
     uint8_t argument_slots; /* calls: with the receiver, without the appendix */
     uint8_t result_slots;   /* calls and constants */
-    bool seen_more;
-    bool checks_receiver; /* an interface's invokespecial: the verifier has let any object pass for the receiver */
-    char type;            /* a field's, a constant's or a call's result's, as in struct field */
+    bool checks_receiver;   /* an interface's invokespecial: the verifier has let any object pass for the receiver */
+    char type;              /* a field's, a constant's or a call's result's, as in struct field */
 };
 
 /* Whether the instruction initialises the class that declares its target. */

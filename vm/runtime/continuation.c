@@ -7,6 +7,7 @@
 #include "vm/runtime/continuation.h"
 
 #include "vm/heap/heap.h"
+#include "vm/jit/jit.h"
 #include "vm/link/class.h"
 #include "vm/runtime/call.h"
 #include "vm/runtime/exceptions.h"
@@ -202,8 +203,11 @@ static bool put_away(struct thread *self, uint64_t *lowest, uint64_t *end)
                              .end = (ref *)end,
                              .bitmap = bitmap_words(words) > COUNT_OF(small_bitmap) ? large_bitmap : small_bitmap };
     struct frame frame;
-    for (bool more = survey.bitmap && frame_first(self, &frame); more && frame.fp < end; more = frame_next(&frame))
+    for (bool more = survey.bitmap && frame_first(self, &frame); more && frame.fp < end; more = frame_next(&frame)) {
         frame_visit(self->base, &frame, &survey.visitor);
+        if (!frame_is_interpreted(&frame))
+            jit_frame_is_put_away(self->isolate, &frame);
+    }
     handle chunk = survey.bitmap && !survey.failed ? chunk_with_room(self, &survey, words)
                                                    : throw_out_of_memory(self, "continuation");
     struct waiter *waiter = self->continuation->waiter;

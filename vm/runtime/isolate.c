@@ -30,8 +30,8 @@ struct isolate *isolate_new(struct vm_options *options, const struct isolate *or
     pthread_mutex_init(&isolate->lock, NULL);
     pthread_cond_init(&isolate->changed, NULL);
     pthread_cond_init(&isolate->all_safe, NULL);
-    if (heap_open(isolate, origin ? origin->image : NULL) && classes_open(isolate) && monitors_open(isolate) &&
-        jdk_open(isolate))
+    if (jit_open_isolate(isolate) && heap_open(isolate, origin ? origin->image : NULL) && classes_open(isolate) &&
+        monitors_open(isolate) && jdk_open(isolate))
         return isolate;
     isolate_free(isolate);
     return NULL;

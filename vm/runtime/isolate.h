@@ -63,6 +63,7 @@ struct isolate {
     struct linkage *linkage; /* link/ */
     struct monitor_table *monitors;
     struct jdk_state *jdk;        /* jdk/ */
+    struct jit_isolate *jit;      /* jit/ */
     const struct isolate *origin; /* the sealed template that this is a copy of, or NULL */
     struct heap_image *image;     /* if this is a sealed template */
     struct vm_options options;

@@ -144,6 +144,12 @@ static bool set_heap_size(struct parser *parser, const struct option *option, co
     return true;
 }
 
+static bool set_code_size(struct parser *parser, const struct option *option UNUSED, const char *value)
+{
+    return read_size(value, 1, &parser->options->code_bytes) ||
+           fail(parser, "Invalid code cache size: %s", parser->word);
+}
+
 static bool set_stack_size(struct parser *parser, const struct option *option, const char *value)
 {
     size_t *bytes = &parser->options->stack_bytes;
@@ -188,8 +194,13 @@ static bool set_stress(struct parser *parser, const struct option *option UNUSED
             parser->options->stress |= STRESS_GC;
         else if (strcmp(mode, "jit") == 0)
             parser->options->stress |= STRESS_JIT;
+        else if (strcmp(mode, "deopt") == 0)
+            parser->options->stress |= STRESS_DEOPT;
+        else if (strcmp(mode, "spill") == 0)
+            parser->options->stress |= STRESS_SPILL;
         else
-            return fail(parser, "Unknown stress mode '%s' in %s: the modes are gc and jit", mode, parser->word);
+            return fail(parser, "Unknown stress mode '%s' in %s: the modes are gc, jit, deopt and spill", mode,
+                        parser->word);
     }
     return modes != NULL;
 }
@@ -407,6 +418,7 @@ static const struct option known_options[] = {
 
     { "-XX:MaxHeapSize=", JOINED, 0, set_heap_size, "maximum", AT(max_heap_bytes) },
     { "-XX:InitialHeapSize=", JOINED, 0, set_heap_size, "initial", AT(initial_heap_bytes) },
+    { "-XX:ReservedCodeCacheSize=", JOINED, .apply = set_code_size },
     { "-XX:ThreadStackSize=", JOINED, 0, set_stack_size, .number = KIB },
     { "-XX:MaxRAMPercentage=", JOINED, .apply = set_percentage },
     { "-XX:MaxDirectMemorySize=", JOINED, .apply = set_direct_memory },

@@ -4,7 +4,7 @@
 #include "vm/base/arena.h"
 #include "vm/base/vector.h"
 
-enum stress_mode { STRESS_GC = 1, STRESS_JIT = 2 };
+enum stress_mode { STRESS_GC = 1, STRESS_JIT = 2, STRESS_DEOPT = 4, STRESS_SPILL = 8 };
 enum launch_mode { LAUNCH_CLASS = 1, LAUNCH_JAR, LAUNCH_MODULE, LAUNCH_SOURCE }; /* LauncherHelper's numbers */
 
 /* What to do before the program, or in place of it. */
@@ -40,6 +40,7 @@ struct vm_options {
     size_t max_heap_bytes;     /* 0: as much as the memory limit leaves, or with none a quarter of the machine's */
     double max_ram_percentage; /* of the limit or the machine, in place of those two; 0 for none */
     size_t initial_heap_bytes;
+    size_t code_bytes; /* -XX:ReservedCodeCacheSize, which can only lower the quota; 0 for none */
     bool dump_on_out_of_memory;
     const char *dump_path; /* a file or a folder; NULL for the working directory */
     uint32_t processors;   /* -XX:ActiveProcessorCount; 0 for none */

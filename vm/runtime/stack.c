@@ -45,7 +45,7 @@ bool frame_is_interpreted(const struct frame *frame)
 
 static uint32_t bci_of(const struct interp_frame *frame)
 {
-    return frame->code ? (uint32_t)(frame->code - frame->method->prepared->code) : 0;
+    return frame->code ? (uint32_t)(frame->code - interp_frame_prepared(frame)->code) : 0;
 }
 
 static bool activation_at(const struct frame *frame, unsigned index, struct activation *activation)
@@ -180,7 +180,7 @@ static bool interpreted_frame_catch(struct thread *self, struct frame *frame)
             monitor_exit(self, handle_new(self, state->locked));
         return false;
     }
-    state->code = method->prepared->code + method->info->code.handlers[index].handler;
+    state->code = interp_frame_prepared(state)->code + method->info->code.handlers[index].handler;
     frame->sp = interp_locals(frame->fp) + 1 - method->prepared->local_count;
     frame->pc = stubs.interpreter_catch;
     return true;

@@ -1,4 +1,5 @@
 /* The code that all compiled methods share. */
+#include "vm/base/low_memory.h"
 #include "vm/jit/frames.h"
 #include "vm/link/known.h"
 #include "vm/x86/machine.h"
@@ -74,12 +75,24 @@ bool compiler_stubs_generate(void)
     asm_bind(a, &constructor);
     emit_constructor_entry(a);
     const uint8_t *code = asm_install(a, NULL);
-    if (!code)
+    struct ways_in *interpreted = low_alloc(sizeof *interpreted);
+    if (!code || !interpreted)
         return false;
-    compiler_stubs = (struct compiler_stubs){ code, code + at.offset, code + handler.offset };
+    interpreted->plain = stubs.interpret;
+    compiler_stubs = (struct compiler_stubs){ code, code + at.offset, code + handler.offset, interpreted };
     shape_declared_method(known.Object, "hashCode", "()I")->entry = code + hash.offset;
     shape_declared_method(known.Object, "<init>", "()V")->entry = code + constructor.offset;
     return true;
+}
+
+const uint8_t *machine_make_dispatcher(slot version_slot)
+{
+    struct assembler assembler = { 0 }, *a = &assembler;
+    asm_move(a, W32, reg(RAX), in_slot(version_slot));
+    asm_2(a, X86_TEST, W32, reg(RAX), reg(RAX));
+    asm_branch_to_code(a, IF_EQUAL, stubs.ask_compiler);
+    asm_1(a, X86_JMP, W64, mem(RAX, 0));
+    return asm_install(a, NULL);
 }
 
 const uint8_t *machine_fault_address(const void *context)

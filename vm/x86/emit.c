@@ -1,6 +1,7 @@
 /* A method's code as a whole: its entry, the layout of its blocks, its calls and jumps, and its side paths. */
 #include "vm/base/low_memory.h"
 #include "vm/jit/code_memory.h"
+#include "vm/jit/policy.h"
 #include "vm/x86/emitter.h"
 
 static struct operand operand_at(const struct node *value, int location)
@@ -95,7 +96,13 @@ static void emit_call(struct emitter *e, const struct node *node)
         macro_call_leaf(a, (const void *)node->value);
         result = type_is_float(node->type) ? XMM0 : RAX;
     } else {
-        asm_1(a, X86_CALL, W64, MEMBER(METHOD_REG, struct method, entry));
+        _Static_assert(offsetof(struct method, entry) == 0, "a method serves as a way in");
+        if (node->value) {
+            asm_move(a, W32, reg(RAX), in_slot((slot)node->value));
+            asm_2(a, X86_TEST, W32, reg(RAX), reg(RAX));
+            asm_move_if(a, IF_EQUAL, W32, RAX, reg(METHOD_REG));
+        }
+        asm_1(a, X86_CALL, W64, mem(node->value ? RAX : METHOD_REG, 0));
         add_stop(e, node, a->size);
     }
     if (node->next->op == IR_CATCH) {
@@ -298,8 +305,8 @@ static bool needs_frame(const struct compilation *c)
     return c->frame_words || c->records.count || c->loop_bci >= 0;
 }
 
-/* Code that assumes anything starts by checking that this isolate has adopted it. */
-static void emit_entry(struct emitter *e, const struct code *code, struct label *not_adopted)
+/* Shared code starts with a way in that counts. Portable code has no other. */
+static void emit_entry(struct emitter *e)
 {
     struct assembler *a = e->a;
     const struct compilation *c = e->c;
@@ -308,30 +315,20 @@ static void emit_entry(struct emitter *e, const struct code *code, struct label 
         asm_2(a, X86_LEA, W64, reg(RSP), mem(RBP, -8L * c->frame_words));
         return;
     }
-    if (c->assumptions.count) {
-        asm_2(a, X86_CMP, W32, in_slot(c->version_slot), imm_pointer(code));
-        asm_branch(a, IF_NOT_EQUAL, not_adopted);
+    if (c->is_portable)
+        asm_bind(a, &e->body);
+    if (c->is_shared) {
+        asm_2(a, X86_ADD, W32, in_slot(c->heat_slot), imm(-HEAT_OF_CALL));
+        asm_branch_to_code(a, IF_SIGN, stubs.ask_compiler);
     }
-    asm_bind(a, &e->body);
+    if (!c->is_portable)
+        asm_bind(a, &e->body);
     if (!e->has_frame)
         return;
     asm_push(a, reg(RBP));
     asm_move(a, W64, reg(RBP), reg(RSP));
     if (c->frame_words)
         asm_2(a, X86_SUB, W64, reg(RSP), imm(8L * c->frame_words));
-}
-
-static void emit_other_version(struct emitter *e)
-{
-    struct assembler *a = e->a;
-    struct label has_one = { 0 };
-    _Static_assert(offsetof(struct code, body) == 0, "a version's address is that of its body's");
-    asm_move(a, W32, reg(RAX), in_slot(e->c->version_slot));
-    asm_2(a, X86_TEST, W32, reg(RAX), reg(RAX));
-    asm_branch_short(a, IF_NOT_EQUAL, &has_one);
-    asm_move(a, W32, reg(RAX), imm_pointer(e->c->fallback));
-    asm_bind(a, &has_one);
-    asm_1(a, X86_JMP, W64, mem(RAX, 0));
 }
 
 static void install(struct emitter *e, struct code *code)
@@ -345,13 +342,15 @@ static void install(struct emitter *e, struct code *code)
     code->frame_words = c->frame_words;
     code->loop_bci = c->loop_bci;
     code->block_locks = c->block_locks;
-    code->is_cautious = c->is_cautious;
+    code->stress = (uint8_t)c->stress;
+    code->is_wary = c->is_wary || c->is_cautious;
+    code->forgoes_numbers = c->forgoes_numbers;
     code->is_portable = c->is_portable;
     code->stop_count = e->stops.count;
     code->landing_count = e->landings.count;
     code->start = asm_install(e->a, code);
     if (code->start && code_add_tables(c, code, e->stops.items, e->landings.items)) {
-        code->body = code->start + e->body.offset;
+        code->ways = (struct ways_in){ code->start + e->body.offset, code->start };
         c->code = code;
     } else {
         code_destroy(code);
@@ -364,13 +363,9 @@ void emit_code(struct compilation *c)
     if (code) {
         struct assembler assembler = { 0 };
         struct emitter e = { c, &assembler, NEW(c, struct label, c->block_count), .has_frame = needs_frame(c) };
-        struct label not_adopted = { 0 };
-        emit_entry(&e, code, &not_adopted);
+        emit_entry(&e);
         emit_blocks(&e);
         emit_side_paths(&e);
-        asm_bind(&assembler, &not_adopted);
-        if (c->assumptions.count && c->loop_bci < 0)
-            emit_other_version(&e);
         install(&e, code);
     }
     if (!c->code)

@@ -1,5 +1,5 @@
 /* Memory accesses, allocation, locks and polls. */
-#include "vm/jit/versions.h"
+#include "vm/jit/policy.h"
 #include "vm/link/known.h"
 #include "vm/runtime/entries.h"
 #include "vm/x86/emitter.h"
@@ -125,8 +125,8 @@ void emit_fast_path(struct emitter *e, const struct node *node)
                                                           &slow->entry);
         break;
     case IR_COUNT:
-        asm_2(a, X86_ADD, W32, in_slot(e->c->heat_slot), imm(node->value * PORTABLE_HEAT_UNIT));
-        asm_branch(a, IF_BELOW, &slow->entry);
+        asm_2(a, X86_ADD, W32, in_slot(e->c->heat_slot), imm(-HEAT_OF_TURN));
+        asm_branch(a, IF_SIGN, &slow->entry);
         break;
     default:
         macro_poll(a, &slow->entry);
@@ -148,7 +148,7 @@ static const void *slow_function(enum ir_op op)
     case IR_UNLOCK:
         return runtime_monitor_exit;
     case IR_COUNT:
-        return versions_portable_is_hot;
+        return policy_loop_is_hot;
     default:
         return runtime_poll;
     }

@@ -69,26 +69,43 @@ void template_resolve_site(struct generator *g, enum width index_width)
     asm_bind(a, &resolved);
 }
 
-/* A site that has seen all that it can is only read, so isolates do not fight over its cache line. */
 void template_note_shape(struct generator *g)
 {
     struct assembler *a = &g->a;
-    struct label done = { 0 };
-    for (unsigned i = 0; i < 2; i++) {
-        struct label taken = { 0 };
-        struct operand seen = mem(RBX, (int64_t)(offsetof(struct site, seen) + i * sizeof(uint32_t)));
-        asm_2(a, X86_CMP, W32, seen, reg(RAX));
-        asm_branch_short(a, IF_EQUAL, &done);
-        asm_2(a, X86_CMP, W32, seen, imm(0));
-        asm_branch_short(a, IF_NOT_EQUAL, &taken);
-        asm_move(a, W32, seen, reg(RAX));
+    struct label done = { 0 }, slow = { 0 };
+    asm_move(a, W32, reg(R10), PREPARED(code_length));
+    for (int64_t i = 0; i < 3; i++) {
+        struct label next = { 0 };
+        struct operand count = indexed(CODE_REG, R10, 0, i);
+        struct operand seen = mem(RBX, (int64_t)offsetof(struct site, seen) + LESSER(i, 1) * (int64_t)sizeof(uint32_t));
+        asm_2(a, X86_CMP, W32, seen, i < 2 ? reg(RAX) : imm(0));
+        asm_branch_short(a, i < 2 ? IF_NOT_EQUAL : IF_EQUAL, i < 2 ? &next : &slow);
+        /* Every eighth miss may change the shapes, and no count may wrap. */
+        asm_move(a, W8, reg(R11), count);
+        asm_1(a, X86_INC, W8, reg(R11));
+        asm_2(a, X86_TEST, W8, reg(R11), imm(i < 2 ? UINT8_MAX : 7));
+        asm_branch_short(a, IF_EQUAL, &slow);
+        asm_move(a, W8, count, reg(R11));
         asm_branch_short(a, ALWAYS, &done);
-        asm_bind(a, &taken);
+        asm_bind(a, &next);
     }
-    asm_2(a, X86_CMP, W8, MEMBER(RBX, struct site, seen_more), imm(0));
-    asm_branch_short(a, IF_NOT_EQUAL, &done);
-    asm_move(a, W8, MEMBER(RBX, struct site, seen_more), imm(1));
+    asm_bind(a, &slow);
+    asm_call_label(a, &g->tally);
     asm_bind(a, &done);
+}
+
+static void emit_tally(struct generator *g)
+{
+    struct assembler *a = &g->a;
+    uint32_t saved = 1U << RAX | 1U << RCX | 1U << RDX | 1U << RSI | 1U << RDI;
+    asm_bind(a, &g->tally);
+    macro_save_registers(a, saved);
+    asm_move(a, W64, reg(RDI), reg(RBX));
+    asm_2(a, X86_LEA, W64, reg(RSI), indexed(CODE_REG, R10, 0, 0));
+    asm_move(a, W32, reg(RDX), reg(RAX));
+    macro_call_leaf(a, prepared_tally);
+    macro_restore_registers(a, saved);
+    asm_0(a, X86_RET);
 }
 
 void template_load_typed(struct generator *g, char type, enum reg target, struct operand source)
@@ -111,22 +128,18 @@ static void emit_take_branch(struct generator *g, struct label *slow)
     asm_2(a, X86_ADD, W64, reg(CODE_REG), reg(RAX));
     asm_2(a, X86_TEST, W32, reg(RAX), reg(RAX));
     asm_branch_short(a, IF_GREATER, &go_on);
-    asm_move(a, W64, reg(RBX), FRAME(method));
-    asm_1(a, X86_DEC, W32, MEMBER(RBX, struct method, countdown));
+    asm_1(a, X86_DEC, W32, PREPARED(countdown));
     asm_branch(a, IF_SIGN, slow);
     macro_poll(a, slow);
     asm_bind(a, &go_on);
     template_dispatch(g, 0);
 }
 
-/* The prepared method lies just before its sites. */
 static void count_branch(struct assembler *a, bool is_taken)
 {
     struct label counted = { 0 };
     struct operand own = indexed(CODE_REG, RAX, 0, is_taken), other = indexed(CODE_REG, RAX, 0, !is_taken);
-    int64_t length_offset =
-        (int64_t)offsetof(struct prepared_method, code_length) - (int64_t)sizeof(struct prepared_method);
-    asm_move(a, W32, reg(RAX), mem(SITES_REG, length_offset));
+    asm_move(a, W32, reg(RAX), PREPARED(code_length));
     asm_1(a, X86_INC, W8, own);
     asm_branch_short(a, IF_NOT_EQUAL, &counted);
     asm_move(a, W8, own, imm(128));
@@ -175,21 +188,21 @@ static void begin_switch(struct generator *g, unsigned opcode)
 static void emit_switches(struct generator *g)
 {
     struct assembler *a = &g->a;
-    struct label no_case = { 0 }, search = { 0 }, above = { 0 }, found = { 0 };
+    struct label chosen = { 0 }, search = { 0 }, above = { 0 }, found = { 0 };
     begin_switch(g, OP_tableswitch); /* default, low, high, distances */
     asm_2(a, X86_CMP, W32, reg(RCX), mem(RBX, 8));
-    asm_branch(a, IF_GREATER, &no_case);
+    asm_branch(a, IF_GREATER, &chosen);
     asm_2(a, X86_SUB, W32, reg(RCX), mem(RBX, 4));
-    asm_branch(a, IF_LESS, &no_case);
-    asm_2(a, X86_MOVSX32, W64, reg(RAX), indexed(RBX, RCX, 2, 12));
-    asm_jump(a, &g->take_branch);
+    asm_branch(a, IF_LESS, &chosen);
+    asm_2(a, X86_LEA, W64, reg(RBX), indexed(RBX, RCX, 2, 12));
+    asm_jump(a, &chosen);
 
     begin_switch(g, OP_lookupswitch); /* default, count, pairs; the key is among those from rsi to before rdi */
     asm_2(a, X86_XOR, W32, reg(RSI), reg(RSI));
     asm_move(a, W32, reg(RDI), mem(RBX, 4));
     asm_bind(a, &search);
     asm_2(a, X86_CMP, W32, reg(RSI), reg(RDI));
-    asm_branch(a, IF_ABOVE_EQUAL, &no_case);
+    asm_branch(a, IF_ABOVE_EQUAL, &chosen);
     asm_2(a, X86_LEA, W32, reg(RDX), indexed(RSI, RDI, 0, 0));
     asm_2(a, X86_SHR, W32, reg(RDX), imm(1));
     asm_2(a, X86_CMP, W32, reg(RCX), indexed(RBX, RDX, 3, 8));
@@ -202,7 +215,9 @@ static void emit_switches(struct generator *g)
     asm_jump(a, &search);
     asm_bind(a, &found);
     asm_2(a, X86_LEA, W64, reg(RBX), indexed(RBX, RDX, 3, 12));
-    asm_bind(a, &no_case);
+    asm_bind(a, &chosen);
+    asm_move(a, W32, reg(RAX), PREPARED(code_length));
+    asm_1(a, X86_INC, W32, indexed(RBX, RAX, 0, 0));
     asm_2(a, X86_MOVSX32, W64, reg(RAX), mem(RBX, 0));
     asm_jump(a, &g->take_branch);
 }
@@ -258,6 +273,7 @@ bool interpreter_generate(void)
     templates_for_objects(g);
     templates_for_calls(g);
     emit_throws(g);
+    emit_tally(g);
     asm_0(&g->a, X86_UD2);
     uint32_t size = g->a.size;
     const uint8_t *code = asm_install(&g->a, NULL);
@@ -268,6 +284,8 @@ bool interpreter_generate(void)
     stubs.interpreter_start = code;
     stubs.interpreter_end = code + size;
     stubs.interpret = stubs.entries[METHOD_BYTECODE] = code + g->entry.offset;
+    stubs.interpret_profiled = code + g->profiled_entry.offset;
+    stubs.ask_compiler = code + g->asking_entry.offset;
     stubs.entries[METHOD_NATIVE] = code + g->native_entry.offset;
     stubs.interpreter_return = code + g->after_call.offset;
     stubs.interpreter_resume = code + g->resume.offset;

@@ -12,6 +12,9 @@
 #define SITES_REG R12
 
 #define FRAME(member) mem(RBP, (int64_t)offsetof(struct interp_frame, member) - (int64_t)sizeof(struct interp_frame))
+/* The prepared method lies just before its sites. */
+#define PREPARED(member) \
+    mem(SITES_REG, (int64_t)offsetof(struct prepared_method, member) - (int64_t)sizeof(struct prepared_method))
 enum { ENTRY_BYTES = 8, FIRST_LOCAL = -(int)sizeof(struct interp_frame) - ENTRY_BYTES };
 
 struct generator {
@@ -19,8 +22,8 @@ struct generator {
     const void **table; /* by opcode, in low memory */
     struct label templates[256];
     /* Shared tails. throw_index takes the index in rsi and the array in rax; take_branch, the distance in rax. */
-    struct label throw_null_pointer, throw_index, take_branch, call;
-    struct label entry, native_entry, after_call, resume, catch_exception;
+    struct label throw_null_pointer, throw_index, take_branch, call, tally;
+    struct label entry, profiled_entry, asking_entry, native_entry, after_call, resume, catch_exception;
 };
 
 /* The entry that lies `depth` below the top of the operand stack. */
@@ -46,7 +49,7 @@ void template_null_check(struct generator *g, enum reg object);
 /* Points rbx at the instruction's site, whose index has the given width, and loads its resolved slot into rax. */
 void template_find_site(struct generator *g, enum width index_width);
 void template_resolve_site(struct generator *g, enum width index_width);
-/* Records the shape in rax at the site in rbx. */
+/* Records the shape in rax at the site in rbx. Changes r8 to r11. */
 void template_note_shape(struct generator *g);
 /* Extends the low bits of a value of one of QUICK_TYPES to what a register holds. */
 void template_load_typed(struct generator *g, char type, enum reg target, struct operand source);

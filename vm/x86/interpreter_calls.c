@@ -2,7 +2,7 @@
 #include "vm/interp/interp_runtime.h"
 #include "vm/interp/prepare.h"
 #include "vm/jdk/jdk.h"
-#include "vm/jit/jit.h"
+#include "vm/jit/profiles.h"
 #include "vm/runtime/entries.h"
 #include "vm/x86/interpreter.h"
 
@@ -242,35 +242,37 @@ static void emit_hot_entry(struct generator *g, struct label *interpret)
 {
     struct assembler *a = &g->a;
     asm_move(a, W64, reg(RSI), reg(METHOD_REG));
+    asm_move(a, W64, reg(RDX), reg(SITES_REG));
     template_call_runtime(g, jit_method_is_hot);
-    asm_label_address(a, RAX, &g->entry);
-    asm_move(a, W64, reg(R11), MEMBER(METHOD_REG, struct method, entry));
-    asm_2(a, X86_CMP, W64, reg(RAX), reg(R11));
+    asm_2(a, X86_TEST, W8, reg(RAX), reg(RAX));
     asm_branch(a, IF_EQUAL, interpret);
     asm_2(a, X86_MOVZX8, W32, reg(RAX), MEMBER(METHOD_REG, struct method, argument_slots));
     asm_2(a, X86_LEA, W64, reg(R10), mem(RBP, FIRST_LOCAL + ENTRY_BYTES));
     load_arguments(a);
     asm_0(a, X86_LEAVE);
-    asm_1(a, X86_JMP, W64, reg(R11));
+    asm_1(a, X86_JMP, W64, MEMBER(METHOD_REG, struct method, entry));
 }
 
 static void emit_entry(struct generator *g)
 {
     struct assembler *a = &g->a;
     struct label slow = { 0 }, has_room = { 0 }, hot = { 0 }, counted = { 0 }, synchronized = { 0 }, locked = { 0 };
+    struct label has_frame = { 0 }, is_prepared = { 0 };
     asm_align(a, 16);
     asm_bind(a, &g->entry);
     begin_frame(a);
+    asm_bind(a, &has_frame);
     asm_move(a, W64, reg(SITES_REG), MEMBER(METHOD_REG, struct method, prepared));
     asm_2(a, X86_TEST, W64, reg(SITES_REG), reg(SITES_REG));
     asm_branch(a, IF_EQUAL, &slow);
+    asm_bind(a, &is_prepared);
     asm_move(a, W32, reg(RCX), MEMBER(SITES_REG, struct prepared_method, frame_bytes));
     asm_move(a, W64, reg(RAX), reg(RSP));
     asm_2(a, X86_SUB, W64, reg(RAX), reg(RCX));
     asm_2(a, X86_CMP, W64, reg(RAX), THREAD(poll_limit));
     asm_branch(a, IF_BELOW, &slow);
     asm_bind(a, &has_room);
-    asm_2(a, X86_SUB, W32, MEMBER(METHOD_REG, struct method, countdown), imm(JIT_CALL_COST));
+    asm_2(a, X86_SUB, W32, MEMBER(SITES_REG, struct prepared_method, countdown), imm(JIT_CALL_COST));
     asm_branch(a, IF_SIGN, &hot);
     asm_bind(a, &counted);
     test_synchronized(a, &synchronized);
@@ -284,10 +286,23 @@ static void emit_entry(struct generator *g)
 
     asm_bind(a, &slow);
     template_call_runtime(g, interp_enter);
-    asm_move(a, W64, reg(SITES_REG), MEMBER(METHOD_REG, struct method, prepared));
+    asm_2(a, X86_TEST, W64, reg(SITES_REG), reg(SITES_REG));
+    asm_move_if(a, IF_EQUAL, W64, SITES_REG, MEMBER(METHOD_REG, struct method, prepared));
     asm_jump(a, &has_room);
     asm_bind(a, &hot);
     emit_hot_entry(g, &counted);
+
+    asm_bind(a, &g->profiled_entry);
+    asm_move(a, W64, reg(R10), MEMBER(RAX, struct profile, copy));
+    begin_frame(a);
+    asm_move(a, W64, reg(SITES_REG), reg(R10));
+    asm_jump(a, &is_prepared);
+
+    asm_bind(a, &g->asking_entry);
+    begin_frame(a);
+    asm_2(a, X86_XOR, W32, reg(SITES_REG), reg(SITES_REG));
+    emit_hot_entry(g, &has_frame);
+
     asm_bind(a, &synchronized);
     emit_lock_frame(g, &locked);
 }

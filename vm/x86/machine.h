@@ -35,10 +35,13 @@ extern struct compiler_stubs {
     /* Compiled code calls the first, with its registers as the stop's record has them. The second takes the stop's
      * address in rax in place of on the stack. */
     const uint8_t *deoptimise, *deoptimise_at;
-    const uint8_t *enter_handler; /* see frames_enter_handler */
+    const uint8_t *enter_handler;      /* see frames_enter_handler */
+    const struct ways_in *interpreted; /* for a version slot: to stubs.interpret */
 } compiler_stubs;
 
 bool compiler_stubs_generate(void);
+/* A method's entry that goes where its version slot says, with the slot's value in rax. NULL when memory is short. */
+const uint8_t *machine_make_dispatcher(slot version_slot);
 /* Of a signal handler's ucontext. */
 const uint8_t *machine_fault_address(const void *context);
 void machine_deoptimise_on_return(void *context, const uint8_t *stop);

@@ -43,6 +43,8 @@ extern struct stubs {
     const void *entries[METHOD_LINK_TO_INTERFACE + 1]; /* the first `entry` of each kind of method */
     const void *redirect;                              /* the entry of a method that has a redirect */
     const void *interpret;                             /* the entry of a prepared method */
+    const void *interpret_profiled;                    /* the same, for the struct profile in rax */
+    const void *ask_compiler; /* the same, but it first lets the compiler send the call elsewhere */
     /* For building interpreted frames: the return address of one that is in a call, and where to jump, with rbp and rsp
      * set, to run the frame's current instruction. */
     const void *interpreter_return, *interpreter_resume;
