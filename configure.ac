@@ -35,6 +35,10 @@ AC_DEFINE_UNQUOTED([SUNDA_DEFAULT_JDK], ["$JDK_HOME"], [The JDK used when SUNDA_
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
 
+AC_ARG_ENABLE([sanitizers],
+              [AS_HELP_STRING([--enable-sanitizers], [build with ASan, UBSan and libFuzzer's coverage; needs CC=clang])])
+AM_CONDITIONAL([SANITIZED], [test "$enable_sanitizers" = yes])
+
 AC_CONFIG_HEADERS([config.h])
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
