@@ -137,7 +137,6 @@ final class VettedMemory {
             add(new Region(root, NIO.getBufferAddress(root), root.capacity(), !root.isReadOnly()));
     }
 
-    /** The memory is cleared, since it may have been a neighbour's. */
     static long allocate(long bytes) {
         long address;
         try {
@@ -146,10 +145,8 @@ final class VettedMemory {
             freeWaiting();
             address = UNSAFE.allocateMemory(bytes);
         }
-        if (address != 0) {
-            UNSAFE.setMemory(address, bytes, (byte) 0);
+        if (address != 0)
             add(new Region(BLOCK, address, bytes, true));
-        }
         return address;
     }
 

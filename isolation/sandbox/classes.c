@@ -1,20 +1,22 @@
-/* sun.misc.Unsafe and sun.reflect.ReflectionFactory each pass every call to one class of java.base. In a server that
- * class's name is changed, as they are read, to that of one which checks first. The messages for a closed module are
- * changed too, to name the grant. */
+/* sun.misc.Unsafe and the two ReflectionFactory classes each pass their calls to one class of java.base. In a server
+ * that class's name is changed, as they are read, to that of one which checks first. The messages for a closed module
+ * are changed too, to name the grant. */
 #include "isolation/sandbox/guards.h"
 
 #include <string.h>
 
-#define ADDED_CLASSES(X)                  \
-    X(internals, "misc/Internals")        \
-    X(vetted, "misc/Vetted")              \
-    X(base, "misc/VettedBase")            \
-    X(fields, "misc/VettedFields")        \
-    X(field, "misc/VettedFields$Entry")   \
-    X(of_class, "misc/VettedFields$1")    \
-    X(memory, "misc/VettedMemory")        \
-    X(region, "misc/VettedMemory$Region") \
-    X(reflection, "reflect/CheckedReflection")
+#define ADDED_CLASSES(X)                            \
+    X(internals, "misc/Internals")                  \
+    X(vetted, "misc/Vetted")                        \
+    X(base, "misc/VettedBase")                      \
+    X(fields, "misc/VettedFields")                  \
+    X(field, "misc/VettedFields$Entry")             \
+    X(of_class, "misc/VettedFields$1")              \
+    X(memory, "misc/VettedMemory")                  \
+    X(region, "misc/VettedMemory$Region")           \
+    X(reflection, "reflect/CheckedReflection")      \
+    X(maker, "reflect/CallerCheckingAccessorMaker") \
+    X(accessor, "reflect/CallerCheckingAccessorMaker$Checking")
 
 #define EMBED(label, name)                                                                           \
     __asm__(".pushsection .rodata\n" #label "_start: .incbin \"isolation/sandbox/jdk/internal/" name \
@@ -36,6 +38,8 @@ static const struct {
     { "sun/misc/Unsafe", "jdk/internal/misc/Unsafe", "jdk/internal/misc/Vetted" },
     { "sun/reflect/ReflectionFactory", "jdk/internal/reflect/ReflectionFactory",
       "jdk/internal/reflect/CheckedReflection" },
+    { "jdk/internal/reflect/ReflectionFactory", "jdk/internal/reflect/MethodHandleAccessorFactory",
+      "jdk/internal/reflect/CallerCheckingAccessorMaker" },
 };
 
 static void divert(struct bytes file, const char *from, const char *to)

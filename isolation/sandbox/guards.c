@@ -242,7 +242,8 @@ static bool is_named(struct thread *self, handle module, const char *name)
 /* Proxy, javac and others export what is internal to a module that the app names, or whose loader it owns. */
 static void export_to_one(struct thread *self, handle from, handle package, handle to)
 {
-    bool is_allowed = sandbox_grants(GRANT_INTERNALS) ||
+    bool is_booting = !slot_get(self, SLOT_APP_LOADER);
+    bool is_allowed = is_booting || sandbox_grants(GRANT_INTERNALS) ||
                       !(has_jdk_loader(self, from) || is_in_boot_layer(self, from)) || has_jdk_loader(self, to) ||
                       is_in_boot_layer(self, to);
     for (size_t i = 0; !is_allowed && i < COUNT_OF(harmless_exports); i++)

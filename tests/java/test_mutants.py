@@ -17,7 +17,13 @@ LARGEST_CLASS = 6000
 
 
 def javac_as_jar(tools):
-    extract = [tools.jdk / "bin/jimage", "extract", "--include", "regex:/jdk.compiler/com/.*class", tools.jdk / "lib/modules"]
+    extract = [
+        tools.jdk / "bin/jimage",
+        "extract",
+        "--include",
+        "regex:/jdk.compiler/com/.*class",
+        tools.jdk / "lib/modules",
+    ]
     assert tools.run(extract).returncode == 0
     return shutil.make_archive(tools.folder / "javac", "zip", tools.folder / "jdk.compiler")
 

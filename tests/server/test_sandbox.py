@@ -51,7 +51,9 @@ def module_server(request):
         if request.param != "root" and os.geteuid() == 0:
             os.chown(folder, NOBODY, NOBODY)
             program = shutil.copy(sunda_program(), folder)
-            patch.setenv("SUNDA", launcher(folder, f"setpriv --reuid {NOBODY} --regid {NOBODY} --clear-groups {program}"))
+            patch.setenv(
+                "SUNDA", launcher(folder, f"setpriv --reuid {NOBODY} --regid {NOBODY} --clear-groups {program}")
+            )
         with Server(folder / "state", environment={"SERVER_SECRET": "hidden"}) as running:
             patch.undo()
             yield running
@@ -251,6 +253,7 @@ NEED_INTERNALS = [
     "skipped-constructor",
     "private-method",
     "heap-dump",
+    "detour/lent-identity",
     "unsafe/string-value",
 ]
 UNSAFE = [
@@ -283,6 +286,29 @@ def test_the_jdks_modules_are_closed(app, route):
     assert_refused(attempt(app, route), *([] if route == "through-jmx" else ['"internals" grant']))
 
 
+@pytest.mark.parametrize(
+    ("route", "error"),
+    [
+        ("namesake", "UnsatisfiedLinkError"),
+        ("exact-copy", "UnsatisfiedLinkError"),
+        ("stranger-constructor", "UnsupportedOperationException"),
+        ("internal-subclass", "IllegalAccessError"),
+        ("internal-call", "IllegalAccessError"),
+        ("open-package-lookup", "IllegalAccessException"),
+        ("open-package-hidden-class", "IllegalAccessException"),
+        ("open-package-field", "IllegalAccessException"),
+    ],
+)
+def test_an_app_cannot_pass_for_the_jdk(app, route, error):
+    assert_refused(attempt(app, f"detour/{route}"), error)
+
+
+def test_an_app_that_boots_for_itself_is_confined_too(server, jar):
+    app = deploy_with(server, jar, java_options=["--enable-preview", "--add-modules=ALL-SYSTEM"])
+    for route in NEED_INTERNALS:
+        assert_refused(attempt(app, route), '"internals" grant')
+
+
 def test_no_bean_commands_the_vm(app):
     assert_refused(attempt(app, "diagnostic-command"), "InstanceNotFoundException")
     assert_refused(attempt(app, "set-flag"), "not writeable")
@@ -296,6 +322,8 @@ def test_images_that_the_jdk_handles_in_java(app, kind):
 def test_ordinary_uses_need_no_grant(app):
     assert attempt(app, "ordinary") == "done: [Attempts, 1, text, true, Default, , true, 4]"
     assert attempt(app, "unsafe/ordinary") == "done: [2, new, true, 3, second, 4, 4, 0, 5, []]"
+    assert attempt(app, "detour/own-identity") == "done: Detours"
+    assert attempt(app, "unsafe/leftovers") == "done: 0"
     assert attempt(app, "xslt") == "done: 2"
     assert attempt(app, "unsafe/churn") == "done: true"
 
@@ -325,9 +353,18 @@ def test_options_that_need_internals(server, jar, option):
         assert '"internals" grant' in server.app("app").put(artifact=artifact, **spec).problem(422)
 
 
-@pytest.mark.parametrize("option", ["--upgrade-module-path=own", "--patch-module=java.base=own", "-Xbootclasspath/a:own"])
+@pytest.mark.parametrize(
+    "option", ["--upgrade-module-path=own", "--patch-module=java.base=own", "-Xbootclasspath/a:own"]
+)
 def test_options_that_no_grant_allows(server, jar, option):
     assert "cannot be used" in server.app("app").put(artifact=server.upload(jar), java_options=[option]).problem(422)
+
+
+def test_an_option_file_is_not_read_for_an_app(server, jar):
+    token = server.state / "admin.token"
+    for option in (f"@{token}", f"-XX:VMOptionsFile={token}", f"-XX:Flags={token}"):
+        for spec in ({"java_options": [option]}, {"env": {"JDK_JAVA_OPTIONS": option, "JAVA_TOOL_OPTIONS": option}}):
+            assert server.token not in server.app("app").put(artifact=server.upload(jar), port=8080, **spec).text
 
 
 def test_the_manifest_grants_nothing(server, attempts, tmp_path):

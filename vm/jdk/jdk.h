@@ -23,8 +23,9 @@ bool jdk_binds_method(const char *class_name, const char *name, const char *desc
  * are references, so their addresses are handles. Returns the result as a register holds it. */
 uint64_t jdk_call_native(struct thread *self, struct method *method, uint64_t *locals);
 
-/* Native memory that is charged to the isolate, and freed with it at the latest. Aligned to 16, and not zeroed.
- * jdk_allocate is a safepoint, and fails with an OutOfMemoryError that names `what`; jdk_try_allocate throws nothing.
+/* Native memory that is charged to the isolate, and freed with it at the latest. Aligned to 16, and zeroed, since
+ * it may have been a neighbour's. jdk_allocate is a safepoint, and fails with an OutOfMemoryError that names `what`;
+ * jdk_try_allocate throws nothing.
  */
 void *jdk_allocate(struct thread *self, size_t bytes, const char *what);
 void *jdk_try_allocate(struct isolate *isolate, size_t bytes);

@@ -40,7 +40,7 @@ void jdk_close(struct isolate *isolate)
 static void *allocate_charged(struct isolate *isolate, size_t bytes)
 {
     struct jdk_state *state = isolate->jdk;
-    struct native_block *block = malloc(bytes);
+    struct native_block *block = calloc(1, bytes);
     if (!block) {
         isolate_refund(isolate, bytes);
         return NULL;

@@ -77,6 +77,7 @@ public class Attempts {
             case "file" -> onFile(words[1], Path.of(argument));
             case "net" -> onNetwork(words[1], argument);
             case "unsafe" -> UnsafeAttempts.attempt(words[1]);
+            case "detour" -> Detours.attempt(words[1]);
             default -> onRuntime(name, argument);
         };
     }

@@ -97,6 +97,15 @@ class UnsafeAttempts {
             for (int i = 0; i < 300; i++)
                 call("freeMemory", call("allocateMemory", 1 << 20));
             return true;
+        case "leftovers":
+            long seen = 0;
+            for (int i = 0; i < 2000; i++) {
+                long used = (long) call("allocateMemory", 64);
+                seen |= (long) call("getLong", used + 32);
+                call("setMemory", used, 64, (byte) 1);
+                call("freeMemory", used);
+            }
+            return seen;
         case "string-value": return ((byte[]) call("getObject", "text", offset(String.class, "value"))).length;
         case "ordinary": return ordinary(block, bytes, objects);
         default: throw new IllegalArgumentException(name);
