@@ -20,7 +20,8 @@ class Layout:
 
 def lay_out(data: bytes) -> Layout:
     at = 8
-    texts, parts = {}, []
+    texts: dict[int, bytes] = {}
+    parts: list[range] = []
 
     def take(form: str) -> int:
         nonlocal at

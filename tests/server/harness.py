@@ -125,7 +125,13 @@ class Footprint:
 class Server:
     """A server on free loopback ports. As a context manager, it is started and then stopped."""
 
-    def __init__(self, state: Path, config: str = "", environment: Mapping[str, str] | None = None, prepare: Callable[[], None] | None = None) -> None:
+    def __init__(
+        self,
+        state: Path,
+        config: str = "",
+        environment: Mapping[str, str] | None = None,
+        prepare: Callable[[], None] | None = None,
+    ) -> None:
         self.prepare = prepare  # runs in the server's process, before the program
         self.state = state
         self.config = config
@@ -153,7 +159,7 @@ class Server:
                 stdout=log,
                 stderr=log,
                 env=self.environment,
-                preexec_fn=self.prepare,  # noqa: PLW1509
+                preexec_fn=self.prepare,
             )
         try:
             eventually(lambda: url_file.exists() or self.process.poll() is not None)

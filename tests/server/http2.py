@@ -50,7 +50,13 @@ class Client:
     def open(self, path: str, method: str = "GET", headers: Sequence[tuple[str, str]] = (), host: str = "") -> int:
         """A GET is a whole request; any other method leaves the stream open for a body."""
         stream, self.next_stream = self.next_stream, self.next_stream + 2
-        fields = [(":method", method), (":scheme", "http"), (":authority", host or self.host), (":path", path), *headers]
+        fields = [
+            (":method", method),
+            (":scheme", "http"),
+            (":authority", host or self.host),
+            (":path", path),
+            *headers,
+        ]
         block = b"".join(b"\0" + literal(name) + literal(value) for name, value in fields)
         for start in range(0, len(block), LARGEST_FRAME):
             flags = END_HEADERS * (start + LARGEST_FRAME >= len(block)) | END_STREAM * (not start and method == "GET")

@@ -125,7 +125,7 @@ def test_two_gigabytes_each_way_take_constant_memory(server, web):
 
 def test_clients_are_spread_over_the_doors_threads(tmp_path):
     def wake_ups():
-        tasks = [task for task in Path(f"/proc/{server.process.pid}/task").iterdir()]
+        tasks = list(Path(f"/proc/{server.process.pid}/task").iterdir())
         statuses = [(task / "status").read_text() for task in tasks if (task / "comm").read_text() == "sunda-door\n"]
         return [int(re.search(r"^voluntary_ctxt_switches:\s*(\d+)", status, re.MULTILINE)[1]) for status in statuses]
 

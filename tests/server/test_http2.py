@@ -39,7 +39,11 @@ def test_curl_agrees_on_http2_and_bodies_pass_whole(site):
 def test_the_app_gets_an_ordinary_http_1_head(site):
     with connect(site) as client:
         headers = [("cookie", "a=1"), ("x-forwarded-for", "forged"), ("cookie", "b=2")]
-        for name, value in {"Cookie": b"[a=1; b=2]", "Host": b"[site.localhost]", "X-Forwarded-For": b"[127.0.0.1]"}.items():
+        for name, value in {
+            "Cookie": b"[a=1; b=2]",
+            "Host": b"[site.localhost]",
+            "X-Forwarded-For": b"[127.0.0.1]",
+        }.items():
             assert client.body(client.open(f"/header?{name}", headers=headers)) == value
 
 

@@ -7,7 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from harness import Server, eventually
 
-UPGRADE = b"Connection: keep-alive, Upgrade\r\nUpgrade: WebSocket\r\nSec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n\r\n"
+UPGRADE = (
+    b"Connection: keep-alive, Upgrade\r\nUpgrade: WebSocket\r\nSec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n\r\n"
+)
 
 
 def deploy_named(server, jars, name, tenant="default", **spec):
@@ -142,7 +144,10 @@ def test_a_websocket_passes_bytes_both_ways_until_either_side_closes(server, jar
 def test_a_websocket_carries_more_than_any_buffer_holds(server, jars):
     app = server.deploy("chat", jars["Sockets"], port=8080)
     data = random.Random(1).randbytes(20 << 20)
-    with open_websocket(app, "http", b"/bytes") as connection, connection.makefile("rb") as answer:
-        with ThreadPoolExecutor() as executor:
-            executor.submit(connection.sendall, data)
-            assert answer.read(len(data)) == data
+    with (
+        open_websocket(app, "http", b"/bytes") as connection,
+        connection.makefile("rb") as answer,
+        ThreadPoolExecutor() as executor,
+    ):
+        executor.submit(connection.sendall, data)
+        assert answer.read(len(data)) == data
