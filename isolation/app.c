@@ -1,11 +1,10 @@
 /* An app's life: start, limits, stop, kill and unload. */
 #include "isolation/app.h"
-#include "isolation/descriptors.h"
 #include "isolation/environment.h"
+#include "isolation/first_thread.h"
+#include "isolation/outcome.h"
 #include "isolation/sandbox/guards.h"
-#include "isolation/supervisor.h"
 #include "isolation/template.h"
-#include "vm/base/machine_limits.h"
 #include "vm/heap/heap.h"
 #include "vm/runtime/call.h"
 #include "vm/runtime/exceptions.h"
@@ -21,7 +20,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { KILLED_EXIT_CODE = 128 + SIGKILL, STOPPED_EXIT_CODE = 128 + SIGTERM, SHUTDOWN_THREADS = 16 };
+enum { SHUTDOWN_THREADS = 16, THREAD_MAPPINGS = 2 };
 
 static bool fail(struct isolation_error *error, const char *format, ...) PRINTF_LIKE(2, 3);
 static bool fail(struct isolation_error *error, const char *format, ...)
@@ -48,47 +47,58 @@ bool isolation_start(struct isolation_error *error)
     return supervisor_start() || fail(error, "cannot start the supervisor's thread");
 }
 
+static bool charge(struct isolate *isolate, enum isolate_resource resource, int64_t change, bool may_refuse)
+{
+    struct app *app = isolate->owner;
+    enum resource counted = resource == ISOLATE_MEMORY ? RESOURCE_MEMORY : RESOURCE_THREADS;
+    if (!may_refuse)
+        accounts_add(app, counted, change);
+    else if (!accounts_take(app, counted, change))
+        return false;
+    if (resource == ISOLATE_MEMORY)
+        return true;
+    if (!may_refuse) {
+        accounts_add(app, RESOURCE_MAPPINGS, change * THREAD_MAPPINGS);
+    } else if (!accounts_take(app, RESOURCE_MAPPINGS, change * THREAD_MAPPINGS)) {
+        accounts_add(app, counted, -change);
+        app->holdings.refusers[counted] = REFUSER_SERVER;
+        return false;
+    }
+    return true;
+}
+
+static size_t memory_ceiling(const struct isolate *isolate)
+{
+    return (size_t)accounts_ceiling(isolate->owner, RESOURCE_MEMORY);
+}
+
+static void stirred(struct isolate *isolate)
+{
+    supervisor_note_stirring(isolate->owner);
+}
+
 static void entered_main(struct isolate *isolate)
 {
-    supervisor_post(isolate->owner, APP_ENTERED_MAIN);
+    struct app *app = isolate->owner;
+    if (!app->port)
+        app_set_ready(app);
+    supervisor_post(app, APP_ENTERED_MAIN);
 }
 
-static void describe_limit_met(const struct app *app, char *text, size_t size)
+static void dying(struct isolate *isolate)
 {
-    const struct isolate *isolate = app->isolate;
-    size_t memory = isolate->memory_limit, heap = isolate->options.max_heap_bytes;
-    if (isolate->out_of_memory_count && isolate->thread_limit && isolate->peak_thread_count >= isolate->thread_limit)
-        snprintf(text, size, " after reaching its limit of %" PRIu32 " threads", isolate->thread_limit);
-    else if (isolate->out_of_memory_count && memory && (!heap || heap >= memory))
-        snprintf(text, size, " after an OutOfMemoryError at its memory limit of %.4gM", (double)memory / MIB);
-    else if (isolate->out_of_memory_count)
-        snprintf(text, size, " after an OutOfMemoryError");
-    else if (app->ran_out_of_files)
-        snprintf(text, size, " after reaching its limit of %" PRIu32 " open files", app->open_file_limit);
-}
-
-static void dying(struct isolate *isolate UNUSED)
-{
-    supervisor_wake();
+    supervisor_note_dying(isolate->owner);
 }
 
 static void ended(struct isolate *isolate)
 {
     struct app *app = isolate->owner;
     own_libraries_release(&app->libraries);
-    belongings_release(&app->belongings, isolate);
+    belongings_release(app);
+    descriptors_release(app);
     /* The kernel would close descriptors too, but only after the thread seems to be gone. */
     close_range(0, ~0U, 0);
-    int code = app->outcome.exit_code = isolate->exit_code;
-    char *reason = app->outcome.reason, limit[96] = "";
-    if (code != 0)
-        describe_limit_met(app, limit, sizeof limit);
-    if (app->was_killed && code == KILLED_EXIT_CODE)
-        snprintf(reason, sizeof app->outcome.reason, "was killed%s", limit);
-    else if (app->was_asked_to_stop)
-        snprintf(reason, sizeof app->outcome.reason, "was asked to stop, and exited with code %d", code);
-    else
-        snprintf(reason, sizeof app->outcome.reason, "exited with code %d%s", code, limit);
+    outcome_record(app, false);
     supervisor_post(app, APP_ENDED);
 }
 
@@ -111,7 +121,10 @@ static void attend(struct thread *self)
     }
 }
 
-static const struct isolate_hooks app_hooks = { .dying = dying,
+static const struct isolate_hooks app_hooks = { .charge = charge,
+                                                .memory_ceiling = memory_ceiling,
+                                                .stirred = stirred,
+                                                .dying = dying,
                                                 .ended = ended,
                                                 .entered_main = entered_main,
                                                 .attend = attend,
@@ -123,6 +136,20 @@ void app_send_errand(struct app *app, enum errand errand)
 {
     app->errands |= errand;
     heap_call_attendant(app->isolate);
+}
+
+bool app_charge_from_native(struct app *app, size_t bytes)
+{
+    struct thread *self = thread_current();
+    if (isolate_charge(app->isolate, bytes))
+        return true;
+    if (!self->is_safe || bytes > isolate_memory_limit(app->isolate))
+        return false;
+    thread_become_managed(self);
+    if (!app->isolate->dying)
+        heap_squeeze(self);
+    thread_become_safe(self);
+    return isolate_charge(app->isolate, bytes);
 }
 
 static void run_main_thread(struct thread *self, void *argument UNUSED)
@@ -161,6 +188,8 @@ static bool create_isolate(struct app *app, const struct app_spec *spec, struct 
     char **environment = environment_copy(&app->arena, spec->environment);
     if (!environment || !sandbox_open(&app->sandbox, spec))
         return fail(error, "out of memory");
+    if (spec->permissions.grants & GRANT_EXEC && !children_open(&app->children))
+        return fail(error, "cannot start /bin/sh, which ends an app's child processes: %s", strerrordesc_np(errno));
     struct vm_options options = { 0 };
     if (!read_options(spec, environment, directory, &options, error)) {
         options_free(&options);
@@ -170,15 +199,30 @@ static bool create_isolate(struct app *app, const struct app_spec *spec, struct 
     if (!isolate)
         return fail(error, "cannot reserve address space for another isolate");
     isolate->is_hosted = true;
+    accounts_add(app, RESOURCE_MEMORY, (int64_t)isolate->memory_used);
     isolate->hooks = &app_hooks;
     isolate->owner = app;
     isolate->environment = environment;
     app_set_limits(app, &spec->limits);
-    const char *failure = descriptors_spawn_first(isolate, spec->output, directory, run_main_thread);
+    if (!descriptors_open(app))
+        return fail(error, "out of memory");
+    const char *failure = first_thread_spawn(isolate, spec->output, directory, run_main_thread);
     if (failure && spec->limits.memory_bytes && spec->limits.memory_bytes < MIB)
         return fail(error, "the memory limit of %" PRIu64 " bytes is too small to start an app",
                     spec->limits.memory_bytes);
     return !failure || fail(error, "the app cannot %s: %s", failure, strerrordesc_np(errno));
+}
+
+static bool join_tenant(struct app *app, const struct app_spec *spec, struct isolation_error *error)
+{
+    const char *name = spec->name ? spec->name : "";
+    app->name = arena_text(&app->arena, name, strlen(name));
+    app->temporary_directory = arena_text(&app->arena, spec->temporary_directory, strlen(spec->temporary_directory));
+    if (!app->name || !app->temporary_directory || !tenancy_enter(app, spec->tenancy, spec->work_directory))
+        return fail(error, "out of memory");
+    supervisor_begin_start(app, spec->is_restart);
+    return accounts_join(app, error) &&
+           (disk_enter(&app->home->disk, app->temporary_directory) || fail(error, "out of memory"));
 }
 
 struct app *app_start(const struct app_spec *spec, struct isolation_error *error)
@@ -190,26 +234,33 @@ struct app *app_start(const struct app_spec *spec, struct isolation_error *error
     }
     pthread_mutex_init(&app->belongings.lock, NULL);
     pthread_mutex_init(&app->libraries.lock, NULL);
+    pthread_mutex_init(&app->descriptors.lock, NULL);
     app->port = spec->port;
     app->notify = spec->notify;
     app->context = spec->context;
-    if (!(ports_open(&app->ports) || fail(error, "no random numbers")) || !create_isolate(app, spec, error)) {
+    if (!(ports_open(&app->ports) || fail(error, "no random numbers")) || !join_tenant(app, spec, error) ||
+        !create_isolate(app, spec, error)) {
+        descriptors_release(app);
         app_unload(app);
         return NULL;
     }
-    supervisor_add(app);
     return app;
+}
+
+void app_set_ready(struct app *app)
+{
+    app->governor.is_ready = true;
 }
 
 void app_set_limits(struct app *app, const struct app_limits *limits)
 {
     struct isolate *isolate = app->isolate;
-    uint32_t cores = (uint32_t)LESSER(ceil(limits->cpu_cores), processors_allowed());
-    isolate->processors = isolate->options.processors ? isolate->options.processors : cores;
+    double cores = supervisor_set_app_limit(app, limits->cpu_cores);
+    isolate->processors = isolate->options.processors ? isolate->options.processors : (uint32_t)ceil(cores);
     isolate->memory_limit = limits->memory_bytes;
     isolate->thread_limit = limits->threads;
-    app->open_file_limit = limits->open_files;
-    supervisor_set_cpu_limit(app, limits->cpu_cores);
+    app->descriptors.limit = limits->open_files;
+    app->disk_limit = (int64_t)LESSER(limits->disk_bytes, INT64_MAX / 4);
     if (limits->memory_bytes && isolate->memory_used > limits->memory_bytes)
         app_send_errand(app, ERRAND_SQUEEZE);
 }
@@ -219,9 +270,12 @@ void app_get_usage(struct app *app, struct app_usage *usage)
     struct isolate *isolate = app->isolate;
     *usage = (struct app_usage){
         .memory_bytes = isolate->memory_used,
+        .disk_bytes = (uint64_t)app->home->disk.used,
         .cpu_seconds = (double)isolate_cpu_nanos(isolate) / 1e9,
+        .throttled_seconds = (double)app->governor.throttled_nanos / 1e9,
+        .waited_seconds = (double)app->governor.waited_nanos / 1e9,
         .threads = __atomic_load_n(&isolate->thread_count, __ATOMIC_RELAXED),
-        .open_files = descriptors_count(isolate),
+        .open_files = (uint32_t)app->holdings.used[RESOURCE_DESCRIPTORS],
     };
 }
 
@@ -244,8 +298,23 @@ const struct app_outcome *app_outcome(const struct app *app)
 
 void app_unload(struct app *app)
 {
+    children_close(&app->children);
+    if (app->home) {
+        disk_leave(&app->home->disk, app->temporary_directory);
+        tenancy_vacate_home(app);
+    }
+    if (!app->is_stuck || !supervisor_adopt(app))
+        app_free(app);
+}
+
+void app_free(struct app *app)
+{
     if (app->isolate)
         isolate_free(app->isolate);
+    if (app->tenancy) {
+        accounts_leave(app);
+        tenancy_leave(app);
+    }
     ports_close(&app->ports);
     sandbox_close(&app->sandbox);
     arena_free(&app->arena);

@@ -7,7 +7,7 @@
 
 #include <pthread.h>
 
-struct isolate;
+struct app;
 
 struct belongings {
     pthread_mutex_t lock;
@@ -17,4 +17,4 @@ struct belongings {
 extern const struct import belonging_imports[];
 
 /* On the isolate's last thread, because closing a folder closes a descriptor. */
-void belongings_release(struct belongings *belongings, struct isolate *isolate);
+void belongings_release(struct app *app);

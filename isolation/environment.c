@@ -1,4 +1,5 @@
 #include "isolation/environment.h"
+#include "isolation/children.h"
 #include "vm/runtime/thread.h"
 
 #include <locale.h>
@@ -43,8 +44,8 @@ static char *app_getenv(const char *name)
 static int app_posix_spawn(pid_t *child, const char *path, const posix_spawn_file_actions_t *actions,
                            const posix_spawnattr_t *attributes, char *const arguments[], char *const variables[])
 {
-    return posix_spawn(child, path, actions, attributes, arguments,
-                       variables == environ ? current_variables() : variables);
+    return children_spawn(child, path, actions, attributes, arguments,
+                          variables == environ ? current_variables() : variables);
 }
 
 /* File names have one encoding in a process. It is UTF-8, however the server was started. */

@@ -1,22 +1,59 @@
-/* The CPU limit of one app: a bucket of CPU time that fills at the limit's rate. The app is paused while it is in debt.
- * Debt is never forgiven, so the average is exact however late the governor looks. Times are in nanoseconds. */
+/* The CPU governor: limits for apps and tenants, a burst for starting, and fair shares. Times are in nanoseconds.
+ *
+ * Locking: the supervisor's lock guards all that is not atomic. */
 #pragma once
 
-#include "vm/runtime/isolate.h"
+#include "isolation/shares.h"
+
+#include <sys/queue.h>
+
+struct app;
+
+/* CPU time that fills at a limit's rate. Debt is never forgiven, so the average is exact however late a look comes. */
+struct bucket {
+    double cores; /* 0: no limit */
+    double credit, spent;
+    int64_t settled_at;
+    bool is_empty;
+};
+
+/* CPU time that was used outside a limit, to start. It drains at a fraction of the limit's rate. */
+struct burst {
+    double spent;
+    int64_t drained_at;
+};
+
+struct tenant_governor {
+    struct bucket bucket;
+    struct share share;
+    struct burst burst;
+    _Atomic int64_t cpu_nanos, throttled_nanos;
+};
+
+struct app_governor {
+    struct bucket bucket;
+    struct share share;
+    _Atomic bool is_ready;
+    bool is_starting; /* until the first look after it is ready */
+    double overdraft; /* what it has used beyond its turns */
+    int64_t cpu_seen, used;
+    unsigned runnable, computing, turns;
+    bool is_awake, is_dormant, is_throttled, is_paused, is_narrowed;
+    LIST_ENTRY(app) link;
+    _Atomic int64_t throttled_nanos, waited_nanos;
+};
 
 struct governor {
-    double cores; /* 0: no limit */
-    double credit;
-    bool is_paused;
-    int64_t looked_at, cpu_then, process_cpu_then;
+    LIST_HEAD(, app) awake; /* those that have run since they were last looked at, or are being held back */
+    struct share all;
+    int64_t stepped_at;
 };
 
-struct governor_clock {
-    int64_t now, process_cpu, own_cpu;
-    unsigned processors;
-};
+void bucket_set_limit(struct bucket *bucket, double cores);
 
-struct governor_clock governor_clock(void);
-void governor_set_limit(struct governor *governor, struct isolate *isolate, double cores);
-/* Pauses or resumes the isolate as need be. Returns how long it can be left alone; INT64_MAX if it has no limit. */
-int64_t governor_step(struct governor *governor, struct isolate *isolate, const struct governor_clock *clock);
+void governor_wake(struct governor *governor, struct app *app);
+/* For an app that has ended: charges its tenant for the last of its time. */
+void governor_forget(struct app *app);
+/* Looks at the apps that are awake, and pauses, narrows or frees them. Returns how long they can be left alone, which
+ * is INT64_MAX if none is busy. */
+int64_t governor_step(struct governor *governor, int64_t now);

@@ -1,13 +1,16 @@
 #include "isolation/imports.h"
 #include "isolation/belongings.h"
+#include "isolation/children.h"
 #include "isolation/descriptors.h"
 #include "isolation/environment.h"
+#include "isolation/lookups.h"
 #include "isolation/neighbours.h"
 #include "isolation/own_libraries.h"
 #include "isolation/ports.h"
 #include "isolation/sandbox/files.h"
 #include "isolation/sandbox/network.h"
 #include "isolation/sandbox/refusals.h"
+#include "isolation/transfers.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -44,7 +47,8 @@ static void *find_in(const struct import *table, const char *name)
 static void *common_replacement(const char *name)
 {
     const struct import *const tables[] = { descriptor_imports, environment_imports, port_imports,
-                                            network_imports,    refusal_imports,     neighbour_imports };
+                                            network_imports,    refusal_imports,     neighbour_imports,
+                                            lookup_imports,     transfer_imports,    children_imports };
     void *function = NULL;
     for (size_t i = 0; i < COUNT_OF(tables) && !function; i++)
         function = find_in(tables[i], name);

@@ -2,6 +2,7 @@
  * then cleans up and returns as after any error, and its thread dies on entering the VM. Waits with a time limit (poll,
  * epoll_wait) are never restarted by the kernel, and the JDK returns to Java from those. */
 #include "isolation/interrupt.h"
+#include "isolation/app.h"
 #include "vm/x86/system_call.h"
 
 #include <errno.h>
@@ -23,6 +24,11 @@ static void cancel_call(int signal UNUSED, siginfo_t *information UNUSED, void *
     const struct thread *self = thread_current();
     if (!self || !self->isolate->dying)
         return;
+    /* A zombie must not keep its file locks and connections. */
+    int error = errno;
+    if (((const struct app *)self->isolate->owner)->is_stuck)
+        close_range(0, ~0U, 0);
+    errno = error;
     long number = system_call_ahead(context);
     for (size_t i = 0; i < COUNT_OF(blocking_calls); i++)
         if (number == blocking_calls[i])

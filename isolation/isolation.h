@@ -9,7 +9,8 @@
 #include <stdint.h>
 #include <sys/socket.h>
 
-struct app; /* one version of an app, running in its own isolate */
+struct app;     /* one version of an app, running in its own isolate */
+struct tenancy; /* the limits that bind across a tenant's apps */
 
 struct isolation_error {
     char message[512];
@@ -17,22 +18,25 @@ struct isolation_error {
 
 /* Zero means no limit. */
 struct app_limits {
-    uint64_t memory_bytes;
+    uint64_t memory_bytes, disk_bytes;
     double cpu_cores;
     uint32_t threads;
     uint32_t open_files;
 };
 
 struct app_usage {
-    uint64_t memory_bytes;
+    uint64_t memory_bytes, disk_bytes;
     double cpu_seconds;
+    double throttled_seconds, waited_seconds; /* for which it was paused: by a limit, and for others' fair shares */
     uint32_t threads;
     uint32_t open_files;
+    uint32_t zombies; /* a tenant's: its apps that have ended but for threads that are stuck in foreign code */
 };
 
 enum app_event {
     APP_ENTERED_MAIN,
     APP_LISTENING, /* on the spec's port */
+    APP_STUCK,     /* it is dying, but some threads will not end; treat it as ended */
     APP_ENDED,     /* the last event: all threads are gone, and app_outcome is valid */
 };
 
@@ -79,6 +83,8 @@ struct app_spec {
     const char *work_directory, *temporary_directory;
     uint16_t port; /* 0 for none */
     struct app_limits limits;
+    struct tenancy *tenancy; /* NULL for one of its own */
+    bool is_restart;         /* after it has ended by itself, which does not earn it a new start-up burst */
     struct app_permissions permissions;
     int output; /* a stream socket that becomes standard output and error; the caller closes its own copy */
     /* Called on a supervisor thread that has the server's descriptors, and holds no lock. It must not block. */
@@ -91,6 +97,27 @@ bool isolation_check_kernel(struct isolation_error *error);
 
 /* Boots the JDK and seals the template. Call it once, before the rest. Blocks. */
 bool isolation_start(struct isolation_error *error);
+
+/* The server's memory. Apps get what is left after a reserve for the control plane and for what they share. */
+struct memory_budget {
+    uint64_t total_bytes, for_apps_bytes, used_bytes;
+};
+
+/* At most this much, and no more than the machine or the container has. 0 for all of that. */
+void isolation_set_memory(uint64_t bytes);
+void isolation_get_budget(struct memory_budget *budget);
+
+/* It lasts until the caller, and each app that was started in it, has let go. NULL when memory is short. */
+struct tenancy *tenancy_open(void);
+struct tenancy *tenancy_retain(struct tenancy *tenancy);
+void tenancy_release(struct tenancy *tenancy);
+/* Under contention, tenants get CPU time in proportion to their weights. */
+void tenancy_set_limits(struct tenancy *tenancy, const struct app_limits *limits, double weight);
+void tenancy_get_usage(const struct tenancy *tenancy, struct app_usage *usage);
+/* Counts a working directory toward the tenant's disk limit while no app runs in it, or stops once it is gone. Blocks.
+ */
+void tenancy_measure_directory(struct tenancy *tenancy, const char *directory);
+uint64_t tenancy_directory_bytes(struct tenancy *tenancy, const char *directory);
 
 /* Starts an isolate, without waiting for its main. A bad option gives NULL with `error` set; a bad JAR or main class
  * is reported on `output`, and the app ends with a non-zero code. Blocks. */
@@ -106,6 +133,8 @@ int app_connect(struct app *app, uint16_t port, const struct sockaddr *peer, soc
 /* The number of the app that has made this connection to `neighbours_socket`, or 0 if none has. */
 uint32_t isolation_identify_caller(int socket);
 
+/* Ends its start-up burst. */
+void app_set_ready(struct app *app);
 void app_set_limits(struct app *app, const struct app_limits *limits);
 /* For connections and datagrams from now on. False when memory is short. */
 bool app_set_outbound(struct app *app, const struct outbound_rule *rules, size_t count);
@@ -117,7 +146,8 @@ void app_request_stop(struct app *app);
 void app_kill(struct app *app);
 const struct app_outcome *app_outcome(const struct app *app);
 
-/* After APP_ENDED: frees the isolate's memory, and `app` itself. Blocks. */
+/* After APP_ENDED or APP_STUCK: frees the isolate's memory, and `app` itself. A stuck one stays charged to its tenant,
+ * and is freed when its threads end. Blocks. */
 void app_unload(struct app *app);
 
 /* `sunda run`: the arguments are those of `java`, without the program's name. Returns the exit code. */

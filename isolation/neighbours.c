@@ -1,5 +1,6 @@
 #include "isolation/neighbours.h"
 #include "isolation/app.h"
+#include "isolation/lookups.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -59,7 +60,7 @@ static int app_getaddrinfo(const char *host, const char *service, const struct a
     size_t length = host ? strlen(host) : 0, domain = strlen(NEIGHBOURS_DOMAIN);
     length -= length > 0 && host[length - 1] == '.';
     if (length <= domain || strncasecmp(host + length - domain, NEIGHBOURS_DOMAIN, domain) != 0)
-        return getaddrinfo(host, service, hints, addresses);
+        return lookups_getaddrinfo(host, service, hints, addresses);
     struct addrinfo numeric = { .ai_flags = AI_NUMERICHOST, .ai_socktype = hints ? hints->ai_socktype : 0 };
     return getaddrinfo(NEIGHBOURS_ADDRESS, service, &numeric, addresses);
 }

@@ -94,7 +94,7 @@ static int fail(int error)
 
 static int close_and_fail(int descriptor, int error)
 {
-    close(descriptor);
+    descriptors_close(descriptor);
     return fail(error);
 }
 

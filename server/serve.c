@@ -3,6 +3,7 @@
 
 #include "server/api/api.h"
 #include "server/apps/deployment.h"
+#include "server/apps/tenancies.h"
 #include "server/front_door/front_door.h"
 #include "server/state/artifact.h"
 #include "server/state/authority.h"
@@ -218,7 +219,8 @@ static bool serve(struct server *server, const char *directory, struct problem *
     struct shutdown shutdown = { .server = server };
     if (!check_sandbox(server, problem) || !watch_signals(&shutdown, problem) || !front_door_prepare(server, problem) ||
         !open_state(server, directory, problem) || !open_listeners(server, problem) ||
-        !start_threads(server, problem) || !front_door_start(server->front_door, problem))
+        !start_threads(server, problem) || !tenancies_start(server, problem) ||
+        !front_door_start(server->front_door, problem))
         return false;
     for (int role = 0; role < LISTENER_ROLES; role++)
         if (server->listeners[role])

@@ -17,12 +17,13 @@ struct server {
     struct event_base *base;
     struct workers *disk_workers, *isolate_workers;
     struct store *store;
-    struct lane store_lane;
+    struct lane store_lane, survey_lane;
     struct front_door *front_door;
     struct http_listener *listeners[LISTENER_ROLES]; /* NULL where one is off */
 
     struct catalog artifacts;   /* a set */
     struct catalog tenants;     /* to json_t */
+    struct catalog tenancies;   /* to struct tenancy */
     struct catalog deployments; /* "tenant/name" to struct deployment */
     uint64_t isolates_started;
     bool stopping;

@@ -27,6 +27,12 @@ static bool read_size(const char *text, void *field)
     return parse_size(text, field) && *(uint64_t *)field >= 16 * KIB;
 }
 
+static bool read_memory(const char *text, void *field)
+{
+    *(uint64_t *)field = 0;
+    return strcasecmp(text, "auto") == 0 || (parse_size(text, field) && *(uint64_t *)field >= 64 * MIB);
+}
+
 static bool read_count(const char *text, void *field)
 {
     return parse_count(text, field) && *(uint64_t *)field >= 1 && *(uint64_t *)field <= 1000000;
@@ -96,6 +102,14 @@ static void print_ranges(const void *field, FILE *output)
     fputs(((const struct address_ranges *)field)->text, output);
 }
 
+static void print_memory(const void *field, FILE *output)
+{
+    if (*(const uint64_t *)field)
+        print_count(field, output);
+    else
+        fputs("auto", output);
+}
+
 static void print_seconds(const void *field, FILE *output)
 {
     fprintf(output, "%g", *(const double *)field);
@@ -111,6 +125,7 @@ static const struct kind address = { read_address, print_address, "IP:PORT, such
 static const struct kind optional_address = { read_optional_address, print_address,
                                               "IP:PORT, such as 127.0.0.1:8443, or off" };
 static const struct kind size = { read_size, print_count, "a size of at least 16K, such as 64M" };
+static const struct kind memory = { read_memory, print_memory, "a size of at least 64M, such as 4G, or auto" };
 static const struct kind count = { read_count, print_count, "a whole number from 1 to 1000000" };
 static const struct kind seconds = { read_seconds, print_seconds, "a number of seconds, above 0 and at most 86400" };
 static const struct kind percent = { read_percent, print_count, "a percentage from 1 to 100, with no sign" };
@@ -127,6 +142,7 @@ static const struct setting {
     { "listen", "https", "127.0.0.1:8443", &optional_address, offsetof(struct settings, https) },
     { "listen", "http", "off", &optional_address, offsetof(struct settings, http) },
     { "limits", "upload_size", "512M", &size, offsetof(struct settings, upload_size) },
+    { "limits", "memory", "auto", &memory, offsetof(struct settings, memory) },
     { "limits", "log_size", "8M", &size, offsetof(struct settings, log_size) },
     { "limits", "connections", "4096", &count, offsetof(struct settings, connections) },
     { "limits", "admin_connections", "512", &count, offsetof(struct settings, admin_connections) },

@@ -18,6 +18,7 @@ struct settings {
     char admin[ADDRESS_BYTES], https[ADDRESS_BYTES], http[ADDRESS_BYTES]; /* empty for none */
     uint64_t upload_size, log_size, connections, versions;
     double header_timeout, idle_timeout, app_timeout;
+    uint64_t memory; /* 0 for all that the machine or the container has */
     bool kernel_wall;
     uint64_t admin_connections, app_share, tenant_share, door_threads;
     struct address_ranges trusted_proxies;

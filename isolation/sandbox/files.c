@@ -1,11 +1,12 @@
 #include "isolation/sandbox/files.h"
+#include "isolation/descriptors.h"
+#include "isolation/disk.h"
 #include "isolation/sandbox/paths.h"
 #include "isolation/sandbox/refusals.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/inotify.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/time.h>
@@ -118,7 +119,7 @@ static int app_access(const char *path, int mode)
 
 static int app_statvfs(const char *path, struct statvfs *status)
 {
-    RETURN_ON_HELD(AT_FDCWD, path, 0, FILE_VISIBLE, fstatvfs(file.descriptor, status));
+    RETURN_ON_HELD(AT_FDCWD, path, 0, FILE_VISIBLE, disk_fstatvfs(file.descriptor, status));
 }
 
 static long app_pathconf(const char *path, int name)
@@ -153,7 +154,7 @@ static char *app_realpath_quietly(const char *path, char *real)
 
 static int app_inotify_add_watch(int watcher, const char *path, uint32_t events)
 {
-    RETURN_ON_HELD(AT_FDCWD, path, 0, FILE_READABLE, inotify_add_watch(watcher, file.name, events));
+    RETURN_ON_HELD(AT_FDCWD, path, 0, FILE_READABLE, descriptors_add_watch(watcher, file.name, events));
 }
 
 /* Changing attributes */
@@ -215,7 +216,7 @@ static int app_futimens(int descriptor, const struct timespec times[2])
 
 static int app_fsetxattr(int descriptor, const char *name, const void *value, size_t size, int flags)
 {
-    return paths_may_change(descriptor) ? fsetxattr(descriptor, name, value, size, flags) : -1;
+    return paths_may_change(descriptor) ? disk_fsetxattr(descriptor, name, value, size, flags) : -1;
 }
 
 static int app_fremovexattr(int descriptor, const char *name)
@@ -232,13 +233,13 @@ static int app_mkdir(const char *path, mode_t mode)
     struct stat status;
     if (entry.descriptor < 0 && errno == REFUSED_FILE)
         errno = app_lstat(path, &status) == 0 ? EEXIST : REFUSED_FILE;
-    return entry.descriptor < 0 ? -1 : mkdir(entry.name, mode);
+    return entry.descriptor < 0 ? -1 : DISK_MAKING(entry.name, mkdir(entry.name, mode));
 }
 
 /* Files.copy makes a special file anew. */
 static int app_mknod(const char *path, mode_t mode, dev_t device)
 {
-    RETURN_ON_ENTRY(AT_FDCWD, path, mknod(entry.name, without_set_id(mode), device));
+    RETURN_ON_ENTRY(AT_FDCWD, path, DISK_MAKING(entry.name, mknod(entry.name, without_set_id(mode), device)));
 }
 
 static int app_xmknod(int version UNUSED, const char *path, mode_t mode, const dev_t *device)
@@ -248,7 +249,7 @@ static int app_xmknod(int version UNUSED, const char *path, mode_t mode, const d
 
 static int app_symlink(const char *target, const char *path)
 {
-    RETURN_ON_ENTRY(AT_FDCWD, path, symlink(target, entry.name));
+    RETURN_ON_ENTRY(AT_FDCWD, path, DISK_MAKING(entry.name, symlink(target, entry.name)));
 }
 
 static int app_link(const char *from, const char *to)
@@ -256,7 +257,7 @@ static int app_link(const char *from, const char *to)
     HELD source = files_hold_entry(AT_FDCWD, from);
     if (source.descriptor < 0)
         return -1;
-    RETURN_ON_ENTRY(AT_FDCWD, to, link(source.name, entry.name));
+    RETURN_ON_ENTRY(AT_FDCWD, to, DISK_MAKING(entry.name, link(source.name, entry.name)));
 }
 
 static int app_renameat(int from_folder, const char *from, int to_folder, const char *to)
@@ -264,7 +265,7 @@ static int app_renameat(int from_folder, const char *from, int to_folder, const 
     HELD source = files_hold_entry(from_folder, from);
     if (source.descriptor < 0)
         return -1;
-    RETURN_ON_ENTRY(to_folder, to, rename(source.name, entry.name));
+    RETURN_ON_ENTRY(to_folder, to, disk_rename(source.name, entry.name));
 }
 
 static int app_rename(const char *from, const char *to)
@@ -274,7 +275,7 @@ static int app_rename(const char *from, const char *to)
 
 static int app_unlinkat(int folder, const char *path, int flags)
 {
-    RETURN_ON_ENTRY(folder, path, unlinkat(AT_FDCWD, entry.name, flags));
+    RETURN_ON_ENTRY(folder, path, disk_unlink(entry.name, flags));
 }
 
 static int app_unlink(const char *path)

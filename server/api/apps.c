@@ -1,4 +1,5 @@
 #include "server/api/call.h"
+#include "server/apps/tenancies.h"
 
 #include <string.h>
 
@@ -14,28 +15,21 @@ static json_t *list_urls(const struct server *server, const struct spec *spec)
     return urls;
 }
 
-static json_t *describe_usage(const struct deployment *deployment)
-{
-    struct app_usage usage;
-    deployment_get_usage(deployment, &usage);
-    return json_pack("{sI sf sI sI}", "memory_bytes", (json_int_t)usage.memory_bytes, "cpu_seconds", usage.cpu_seconds,
-                     "threads", (json_int_t)usage.threads, "open_files", (json_int_t)usage.open_files);
-}
-
 static json_t *describe(const struct deployment *deployment)
 {
     const struct spec *spec = deployment_spec(deployment);
     enum app_state state = deployment_state(deployment);
     bool has_ended = deployment->has_ended && state >= STATE_STOPPED;
+    struct app_usage usage;
+    deployment_get_usage(deployment, &usage);
     json_t *reason = NULL;
     if (has_ended || state == STATE_STOPPED)
         reason = json_from_bytes(has_ended ? deployment->ending.reason : "an operator stopped it");
-    return json_pack("{ss ss ss si so? so? sI sb so so so sO}", "tenant", deployment->tenant, "name", deployment->name,
+    return json_pack("{ss ss ss si so? so? sI sb so so sO}", "tenant", deployment->tenant, "name", deployment->name,
                      "state", app_state_names[state], "version", deployment_version(deployment), "exit_code",
                      has_ended ? json_integer(deployment->ending.exit_code) : NULL, "reason", reason, "restarts",
                      (json_int_t)deployment->restarts, "will_restart", deployment_will_restart(deployment), "usage",
-                     describe_usage(deployment), "urls", list_urls(deployment->server, spec), "not_enforced",
-                     spec_list_unenforced(spec), "spec", spec->document);
+                     describe_usage(&usage), "urls", list_urls(deployment->server, spec), "spec", spec->document);
 }
 
 void api_list_apps(struct call *call)

@@ -1,12 +1,18 @@
 #include "server/api/call.h"
+#include "server/apps/tenancies.h"
 
 #include <string.h>
 
-static json_t *describe(const char *name, json_t *tenant)
+static json_t *describe(const struct server *server, const char *name, json_t *tenant)
 {
-    return json_pack("{ss sO sO sO so}", "name", name, "limits", json_object_get(tenant, "limits"), "grants",
-                     json_object_get(tenant, "grants"), "outbound", json_object_get(tenant, "outbound"), "not_enforced",
-                     tenant_list_unenforced(tenant));
+    const struct tenancy *tenancy = tenancies_find(server, name);
+    struct app_usage usage = { 0 };
+    if (tenancy)
+        tenancy_get_usage(tenancy, &usage);
+    json_t *description =
+        json_pack("{ss so sI}", "name", name, "usage", describe_usage(&usage), "zombies", (json_int_t)usage.zombies);
+    json_object_update(description, tenant);
+    return description;
 }
 
 void api_list_tenants(struct call *call)
@@ -14,14 +20,14 @@ void api_list_tenants(struct call *call)
     json_t *list = json_array();
     for (size_t i = 0; i < call->server->tenants.entries.count; i++) {
         const struct catalog_entry *entry = &call->server->tenants.entries.items[i];
-        json_array_append_new(list, describe(entry->name, entry->value));
+        json_array_append_new(list, describe(call->server, entry->name, entry->value));
     }
     call_reply(call, 200, json_pack("{so}", "tenants", list));
 }
 
 void api_get_tenant(struct call *call)
 {
-    call_reply(call, 200, describe(call->tenant, catalog_get(&call->server->tenants, call->tenant)));
+    call_reply(call, 200, describe(call->server, call->tenant, catalog_get(&call->server->tenants, call->tenant)));
 }
 
 static void submit(struct call *call, void (*run)(void *call), void (*then)(struct call *call))
@@ -41,7 +47,7 @@ static bool enter_tenant(struct call *call)
         return problem_no_memory(&call->problem);
     json_incref(call->document);
     json_decref(old);
-    return true;
+    return tenancies_update(call->server, call->tenant, &call->problem);
 }
 
 static void run_put(void *context)
@@ -56,7 +62,7 @@ static void finish_put(struct call *call)
     if (call->problem.status || !enter_tenant(call))
         call_fail(call);
     else
-        call_reply(call, existed ? 200 : 201, describe(call->tenant, call->document));
+        call_reply(call, existed ? 200 : 201, describe(call->server, call->tenant, call->document));
 }
 
 void api_put_tenant(struct call *call)

@@ -27,6 +27,7 @@ struct change {
 
     struct job job; /* while `working`, its worker has the rest of this struct */
     bool working;
+    struct tenancy *tenancy; /* held for an erasure */
     struct ending ending;
     bool saves_ending;
     struct problem problem;

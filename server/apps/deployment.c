@@ -1,6 +1,8 @@
 #include "server/apps/change.h"
 
+#include "server/apps/tenancies.h"
 #include "server/front_door/routes.h"
+#include "server/support/files.h"
 #include "server/support/quantity.h"
 
 #include <string.h>
@@ -293,4 +295,8 @@ void deployment_get_usage(const struct deployment *deployment, struct app_usage 
     const struct instance *instance = deployment->current ? deployment->current : deployment->candidate;
     if (instance || (instance = LIST_FIRST(&deployment->retiring)))
         instance_get_usage(instance, usage);
+    struct tenancy *tenancy = tenancies_find(deployment->server, deployment->tenant);
+    char path[PATH_MAX];
+    if (tenancy && !instance)
+        usage->disk_bytes = tenancy_directory_bytes(tenancy, format_path(path, "%s/data", deployment->directory));
 }

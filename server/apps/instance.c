@@ -34,6 +34,11 @@ static bool has_happened(struct instance *instance, enum app_event event)
     return happened;
 }
 
+static bool has_ended(struct instance *instance)
+{
+    return has_happened(instance, APP_ENDED) || has_happened(instance, APP_STUCK);
+}
+
 static void enter(struct instance *instance, enum instance_phase phase)
 {
     instance->phase = phase;
@@ -97,6 +102,8 @@ static struct app *start_app(struct instance *instance, const char **class_path,
         .temporary_directory = instance->temporary_directory,
         .port = spec->port,
         .limits = spec->limits,
+        .tenancy = options->tenancy,
+        .is_restart = options->is_restart,
         .permissions = instance->permissions,
         .output = instance->output[1],
         .notify = on_app_event,
@@ -235,12 +242,13 @@ static double advance_start(struct instance *instance, double now)
     double ready_at = time_of_readiness(instance, now);
     if (ready_at <= now) {
         instance->was_ready = true;
+        app_set_ready(instance->app);
         instance->ready_at = now;
         evbuffer_drain(instance->last_output, LAST_OUTPUT_BYTES);
         enter(instance, INSTANCE_SERVING);
         return INFINITY;
     }
-    if (now < instance->deadline || has_happened(instance, APP_ENDED))
+    if (now < instance->deadline || has_ended(instance))
         return LESSER(ready_at, instance->deadline);
     give_up_starting(instance);
     return INFINITY;
@@ -311,7 +319,7 @@ static void advance(UNUSED evutil_socket_t descriptor, UNUSED short what, void *
     if (instance->phase == INSTANCE_LAUNCHING || instance->phase >= INSTANCE_UNLOADING)
         return;
     /* Read first, and acted on last: a short job is ready and has ended in the same look. */
-    bool ended = !instance->app || has_happened(instance, APP_ENDED);
+    bool ended = !instance->app || has_ended(instance);
     double now = monotonic_seconds();
     double next_look = INFINITY;
     if (instance->stop_wanted && !ended && instance->phase < INSTANCE_KILLED)
@@ -358,6 +366,7 @@ struct instance *instance_start(const struct instance_options *options)
         .probe_interval = first_probe_interval,
     };
     spec_retain(options->spec);
+    tenancy_retain(options->tenancy);
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, instance->output) == 0)
         instance->output_event =
             event_new(server->base, instance->output[0], EV_READ | EV_PERSIST, on_output, instance);
@@ -392,6 +401,7 @@ void instance_free(struct instance *instance)
     if (instance->last_output)
         evbuffer_free(instance->last_output);
     spec_release(instance->options.spec);
+    tenancy_release(instance->options.tenancy);
     free(instance->temporary_directory);
     free(instance);
 }

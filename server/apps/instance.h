@@ -32,8 +32,10 @@ struct instance_options {
     struct app_log *log;
     struct spec *spec;
     const json_t *tenant; /* read only by instance_start */
-    bool replaces;        /* a running version */
-    uint32_t caller;      /* its number in calls to other apps */
+    struct tenancy *tenancy;
+    bool is_restart;
+    bool replaces;   /* a running version */
+    uint32_t caller; /* its number in calls to other apps */
     struct event *owner;
 };
 

@@ -1,5 +1,6 @@
 #include "server/apps/change.h"
 
+#include "server/apps/tenancies.h"
 #include "server/front_door/site.h"
 #include "server/support/files.h"
 
@@ -149,6 +150,7 @@ static enum change_step plan(struct deployment *deployment, struct change *chang
     change->is_first = !deployment->spec;
     bool is_new_version = change->is_first || !spec_same_isolate(deployment->spec, change->spec);
     if ((is_new_version && !check_artifacts(deployment->server, change->spec, problem)) ||
+        !tenancies_check_fit(change->spec, deployment->spec, problem) ||
         !deployment_claim_hosts(deployment, change->spec, problem) || !deployment_reserve_version(deployment, problem))
         return STEP_DONE;
     if (is_new_version)
@@ -191,6 +193,8 @@ static enum change_step clear(struct deployment *deployment, struct change *chan
         .name = deployment->full_name,
         .directory = deployment->directory,
         .tenant = catalog_get(&deployment->server->tenants, deployment->tenant),
+        .tenancy = tenancies_find(deployment->server, deployment->tenant),
+        .is_restart = change->request.kind == CHANGE_REVIVE,
         .log = &deployment->log,
         .caller = deployment->site->number,
         .spec = change->spec,
@@ -329,6 +333,9 @@ static void run_erase(void *context)
     char path[PATH_MAX];
     rmdir(format_path(path, "%s/data", deployment->directory));
     rmdir(deployment->directory);
+    if (change->tenancy)
+        tenancy_measure_directory(change->tenancy, path);
+    tenancy_release(change->tenancy);
 }
 
 static void finish_erase(void *context)
@@ -343,6 +350,7 @@ static enum change_step settle(struct deployment *deployment, struct change *cha
         return STEP_SETTLE;
     if (deployment->spec)
         return STEP_DONE;
+    change->tenancy = tenancy_retain(tenancies_find(deployment->server, deployment->tenant));
     change->job = (struct job){ .run = run_erase, .done = finish_erase, .context = change };
     change->working = true;
     log_submit(&deployment->log, &change->job);

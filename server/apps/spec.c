@@ -16,7 +16,7 @@ enum { ISOLATE_FIELD_COUNT = 7, MOST_HOSTS = 100 };
 
 static const char *const limit_fields[] = { "memory", "cpu", "threads", "open_files", "disk", NULL };
 static const char *const health_fields[] = { "path", NULL };
-static const char *const tenant_fields[] = { "limits", "grants", "outbound", NULL };
+static const char *const tenant_fields[] = { "limits", "weight", "grants", "outbound", NULL };
 static const char *const grants[] = { "native", "internals", "exec", NULL }; /* as the bits of enum grant */
 static const char *const strategies[] = { [STRATEGY_OVERLAP] = "overlap", [STRATEGY_RECREATE] = "recreate", NULL };
 static const char *const restart_policies[] = {
@@ -111,14 +111,13 @@ static bool read_seconds(const json_t *document, const char *field, bool may_be_
 
 static bool read_limits(const json_t *object, struct app_limits *limits, struct problem *problem)
 {
-    uint64_t disk_bytes;
     return check_fields(object, "limits", limit_fields, problem) &&
            read_size(json_object_get(object, "memory"), "limits.memory", &limits->memory_bytes, problem) &&
            read_cores(json_object_get(object, "cpu"), &limits->cpu_cores, problem) &&
            read_count(json_object_get(object, "threads"), "limits.threads", 1000000, &limits->threads, problem) &&
            read_count(json_object_get(object, "open_files"), "limits.open_files", 1000000, &limits->open_files,
                       problem) &&
-           read_size(json_object_get(object, "disk"), "limits.disk", &disk_bytes, problem);
+           read_size(json_object_get(object, "disk"), "limits.disk", &limits->disk_bytes, problem);
 }
 
 /* Leaves `skip` places at the front of the list. */
@@ -367,25 +366,21 @@ bool tenant_read_permissions(const json_t *tenant, struct app_permissions *permi
     return true;
 }
 
+bool tenant_read_limits(const json_t *tenant, struct app_limits *limits, uint32_t *weight, struct problem *problem)
+{
+    return read_limits(json_object_get(tenant, "limits"), limits, problem) &&
+           read_count(json_object_get(tenant, "weight"), "weight", 100, weight, problem);
+}
+
 json_t *tenant_parse(const json_t *given, struct problem *problem)
 {
     if (!check_fields(given, "the tenant", tenant_fields, problem))
         return NULL;
-    json_auto_t *tenant = fill_in(given, json_pack("{s{} s[] s[]}", "limits", "grants", "outbound"));
+    json_auto_t *tenant = fill_in(given, json_pack("{s{} si s[] s[]}", "limits", "weight", 1, "grants", "outbound"));
     struct app_limits limits;
-    if (!(tenant ? read_limits(json_object_get(tenant, "limits"), &limits, problem) : problem_no_memory(problem)))
+    uint32_t weight;
+    if (!(tenant ? tenant_read_limits(tenant, &limits, &weight, problem) : problem_no_memory(problem)))
         return NULL;
     struct outbound_rule rules[MOST_OUTBOUND_RULES];
     return tenant_read_permissions(tenant, &(struct app_permissions){ 0 }, rules, problem) ? json_incref(tenant) : NULL;
-}
-
-json_t *spec_list_unenforced(const struct spec *spec)
-{
-    return json_object_get(json_object_get(spec->document, "limits"), "disk") ? json_pack("[s]", "limits.disk")
-                                                                              : json_array();
-}
-
-json_t *tenant_list_unenforced(const json_t *tenant)
-{
-    return json_pack("[s*]", json_object_size(json_object_get(tenant, "limits")) ? "limits" : NULL);
 }

@@ -5,6 +5,8 @@
 #include "server/apps/outbound_rule.h"
 #include "server/support/problem.h"
 
+#define DEFAULT_MEMORY_LIMIT ((uint64_t)256 << 20)
+
 enum strategy { STRATEGY_OVERLAP, STRATEGY_RECREATE };
 enum restart_policy { RESTART_ON_FAILURE, RESTART_ALWAYS, RESTART_NEVER };
 
@@ -39,10 +41,7 @@ json_t *tenant_parse(const json_t *given, struct problem *problem);
  * the tenant's list, or for MOST_OUTBOUND_RULES. */
 bool tenant_read_permissions(const json_t *tenant, struct app_permissions *permissions, struct outbound_rule *rules,
                              struct problem *problem);
-
-/* The fields of an app's or a tenant's document that are kept, but that nothing enforces. */
-json_t *spec_list_unenforced(const struct spec *spec);
-json_t *tenant_list_unenforced(const json_t *tenant);
+bool tenant_read_limits(const json_t *tenant, struct app_limits *limits, uint32_t *weight, struct problem *problem);
 
 /* A new value: `target` with `patch` applied, as in RFC 7386. */
 json_t *merge_patch(const json_t *target, const json_t *patch);

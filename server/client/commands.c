@@ -143,8 +143,6 @@ static void show_state(const json_t *app)
     if (strcmp(text_of(app, "state"), "running") == 0)
         json_array_foreach (json_object_get(app, "urls"), index, item)
             printf("  %s\n", json_string_value(item));
-    json_array_foreach (json_object_get(app, "not_enforced"), index, item)
-        fprintf(stderr, "sunda: note: %s is kept, but nothing enforces it\n", json_string_value(item));
 }
 
 static void show_status(const json_t *app)

@@ -12,8 +12,8 @@ static const char prefix_characters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLM
 enum { BY_HOST, BY_ROUTE, BY_NAME, BY_NUMBER, BY_TENANT };
 
 struct host {
-    struct tenancy *tenancy; /* kept alive by the sites that have the routes */
-    struct site *whole;      /* has the route with no prefix */
+    struct site_group *tenancy; /* kept alive by the sites that have the routes */
+    struct site *whole;         /* has the route with no prefix */
     size_t prefix_count;
 };
 
@@ -95,16 +95,16 @@ struct routes *routes_new(void)
     return routes;
 }
 
-void tenancy_release(struct tenancy *tenancy)
+void site_group_release(struct site_group *tenancy)
 {
     if (--tenancy->references == 0)
         free(tenancy);
 }
 
 /* It leaves the table with the tenant's last site, and is freed with that site's last request. */
-static struct tenancy *join_tenancy(struct routes *routes, const char *name)
+static struct site_group *join_tenancy(struct routes *routes, const char *name)
 {
-    struct tenancy *tenancy = get(routes, BY_TENANT, name);
+    struct site_group *tenancy = get(routes, BY_TENANT, name);
     if (!tenancy) {
         if (!(tenancy = calloc(1, sizeof *tenancy)) || !put(routes, BY_TENANT, name, tenancy)) {
             free(tenancy);
@@ -136,7 +136,7 @@ bool routes_add_site(struct routes *routes, struct site *site, const char *tenan
                  table_put(&routes->table, number_key(site->number), (uintptr_t)site);
     if (!added && site->tenancy) {
         remove_site(routes, site);
-        tenancy_release(site->tenancy);
+        site_group_release(site->tenancy);
     }
     pthread_rwlock_unlock(&routes->lock);
     return added;

@@ -19,7 +19,7 @@ struct routes *routes_new(void);
 /* Gives the site its number and its tenancy. */
 MUST_CHECK bool routes_add_site(struct routes *routes, struct site *site, const char *tenant);
 void routes_remove_site(struct routes *routes, struct site *site);
-void tenancy_release(struct tenancy *tenancy);
+void site_group_release(struct site_group *tenancy);
 
 /* Refuses with 409 if another app has the route, or another tenant has its host. */
 bool routes_claim(struct routes *routes, struct site *site, const char *route, struct problem *problem);

@@ -54,7 +54,7 @@ void site_release(struct site *site)
 {
     if (--site->references > 0)
         return;
-    tenancy_release(site->tenancy);
+    site_group_release(site->tenancy);
     if (site->access_lines)
         evbuffer_free(site->access_lines);
     free(site);

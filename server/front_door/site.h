@@ -26,7 +26,7 @@ struct site_traffic {
 };
 
 /* What the apps of one tenant have in common. The routes keep it. */
-struct tenancy {
+struct site_group {
     char name[LABEL_BYTES];
     _Atomic size_t references, requests;
     size_t site_count;
@@ -34,7 +34,7 @@ struct tenancy {
 
 struct site {
     struct front_door *door;
-    struct tenancy *tenancy;
+    struct site_group *tenancy;
     uint32_t number; /* never 0 */
     _Atomic size_t references;
     struct deployment *deployment; /* for the server's loop alone */

@@ -181,12 +181,12 @@ def test_an_upload_past_the_limit_is_refused(tmp_path):
 def test_tenants_are_made_replaced_listed_and_removed(server, jars):
     path = "/v1/tenants/team"
     made = server.api("PUT", path, {"limits": {"memory": "1G"}, "grants": ["native"]})
-    assert (made.status, made.json["not_enforced"]) == (201, ["limits"])
+    assert made.status == 201
     assert server.api("GET", path).json["limits"] == {"memory": "1G"}
     assert server.api("PUT", path).status == 200
-    assert server.api("GET", "/v1/tenants").json["tenants"] == [
-        {"name": name, "limits": {}, "grants": [], "outbound": [], "not_enforced": []} for name in ("default", "team")
-    ]
+    listed = server.api("GET", "/v1/tenants").json["tenants"]
+    assert [tenant["name"] for tenant in listed] == ["default", "team"]
+    assert [listed[1][field] for field in ("limits", "weight", "grants", "outbound")] == [{}, 1, [], []]
     assert "native, internals, exec" in server.api("PUT", path, {"grants": ["root"]}).problem(400)
     assert "unknown field" in server.api("PUT", path, {"limit": {}}).problem(400)
 

@@ -19,7 +19,6 @@ def test_a_deploy_answers_with_the_status_and_the_defaults(server, jars):
     status = response.json
     assert response.status == 201
     assert (status["state"], status["version"], status["exit_code"], status["reason"]) == ("running", 1, None, None)
-    assert status["not_enforced"] == ["limits.disk"]
     assert status["urls"][0] == f"https://web.localhost:{server.ports['https']}/"
     assert all(status["usage"][name] > 0 for name in ("memory_bytes", "cpu_seconds", "threads", "open_files"))
     assert status["spec"] == {

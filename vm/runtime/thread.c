@@ -40,6 +40,11 @@ struct thread *thread_current(void)
     return current;
 }
 
+void thread_disown(void)
+{
+    current = NULL;
+}
+
 int64_t thread_cpu_nanos(const struct thread *thread)
 {
     clockid_t clock;

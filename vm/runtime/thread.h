@@ -81,6 +81,8 @@ struct thread {
 
 /* The calling thread, or NULL if it is not an isolate's. */
 struct thread *thread_current(void);
+/* In a forked child: from now on the calling thread is no isolate's. */
+void thread_disown(void);
 
 /* Starts a managed thread that has no java.lang.Thread yet; it inherits the caller's descriptors. The caller may be any
  * thread. False at a limit, or if the isolate is dying. */
