@@ -7,6 +7,9 @@ import java.nio.*;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.*;
 import java.security.*;
+import java.time.*;
+import java.time.format.DateTimeFormatter;
+import java.time.zone.ZoneRulesProvider;
 import java.util.*;
 import java.util.concurrent.*;
 import java.util.concurrent.atomic.*;
@@ -83,6 +86,14 @@ final class SundaTemplate {
         UNSAFE.putReference(ClassLoaders.appClassLoader(), CLASS_PATH, path);
     }
 
+    /** The template has the JDK's own time zones. An app's come before its main method, not at their first use. */
+    static void addZones() {
+        URLClassPath path = (URLClassPath) UNSAFE.getReference(ClassLoaders.appClassLoader(), CLASS_PATH);
+        if (path.findResource("META-INF/services/java.time.zone.ZoneRulesProvider") != null)
+            ServiceLoader.load(ZoneRulesProvider.class, ClassLoaders.appClassLoader())
+                    .forEach(ZoneRulesProvider::registerProvider);
+    }
+
     /**
      * Runs what nearly every app needs, so that its classes are initialised and its call sites linked. It must reach
      * no initialiser that reads a property which apps are apt to set at the start of main, as those of networking,
@@ -96,6 +107,7 @@ final class SundaTemplate {
         warmReflection();
         warmTime();
         warmJars();
+        warmModules();
         // The libraries' JNI_OnLoad settles facts for the whole process, so no app's options may bear on it.
         BootLoader.loadLibrary("net");
         BootLoader.loadLibrary("nio");
@@ -143,6 +155,7 @@ final class SundaTemplate {
         SundaTemplate.class.getDeclaredField("sample").get(object);
         Object.class.getMethod("equals", Object.class).invoke(object, object);
         String.class.getMethod("length").invoke("");
+        Enum.valueOf(jdk.internal.util.OperatingSystem.class, "LINUX");
     }
 
     private static void warmCollections() throws InterruptedException {
@@ -195,13 +208,28 @@ final class SundaTemplate {
     }
 
     /** With fixed zones: the default one is the app's. */
-    private static void warmTime() throws ClassNotFoundException {
-        java.time.OffsetDateTime time = java.time.Instant.EPOCH.plus(java.time.Duration.parse("PT1S"))
-                .atOffset(java.time.ZoneOffset.UTC);
-        java.time.format.DateTimeFormatter.ISO_OFFSET_DATE_TIME.format(time);
-        java.time.format.DateTimeFormatter.ofPattern("EEE, dd MMM yyyy HH:mm:ss.SSS XXX", Locale.US).format(time);
+    private static void warmTime() {
+        OffsetDateTime time = Instant.EPOCH.plus(Duration.parse("PT1S")).atOffset(ZoneOffset.UTC);
+        DateTimeFormatter.ISO_OFFSET_DATE_TIME.format(time);
+        DateTimeFormatter.ofPattern("EEE, dd MMM yyyy HH:mm:ss.SSS XXX", Locale.US).format(time);
         java.text.MessageFormat.format("{0} {1}", "a", 1);
-        Class.forName("sun.util.calendar.ZoneInfoFile");
+        for (Locale locale : List.of(Locale.US, Locale.ENGLISH, Locale.getDefault())) {
+            for (String zone : List.of("GMT", "UTC", "Etc/UTC")) {
+                DateTimeFormatter.ofPattern("EEE MMM zzz a", locale).withZone(ZoneId.of(zone)).format(time);
+                TimeZone.getTimeZone(zone).getDisplayName(false, TimeZone.SHORT, locale);
+                Calendar.getInstance(TimeZone.getTimeZone(zone), locale).getDisplayName(Calendar.MONTH, Calendar.SHORT, locale);
+            }
+            java.text.DateFormatSymbols.getInstance(locale);
+            java.text.NumberFormat.getIntegerInstance(locale).format(1);
+        }
+        if (UNSAFE.getReference(TimeZone.class, staticOffset(TimeZone.class, "defaultTimeZone")) != null)
+            throw new InternalError("the boot template has a default time zone");
+    }
+
+    /** Rehearsal loads classes through these two loaders, and may initialise nothing for them. */
+    private static void warmModules() {
+        for (String[] sample : new String[][] {{"java.sql", "java.sql.Wrapper"}, {"jdk.compiler", "com.sun.source.tree.Tree"}})
+            ModuleLayer.boot().findModule(sample[0]).ifPresent(module -> Class.forName(module, sample[1]));
     }
 
     private static void warmJars() throws IOException {

@@ -5,6 +5,7 @@
 #include "isolation/outcome.h"
 #include "isolation/sandbox/guards.h"
 #include "isolation/template.h"
+#include "isolation/template_generations.h"
 #include "vm/heap/heap.h"
 #include "vm/runtime/call.h"
 #include "vm/runtime/exceptions.h"
@@ -41,7 +42,7 @@ bool isolation_start(struct isolation_error *error)
         return fail(error, "%s", problem);
     if (!imports_rebind(vm_jdk_home()))
         return fail(error, "cannot bind the native libraries of the JDK in %s", vm_jdk_home());
-    const char *failure = template_build();
+    const char *failure = templates_start();
     if (failure)
         return fail(error, "%s", failure);
     return supervisor_start() || fail(error, "cannot start the supervisor's thread");

@@ -2,6 +2,7 @@
 #include "vm/heap/heap.h"
 #include "vm/heap/roots.h"
 #include "vm/link/loader.h"
+#include "vm/link/rehearsal.h"
 #include "vm/link/shape_cache.h"
 #include "vm/runtime/call.h"
 #include "vm/runtime/strings.h"
@@ -19,14 +20,9 @@ __asm__(".pushsection .rodata\n"
 extern const uint8_t helper_class[] __attribute__((visibility("hidden")));
 extern const uint8_t helper_class_end[] __attribute__((visibility("hidden")));
 
-/* Written once, before any app starts. */
-static struct {
-    struct isolate *isolate;
-    ref main_thread;
-    struct vm_options booted_with; /* only the properties: all that the JDK had */
-    const char *failure;
-    sem_t finished;
-} template;
+/* Only the properties: all that the JDK has in a template. Written once, before any app starts. */
+static struct vm_options booted_with;
+static sem_t finished;
 
 /* A copy runs these initialisers again: they read properties, limits, or an address in the isolate. */
 static const char *const renewed_classes[] = {
@@ -64,7 +60,6 @@ static const char *const private_classes[] = {
     "java/nio/file/TempFileHelper",
     "java/security/SecureRandom",
     "java/util/SplittableRandom",
-    "java/util/TimeZone",
     "java/util/concurrent/ForkJoinPool",
     "java/util/concurrent/Phaser",
     "java/util/concurrent/ThreadLocalRandom",
@@ -87,19 +82,24 @@ static bool is_listed(const char *name, const char *const *list, size_t count)
     return count > 0;
 }
 
-/* The name of something in the sealed template that each app must have for itself, or NULL. */
-static const char *find_frozen_state(struct thread *self)
+static const struct shape *find_private_class(struct thread *self)
 {
     for (size_t i = 0; i < COUNT_OF(private_classes); i++) {
         const struct shape *shape = loader_find_loaded(self, NULL, private_classes[i]);
         if (shape && class_state(self->base, shape) > CLASS_LINKED)
-            return shape->name;
+            return shape;
     }
+    return NULL;
+}
+
+/* In the sealed template. */
+static const struct shape *find_private_instance(struct thread *self)
+{
     for (size_t i = 0; i < COUNT_OF(private_instances); i++) {
         const struct shape *shape = loader_find_loaded(self, NULL, private_instances[i]);
         for (ref object = 0; shape && (object = heap_next_sealed(self->isolate, object));)
             if (shape_is_subtype(object_shape(self->base, object), shape))
-                return shape->name;
+                return shape;
     }
     return NULL;
 }
@@ -111,7 +111,7 @@ static bool record_properties(struct thread *self)
         HANDLE_SCOPE(self);
         AUTO_FREE char *name = string_text(self, element_get(self, texts, i));
         AUTO_FREE char *value = string_text(self, element_get(self, texts, i + 1));
-        if (!options_set_property(&template.booted_with, name, value))
+        if (!options_set_property(&booted_with, name, value))
             return false;
     }
     return texts != NULL;
@@ -124,11 +124,13 @@ static bool warm(struct thread *self)
     if (!boot_library(self) || !loader_define(self, &helper))
         return false;
     call_static_named(self, HELPER, "warm", NULL);
-    return record_properties(self);
+    return !thread_failed(self) && (booted_with.properties.count || record_properties(self));
 }
 
 static const char *seal(struct thread *self)
 {
+    const struct shape *frozen = find_private_class(self);
+    rehearsal_run(self);
     /* No thread enqueues references here, so what is pending would keep its garbage for ever. */
     do
         heap_collect(self, "Template");
@@ -136,21 +138,26 @@ static const char *seal(struct thread *self)
     self->isolate->image = heap_seal(self);
     if (!self->isolate->image)
         return "cannot seal the boot template in a memory file";
-    template.main_thread = self->object;
-    const char *frozen = find_frozen_state(self);
-    return frozen ? format_text("the boot template would share the state of %s between apps", frozen) : NULL;
+    self->isolate->main_thread = self->object;
+    frozen = frozen ? frozen : find_private_instance(self);
+    return frozen ? format_text("the boot template would share the state of %s between apps", frozen->name) : NULL;
 }
 
-static void build(struct thread *self, void *argument UNUSED)
+static void run_build(struct thread *self, void *argument)
 {
+    const char **failure = argument;
     if (warm(self)) {
-        template.failure = seal(self);
+        *failure = seal(self);
     } else {
         boot_report_failure(self);
-        template.failure = "the JDK failed to boot";
+        *failure = "the JDK failed to boot";
     }
     isolate_end(self->isolate, 0);
-    sem_post(&template.finished);
+}
+
+static void finish_build(struct isolate *isolate UNUSED)
+{
+    sem_post(&finished);
 }
 
 bool template_set_defaults(struct vm_options *options)
@@ -162,57 +169,66 @@ bool template_set_defaults(struct vm_options *options)
     return true;
 }
 
-const char *template_build(void)
+const char *template_build(struct isolate **built)
 {
-    struct vm_options options = { 0 };
-    if (!template_set_defaults(&options) || !(template.isolate = isolate_new(&options, NULL)))
-        return "cannot reserve memory for the boot template";
+    static const struct isolate_hooks hooks = { .ended = finish_build };
     static char *no_variables[] = { NULL };
-    template.isolate->environment = no_variables;
-    template.isolate->is_template = true;
-    sem_init(&template.finished, 0, 0);
-    if (!thread_spawn(template.isolate, 0, build, NULL))
-        return "cannot start a thread for the boot template";
-    while (sem_wait(&template.finished) != 0)
-        continue;
-    return template.failure;
+    struct vm_options options = { 0 };
+    struct isolate *isolate = *built = template_set_defaults(&options) ? isolate_new(&options, NULL) : NULL;
+    if (!isolate)
+        return "cannot reserve memory for the boot template";
+    isolate->hooks = &hooks;
+    isolate->environment = no_variables;
+    isolate->is_template = true;
+    sem_init(&finished, 0, 0);
+    const char *failure = "cannot start a thread for the boot template";
+    if (thread_spawn(isolate, 0, run_build, (void *)&failure))
+        while (sem_wait(&finished) != 0)
+            continue;
+    if (failure)
+        isolate_free(isolate);
+    return failure;
 }
 
 /* The JDK names the properties that it reads with literals, and a literal is interned when its code first runs. So a
  * name that is not interned in the template has had no effect on it. */
-static bool would_change_template(struct property property)
+static bool would_change_template(const struct isolate *first, struct property property)
 {
-    const char *frozen = options_property(&template.booted_with, property.name);
+    const char *frozen = options_property(&booted_with, property.name);
     return strchr(property.name, '.') && (!frozen || strcmp(frozen, property.value) != 0) &&
            !is_listed(property.name, renewed_properties, COUNT_OF(renewed_properties)) &&
-           roots_template_has_interned(template.isolate, property.name);
+           roots_template_has_interned(first, property.name);
 }
 
+/* Whether a rule for this class or package may reach one of the boot loader's. */
 static bool names_the_jdk(const char *name)
 {
-    size_t length = strcspn(name, ".");
-    return length > 0 && (strncmp(name, "java", length) == 0 || strncmp(name, "jdk", length) == 0 ||
-                          strncmp(name, "sun", length) == 0);
+    static const char *const roots[] = { "java.", "javax.", "jdk.", "sun.", "com.sun.", "org.w3c.", "org.xml." };
+    size_t length = strlen(name);
+    for (size_t i = 0; length && i < COUNT_OF(roots); i++)
+        if (strncmp(name, roots[i], LESSER(length, strlen(roots[i]))) == 0)
+            return true;
+    return false;
 }
 
-const struct isolate *template_for(const struct vm_options *options, const char *directory)
+bool template_suits(const struct isolate *first, const struct vm_options *options, const char *directory)
 {
     if (options->shapes_modules || options->preview || options->no_finalization || options->system_assertions ||
         strcmp(options_property(options, "user.dir"), directory) != 0)
-        return NULL;
+        return false;
     for (size_t i = 0; i < options->assertion_rules.count; i++)
         if (options->assertion_rules.items[i].enabled && names_the_jdk(options->assertion_rules.items[i].name))
-            return NULL;
+            return false;
     for (size_t i = 0; i < options->properties.count; i++)
-        if (would_change_template(options->properties.items[i]))
-            return NULL;
-    return template.isolate;
+        if (would_change_template(first, options->properties.items[i]))
+            return false;
+    return true;
 }
 
 bool template_resume(struct thread *self)
 {
     HANDLE_SCOPE(self);
-    thread_bind_object(self, self, handle_new(self, template.main_thread));
+    thread_bind_object(self, self, handle_new(self, self->isolate->origin->main_thread));
     const struct vm_options *options = &self->isolate->options;
     for (size_t i = 0; i < options->properties.count && !thread_failed(self); i++) {
         HANDLE_SCOPE(self);
@@ -225,7 +241,6 @@ bool template_resume(struct thread *self)
         class_fix_constants(self, shape_cache_boot(renewed_classes[i], &(struct class_error){ 0 }));
     }
     call_static_named(self, HELPER, "renew", NULL);
-    for (size_t i = 0; i < template.isolate->deferred_threads.count && !thread_failed(self); i++)
-        thread_start(self, handle_new(self, *template.isolate->deferred_threads.items[i]));
-    return !thread_failed(self);
+    call_static_named(self, HELPER, "addZones", NULL);
+    return !thread_failed(self) && thread_start_service(self, SERVICE_REFERENCES);
 }

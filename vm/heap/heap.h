@@ -13,6 +13,7 @@ MUST_CHECK bool heap_open(struct isolate *isolate, const struct heap_image *imag
 void heap_close(struct isolate *isolate);
 /* Collects, and seals the live objects and the slots as an image. No other thread of the isolate may be running. */
 struct heap_image *heap_seal(struct thread *self);
+void heap_free_image(struct heap_image *image);
 
 /* A zeroed object of `bytes` (a multiple of 8) with its shape set. The caller writes an array's length, or a mirror's
  * shape, before its next safepoint. Returns 0, and throws nothing, if a full collection leaves no room. */

@@ -107,9 +107,14 @@ struct heap_image *heap_seal(struct thread *self)
         if (map_file(image, heap->base))
             return image;
     }
+    heap_free_image(image);
+    return NULL;
+}
+
+void heap_free_image(struct heap_image *image)
+{
     close(image->file);
     free(image);
-    return NULL;
 }
 
 ref heap_next_sealed(const struct isolate *isolate, ref object)

@@ -2,7 +2,6 @@
  *
  * The JDK's libraries keep global references in C statics, which all isolates share. So a global reference to what
  * every isolate has is a process-wide constant, told from the address of a place by its low bits. */
-#include "vm/heap/heap.h"
 #include "vm/heap/roots.h"
 #include "vm/jdk/jni_entry.h"
 
@@ -10,9 +9,7 @@ enum reference_tag {
     TAG_PLACE,
     TAG_BOOT_CLASS, /* a shape */
     TAG_CHARSET,    /* the name of one of the JDK's charsets: libjava keeps the one for file names */
-    TAG_IMMORTAL,   /* a template object's reference, shifted */
     TAG_MASK = 3,
-    TAG_BITS = 2,
 };
 
 /* From a name to its copy. There are few, and none is freed. */
@@ -32,12 +29,10 @@ handle jni_local(struct thread *self, jobject reference)
         if (!class_mirror_ref(self->base, pointer) && (thread_failed(self) || !class_adopt_boot(self, pointer)))
             return NULL;
         return class_mirror(self, pointer);
-    case TAG_CHARSET:
+    default:
         return call_static_named(self, "java/nio/charset/Charset", "forName",
                                  "(Ljava/lang/String;)Ljava/nio/charset/Charset;", optional_string(self, pointer))
             .l;
-    default:
-        return handle_new(self, (ref)(bits >> TAG_BITS));
     }
 }
 
@@ -162,8 +157,6 @@ static jobject new_global(JNIEnv *env, jobject reference)
     const char *name = is_jdk_charset(shape) ? lasting_charset_name(self, object) : NULL;
     if (name)
         return (jobject)((uintptr_t)name | TAG_CHARSET);
-    if (heap_is_immortal(self->isolate, deref(object)))
-        return (jobject)((uintptr_t)deref(object) << TAG_BITS | TAG_IMMORTAL);
     return new_place(self, object, ROOT_STRONG);
 }
 

@@ -137,9 +137,19 @@ static void halt(struct thread *self, jint code)
         continue;
 }
 
+/* Most apps never need the finalizer's thread or the cleaner's, so each starts when there may be work for it. One that
+ * a limit keeps from starting gets another chance with the next such reference. */
 static handle take_pending_references(struct thread *self)
 {
-    return handle_new(self, heap_take_pending_references(self));
+    handle list = handle_new(self, heap_take_pending_references(self));
+    bool has[STRENGTH_PHANTOM + 1] = { 0 };
+    for (ref at = deref(list); at; at = *(ref *)(object_address(self->base, at) + known.Reference_discovered))
+        has[object_shape(self->base, at)->strength] = true;
+    if (has[STRENGTH_FINAL] && !thread_start_service(self, SERVICE_FINALIZER))
+        exception_take(self);
+    if (has[STRENGTH_PHANTOM] && !thread_start_service(self, SERVICE_CLEANER))
+        exception_take(self);
+    return list;
 }
 
 static bool refers_to(struct thread *self, handle reference, handle object)

@@ -6,6 +6,7 @@
 #include "vm/link/describe.h"
 #include "vm/link/image.h"
 #include "vm/link/linkage.h"
+#include "vm/link/rehearsal.h"
 #include "vm/link/shape_cache.h"
 #include "vm/runtime/exceptions.h"
 #include "vm/runtime/objects.h"
@@ -92,6 +93,8 @@ bool class_publish(struct thread *self, struct shape *shape, handle mirror)
         }
     }
     linkage_unlock(self);
+    if (self->isolate->is_hosted && rehearsal_covers(shape))
+        rehearsal_note_class(shape);
     return class_mirror_ref(self->base, shape) || throw_metaspace(self);
 }
 

@@ -1,6 +1,7 @@
 /* Linking (JVMS 5.4) and initialisation (5.5). */
 #include "vm/link/describe.h"
 #include "vm/link/linkage.h"
+#include "vm/link/rehearsal.h"
 #include "vm/runtime/call.h"
 #include "vm/runtime/exceptions.h"
 #include "vm/runtime/strings.h"
@@ -247,6 +248,8 @@ bool class_initialise(struct thread *self, struct shape *shape)
         case CLASS_LINKED:
             if (!ensure_stack(self))
                 return false;
+            if (self->isolate->linkage->is_rehearsing && !initialiser_is_inert(self->base, shape))
+                return throw_new(self, "java/lang/InternalError", "%s is for each app to initialise", shape->name);
             if (change_state(self, shape, CLASS_LINKED, CLASS_INITIALISING))
                 return run_initialisation(self, shape);
             break;

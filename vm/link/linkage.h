@@ -22,6 +22,7 @@ struct linkage {
     VECTOR(struct numbered) numbered;
     struct loading *loading;        /* see define.c */
     _Atomic bool has_appended_path; /* there is a boot class path */
+    bool is_rehearsing;             /* see rehearsal.h */
     uint32_t last_number;
     uint64_t unloaded_count;
     size_t unloadable_bytes, bytes_after_unloading; /* of the shapes of classes that are not permanent */

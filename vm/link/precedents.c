@@ -2,6 +2,7 @@
 
 #include "vm/base/low_memory.h"
 #include "vm/link/linkage.h"
+#include "vm/link/rehearsal.h"
 
 #include <string.h>
 
@@ -12,14 +13,15 @@ struct precedent {
     uint32_t owner_serial; /* while that shape lives, so does the target */
     uint32_t target;
     slot slot, extra;
-    uint16_t constant; /* of the class */
-    uint8_t kind;      /* enum site_kind */
+    uint16_t constant;
+    uint16_t class_constant; /* 0 for a site that is only there to be rehearsed */
+    uint8_t kind;            /* enum site_kind */
     bool needs_same_loader;
 };
 
 struct precedents {
     uint32_t count, capacity;
-    struct precedent items[]; /* in order of `constant` */
+    struct precedent items[]; /* in order of `class_constant` */
 };
 
 static struct {
@@ -36,7 +38,7 @@ static uint32_t first_for(const struct precedents *precedents, unsigned constant
     uint32_t low = 0, high = precedents->count;
     while (low < high) {
         uint32_t middle = (low + high) / 2;
-        if (precedents->items[middle].constant < constant)
+        if (precedents->items[middle].class_constant < constant)
             low = middle + 1;
         else
             high = middle;
@@ -47,8 +49,8 @@ static uint32_t first_for(const struct precedents *precedents, unsigned constant
 static void insert_locked(struct shape *holder, struct precedent precedent)
 {
     struct precedents *all = holder->precedents;
-    uint32_t count = all ? all->count : 0, at = all ? first_for(all, precedent.constant) : 0;
-    for (; at < count && all->items[at].constant == precedent.constant; at++) {
+    uint32_t count = all ? all->count : 0, at = all ? first_for(all, precedent.class_constant) : 0;
+    for (; at < count && all->items[at].class_constant == precedent.class_constant; at++) {
         if (all->items[at].slot == precedent.slot) {
             all->items[at] = precedent;
             return;
@@ -65,6 +67,38 @@ static void insert_locked(struct shape *holder, struct precedent precedent)
     memmove(&all->items[at + 1], &all->items[at], (count - at) * sizeof precedent);
     all->items[at] = precedent;
     all->count = count + 1;
+    if (rehearsal_covers(holder))
+        rehearsal_note_site();
+}
+
+static void insert(struct shape *holder, struct precedent precedent)
+{
+    pthread_mutex_lock(lock_of(holder));
+    insert_locked(holder, precedent);
+    pthread_mutex_unlock(lock_of(holder));
+}
+
+void precedents_record_use(struct thread *self, struct shape *holder, const struct site *site)
+{
+    if (self->isolate->is_hosted && rehearsal_covers(holder))
+        insert(holder, (struct precedent){
+                           .slot = site->slot, .extra = site->extra, .constant = site->constant, .kind = site->kind });
+}
+
+struct site *precedents_list_sites(const struct shape *holder, size_t *count)
+{
+    pthread_mutex_lock(lock_of(holder));
+    const struct precedents *all = holder->precedents;
+    struct site *sites = all ? calloc(all->count, sizeof *sites) : NULL;
+    *count = sites ? all->count : 0;
+    for (size_t i = 0; i < *count; i++) {
+        const struct precedent *at = &all->items[i];
+        sites[i] = (struct site){
+            .slot = at->slot, .extra = at->extra, .constant = at->constant, .kind = at->kind, .type = 'L'
+        };
+    }
+    pthread_mutex_unlock(lock_of(holder));
+    return sites;
 }
 
 void precedents_record(struct thread *self, struct shape *holder, const struct site *site, const struct shape *owner,
@@ -77,7 +111,8 @@ void precedents_record(struct thread *self, struct shape *holder, const struct s
         .target = low_number(target),
         .slot = site->slot,
         .extra = site->extra,
-        .constant = site_class_constant(holder, site),
+        .constant = site->constant,
+        .class_constant = site_class_constant(holder, site),
         .kind = site->kind,
     };
     const struct shape *from = shape_class(holder), *declarer = site_declaring_class(site->kind, target);
@@ -92,9 +127,7 @@ void precedents_record(struct thread *self, struct shape *holder, const struct s
                                       (from != declarer && !(from->flags & declarer->flags & SHAPE_BOOT) &&
                                        constraints_apply_to(constant_member_descriptor(holder->file, site->constant)));
     }
-    pthread_mutex_lock(lock_of(holder));
-    insert_locked(holder, precedent);
-    pthread_mutex_unlock(lock_of(holder));
+    insert(holder, precedent);
 }
 
 /* Reading first leaves a clean page clean. */
@@ -124,12 +157,12 @@ static void follow(struct thread *self, const struct shape *holder, const struct
 
 void precedents_follow(struct thread *self, const struct shape *holder, unsigned constant, const struct shape *owner)
 {
-    if (!self->isolate->is_hosted)
+    if (!__atomic_load_n(&holder->precedents, __ATOMIC_RELAXED))
         return;
     pthread_mutex_lock(lock_of(holder));
     const struct precedents *all = holder->precedents;
     for (uint32_t at = all ? first_for(all, constant) : 0;
-         all && at < all->count && all->items[at].constant == constant; at++)
+         all && at < all->count && all->items[at].class_constant == constant; at++)
         if (all->items[at].owner_serial == owner->serial)
             follow(self, holder, owner, &all->items[at]);
     pthread_mutex_unlock(lock_of(holder));

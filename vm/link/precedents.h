@@ -11,3 +11,8 @@ void precedents_record(struct thread *self, struct shape *holder, const struct s
                        const void *target);
 /* Fills the slots of those sites that name a class through this constant, and need nothing more. Runs no Java code. */
 void precedents_follow(struct thread *self, const struct shape *holder, unsigned constant, const struct shape *owner);
+
+/* A site that each isolate has to link for itself is being linked. Only the JDK's are kept. */
+void precedents_record_use(struct thread *self, struct shape *holder, const struct site *site);
+/* All the recorded sites, with what site_resolve needs of them. Malloc'd. */
+struct site *precedents_list_sites(const struct shape *holder, size_t *count);

@@ -155,6 +155,8 @@ uint64_t site_resolve(struct thread *self, struct shape *holder, const struct si
     if (value && site->kind != SITE_DYNAMIC_CONSTANT)
         return value;
     HANDLE_SCOPE(self);
+    if (site->kind >= SITE_INVOKE_POLYMORPHIC && site->kind <= SITE_REFERENCE)
+        precedents_record_use(self, holder, site);
     if (site->kind >= SITE_REFERENCE)
         return load_constant(self, holder, site);
     if (site->kind >= SITE_INVOKE_POLYMORPHIC)

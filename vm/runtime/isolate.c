@@ -15,11 +15,13 @@
 /* Thread.PRIMORDIAL_TID is 3. */
 enum { FIRST_THREAD_ID = 4 };
 
-struct isolate *isolate_new(struct vm_options *options, const struct isolate *origin)
+struct isolate *isolate_new(struct vm_options *options, struct isolate *origin)
 {
     struct isolate *isolate = calloc(1, sizeof *isolate);
     if (!isolate) {
         options_free(options);
+        if (origin)
+            origin->copies--;
         return NULL;
     }
     isolate->options = *options;
@@ -53,7 +55,10 @@ void isolate_free(struct isolate *isolate)
         heap_close(isolate);
     ASSERT(isolate->memory_used == 0);
     options_free(&isolate->options);
-    free((void *)isolate->deferred_threads.items);
+    if (isolate->image)
+        heap_free_image(isolate->image);
+    if (isolate->origin)
+        isolate->origin->copies--;
     pthread_cond_destroy(&isolate->all_safe);
     pthread_cond_destroy(&isolate->changed);
     pthread_mutex_destroy(&isolate->lock);

@@ -25,6 +25,9 @@ enum fixed_slot {
     FIXED_SLOT_BYTES = 64,
 };
 
+/* The threads that the JDK starts as it boots. */
+enum service { SERVICE_REFERENCES, SERVICE_FINALIZER, SERVICE_CLEANER, SERVICE_COUNT };
+
 enum isolate_resource { ISOLATE_MEMORY, ISOLATE_THREADS };
 
 struct turns {
@@ -62,17 +65,20 @@ struct isolate {
     struct heap *heap;       /* heap/ and gc/ */
     struct linkage *linkage; /* link/ */
     struct monitor_table *monitors;
-    struct jdk_state *jdk;        /* jdk/ */
-    struct jit_isolate *jit;      /* jit/ */
-    const struct isolate *origin; /* the sealed template that this is a copy of, or NULL */
-    struct heap_image *image;     /* if this is a sealed template */
+    struct jdk_state *jdk;    /* jdk/ */
+    struct jit_isolate *jit;  /* jit/ */
+    struct isolate *origin;   /* the sealed template that this is a copy of, or NULL */
+    struct heap_image *image; /* if this is a sealed template */
     struct vm_options options;
     const struct isolate_hooks *hooks;
     char **environment; /* the owner's; NULL for the process's */
     void *owner;        /* for the hooks */
     bool is_hosted;     /* one of a server's, not the process's only one */
-    bool is_template;   /* threads that Java starts wait in `deferred_threads`, for each copy to start */
-    VECTOR(ref *) deferred_threads;
+    bool is_template;   /* the threads that Java starts wait in `services`, for each copy to start */
+    ref *services[SERVICE_COUNT];
+    _Atomic bool has_started[SERVICE_COUNT];
+    ref main_thread;         /* a sealed template's */
+    _Atomic uint32_t copies; /* of a template */
 
     /* Limits; zero means none. They change while the isolate runs. */
     _Atomic size_t memory_limit, memory_used;
@@ -101,8 +107,9 @@ struct isolate {
     uint32_t observer_count; /* see inspect/inspect.h */
 };
 
-/* Takes over `options`. With a template it is a copy of that. It has no thread yet. NULL when memory is short. */
-struct isolate *isolate_new(struct vm_options *options, const struct isolate *origin);
+/* Takes over `options`. With a template it is a copy of that, and takes over one count in its `copies`. It has no
+ * thread yet. NULL when memory is short. */
+struct isolate *isolate_new(struct vm_options *options, struct isolate *origin);
 /* For an isolate that has no thread, or whose `ended` hook has been called. */
 void isolate_free(struct isolate *isolate);
 

@@ -16,6 +16,8 @@
 #include "vm/runtime/strings.h"
 #include "vm/runtime/turns.h"
 
+#include <stdatomic.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
@@ -342,9 +344,29 @@ static void run_object(struct thread *self, UNUSED void *argument)
 
 static bool defer(struct thread *self, handle object)
 {
-    ref *global = roots_new_global(self, deref(object), ROOT_STRONG);
-    return (global && VECTOR_PUSH(&self->isolate->deferred_threads, global)) ||
-           throw_out_of_memory(self, "deferred thread");
+    static const char *const classes[SERVICE_COUNT] = {
+        [SERVICE_REFERENCES] = "java/lang/ref/Reference$ReferenceHandler",
+        [SERVICE_FINALIZER] = "java/lang/ref/Finalizer$FinalizerThread",
+        [SERVICE_CLEANER] = "jdk/internal/misc/InnocuousThread",
+    };
+    ref **services = self->isolate->services;
+    for (unsigned i = 0; i < SERVICE_COUNT; i++) {
+        if (!services[i] && strcmp(shape_of(self, object)->name, classes[i]) == 0) {
+            services[i] = roots_new_global(self, deref(object), ROOT_STRONG);
+            return services[i] || throw_out_of_memory(self, "deferred thread");
+        }
+    }
+    return throw_new(self, "java/lang/InternalError", "a boot template can start no thread of its own");
+}
+
+bool thread_start_service(struct thread *self, enum service service)
+{
+    struct isolate *isolate = self->isolate;
+    ref *object = isolate->origin ? isolate->origin->services[service] : NULL;
+    if (!object || atomic_exchange(&isolate->has_started[service], true))
+        return true;
+    HANDLE_SCOPE(self);
+    return isolate->has_started[service] = thread_start(self, handle_new(self, *object));
 }
 
 bool thread_start(struct thread *self, handle object)

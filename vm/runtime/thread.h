@@ -94,6 +94,8 @@ struct thread *thread_attach(struct isolate *isolate, const char *name, bool is_
 void thread_detach(struct thread *self);
 /* Thread.start0. Fails with an exception pending. */
 bool thread_start(struct thread *self, jobject object);
+/* In a copy of a template, starts one of the JDK's threads unless it runs already. */
+MUST_CHECK bool thread_start_service(struct thread *self, enum service service);
 /* Gives a spawned thread a new java.lang.Thread in the main group. */
 MUST_CHECK bool thread_create_object(struct thread *self, const char *name, bool is_daemon);
 /* Makes an existing java.lang.Thread that of `thread`, as a copy of the template does with the main thread. */
