@@ -1,18 +1,19 @@
 /* `sunda serve`: opens the state, listens, runs the loop, and stops in good order. */
 #include "server/server.h"
 
+#include "server/access/inventory.h"
+#include "server/access/secrets.h"
+#include "server/access/tokens.h"
 #include "server/api/api.h"
 #include "server/apps/deployment.h"
 #include "server/apps/tenancies.h"
+#include "server/apps/boot.h"
 #include "server/front_door/front_door.h"
-#include "server/state/artifact.h"
-#include "server/state/authority.h"
 
 #include <errno.h>
 #include <event2/thread.h>
 #include <fcntl.h>
 #include <getopt.h>
-#include <openssl/rand.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/file.h>
@@ -20,7 +21,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-enum { DISK_WORKERS = 4, ISOLATE_WORKERS = 4, TOKEN_BYTES = 32, SHORTEST_TOKEN = 16, LONGEST_STATE_PATH = 1024 };
+enum { DISK_WORKERS = 4, ISOLATE_WORKERS = 4, UPLOAD_WORKERS = 2, LONGEST_STATE_PATH = 1024 };
 static const double stop_poll_seconds = 0.01;
 static const double flush_seconds = 5; /* that clients get, once every app has ended */
 
@@ -52,25 +53,6 @@ static bool lock_state(const struct server *server, struct problem *problem)
     return problem_from_errno(problem, "lock", path);
 }
 
-static bool load_token(struct server *server, struct problem *problem)
-{
-    char path[PATH_MAX];
-    if (access(format_path(path, "%s/admin.token", server->state), F_OK) != 0) {
-        unsigned char secret[TOKEN_BYTES];
-        char text[2 * TOKEN_BYTES + 1];
-        if (RAND_priv_bytes(secret, sizeof secret) != 1 ||
-            !OPENSSL_buf2hexstr_ex(text, sizeof text, NULL, secret, sizeof secret, '\0'))
-            return problem_from_openssl(problem, "make", path);
-        text[sizeof text - 1] = '\n';
-        if (!replace_file(path, text, sizeof text, 0600, problem))
-            return false;
-    }
-    server->token = read_first_line(path, problem);
-    return server->token && (strlen(server->token) >= SHORTEST_TOKEN ||
-                             problem_set(problem, 500, "%s is shorter than %d characters; remove it to get a new token",
-                                         path, SHORTEST_TOKEN));
-}
-
 static bool restore_tenant(void *context, const char *name, const char *spec, struct problem *problem)
 {
     struct server *server = context;
@@ -97,7 +79,7 @@ static bool open_state(struct server *server, const char *directory, struct prob
     char path[PATH_MAX];
     if (!lock_state(server, problem))
         return false;
-    /* Specs hold secrets in `env`, and SQLite gives its other files the mode of this one. */
+    /* It holds secrets, and SQLite gives its other files the mode of this one. */
     int database = open(format_path(path, "%s/state.db", server->state), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (database < 0)
         return problem_from_errno(problem, "open", path);
@@ -108,10 +90,11 @@ static bool open_state(struct server *server, const char *directory, struct prob
     struct problem leftover;
     if (!remove_tree(path, &leftover))
         server_log("%s", leftover.detail);
-    return make_directories(path, problem) && load_token(server, problem) &&
-           artifacts_load(server->state, &server->artifacts, problem) &&
-           store_load(server->store, &(struct store_visitor){ restore_tenant, restore_app, server }, problem) &&
-           deployments_claim_restored_hosts(server, problem);
+    struct store_visitor visitor = { restore_tenant,           token_restore, secret_enter,
+                                     inventory_restore_upload, restore_app,   server };
+    return make_directories(path, problem) && token_load_admin(server, problem) && inventory_load(server, problem) &&
+           store_load(server->store, &visitor, problem) && deployments_claim_restored_hosts(server, problem) &&
+           boot_begin(server, problem);
 }
 
 static bool open_listeners(struct server *server, struct problem *problem)
@@ -131,17 +114,31 @@ struct shutdown {
     bool forced;
 };
 
+static void begin_stop(struct shutdown *shutdown)
+{
+    struct server *server = shutdown->server;
+    server->stopping = true;
+    for (int role = 0; role < LISTENER_ROLES; role++)
+        if (server->listeners[role])
+            http_listener_drain(server->listeners[role]);
+    deployments_shut_down(server);
+    shutdown->flush_deadline = monotonic_seconds() + flush_seconds;
+}
+
 static void poll_shutdown(UNUSED evutil_socket_t descriptor, UNUSED short what, void *context)
 {
     struct shutdown *shutdown = context;
     struct server *server = shutdown->server;
+    if (!server->stopping)
+        begin_stop(shutdown);
     size_t connections = 0;
     for (int role = 0; role < LISTENER_ROLES; role++)
         connections += server->listeners[role] ? http_listener_connections(server->listeners[role]) : 0;
     double now = monotonic_seconds();
     if (!deployments_are_quiet(server)) {
         shutdown->flush_deadline = now + flush_seconds;
-    } else if ((connections == 0 || now > shutdown->flush_deadline) && workers_idle(server->disk_workers)) {
+    } else if ((connections == 0 || now > shutdown->flush_deadline) && workers_idle(server->disk_workers) &&
+               workers_idle(server->upload_workers)) {
         event_base_loopbreak(server->base);
         return;
     }
@@ -155,19 +152,18 @@ static void on_signal(evutil_socket_t descriptor, UNUSED short what, void *conte
     struct signalfd_siginfo signal;
     if (read(descriptor, &signal, sizeof signal) != sizeof signal)
         return;
-    if (server->stopping) {
+    if (server->is_draining) {
         shutdown->forced = true;
         event_base_loopbreak(server->base);
         return;
     }
-    server_log("stopping; a second signal stops the server at once");
-    server->stopping = true;
-    for (int role = 0; role < LISTENER_ROLES; role++)
-        if (server->listeners[role])
-            http_listener_drain(server->listeners[role]);
-    deployments_shut_down(server);
-    shutdown->flush_deadline = monotonic_seconds() + flush_seconds;
-    timer_set(shutdown->poll, 0);
+    double drain = signal.ssi_signo == SIGTERM ? server->settings.drain : 0;
+    server->is_draining = true;
+    if (drain > 0)
+        server_log("draining for %g s, then stopping; a second signal stops the server at once", drain);
+    else
+        server_log("stopping; a second signal stops the server at once");
+    timer_set(shutdown->poll, drain);
 }
 
 /* Before any thread exists, so that all inherit the mask. A handler will not do: it could run on an isolate's thread,
@@ -205,8 +201,10 @@ static bool start_threads(struct server *server, struct problem *problem)
     if (!isolation_start(&error))
         return problem_set(problem, 500, "%s", error.message);
     server->disk_workers = workers_start(server->base, "sunda-disk", DISK_WORKERS);
+    server->upload_workers = workers_start(server->base, "sunda-uploads", UPLOAD_WORKERS);
     server->isolate_workers = workers_start(server->base, "sunda-isolates", ISOLATE_WORKERS);
-    return (server->disk_workers && server->isolate_workers) || problem_set(problem, 500, "cannot start threads");
+    return (server->disk_workers && server->upload_workers && server->isolate_workers) ||
+           problem_set(problem, 500, "cannot start threads");
 }
 
 static bool serve(struct server *server, const char *directory, struct problem *problem)

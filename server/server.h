@@ -13,19 +13,31 @@ extern const char *const listener_names[LISTENER_ROLES];
 struct server {
     struct settings settings;
     char *state; /* the directory, as an absolute path */
-    char *token;
     struct event_base *base;
-    struct workers *disk_workers, *isolate_workers;
+    struct workers *disk_workers, *upload_workers, *isolate_workers;
     struct store *store;
     struct lane store_lane, survey_lane;
     struct front_door *front_door;
     struct http_listener *listeners[LISTENER_ROLES]; /* NULL where one is off */
 
-    struct catalog artifacts;   /* a set */
+    struct catalog tokens;  /* by hash, to struct token */
+    struct catalog secrets; /* "tenant/name" to struct secret */
+    uint64_t secret_changes;
+    struct audit_batch *unwritten_audit;
+    unsigned audit_writes;
+
+    struct catalog artifacts; /* to struct artifact */
+    struct catalog uploads;   /* "tenant/artifact" to struct upload */
+    json_t *unflushed_artifacts;
+    struct event *artifact_flush, *artifact_sweep;
+
     struct catalog tenants;     /* to json_t */
     struct catalog tenancies;   /* to struct tenancy */
     struct catalog deployments; /* "tenant/name" to struct deployment */
+    struct boot *boot;
     uint64_t isolates_started;
+    bool is_converging; /* an app of the apply file is still missing */
+    bool is_draining;   /* it serves as ever, but tells load balancers to stay away */
     bool stopping;
 };
 

@@ -43,6 +43,21 @@ static bool read_seconds(const char *text, void *field)
     return parse_seconds(text, field) && *(double *)field > 0 && *(double *)field <= 86400;
 }
 
+static bool read_delay(const char *text, void *field)
+{
+    return parse_seconds(text, field) && *(double *)field <= 3600;
+}
+
+static bool read_duration(const char *text, void *field)
+{
+    return parse_duration(text, field) && *(double *)field >= 0.1 && *(double *)field <= 365 * 86400;
+}
+
+static bool read_path(const char *text, void *field)
+{
+    return *text && snprintf(field, SETTING_PATH_BYTES, "%s", strcasecmp(text, "off") ? text : "") < SETTING_PATH_BYTES;
+}
+
 static bool read_percent(const char *text, void *field)
 {
     return read_count(text, field) && *(uint64_t *)field <= 100;
@@ -112,7 +127,7 @@ static void print_memory(const void *field, FILE *output)
 
 static void print_seconds(const void *field, FILE *output)
 {
-    fprintf(output, "%g", *(const double *)field);
+    fprintf(output, "%.15g", *(const double *)field);
 }
 
 struct kind {
@@ -128,6 +143,9 @@ static const struct kind size = { read_size, print_count, "a size of at least 16
 static const struct kind memory = { read_memory, print_memory, "a size of at least 64M, such as 4G, or auto" };
 static const struct kind count = { read_count, print_count, "a whole number from 1 to 1000000" };
 static const struct kind seconds = { read_seconds, print_seconds, "a number of seconds, above 0 and at most 86400" };
+static const struct kind delay = { read_delay, print_seconds, "a number of seconds from 0 to 3600" };
+static const struct kind duration = { read_duration, print_seconds, "a time of up to a year, such as 90s, 6h or 7d" };
+static const struct kind optional_path = { read_path, print_address, "the path of a file, or off" };
 static const struct kind percent = { read_percent, print_count, "a percentage from 1 to 100, with no sign" };
 static const struct kind thread_count = { read_thread_count, print_thread_count, "auto, or a number from 1 to 32" };
 static const struct kind ranges = { read_ranges, print_ranges, "none, or up to 32 addresses, such as 10.0.0.0/8, ::1" };
@@ -143,6 +161,10 @@ static const struct setting {
     { "listen", "http", "off", &optional_address, offsetof(struct settings, http) },
     { "limits", "upload_size", "512M", &size, offsetof(struct settings, upload_size) },
     { "limits", "memory", "auto", &memory, offsetof(struct settings, memory) },
+    { "limits", "jar_expansion", "4G", &size, offsetof(struct settings, jar_expansion) },
+    { "limits", "jar_entries", "1000000", &count, offsetof(struct settings, jar_entries) },
+    { "limits", "tenant_uploads", "16G", &size, offsetof(struct settings, tenant_uploads) },
+    { "limits", "artifact_grace", "6h", &duration, offsetof(struct settings, artifact_grace) },
     { "limits", "log_size", "8M", &size, offsetof(struct settings, log_size) },
     { "limits", "connections", "4096", &count, offsetof(struct settings, connections) },
     { "limits", "admin_connections", "512", &count, offsetof(struct settings, admin_connections) },
@@ -150,11 +172,15 @@ static const struct setting {
     { "timeouts", "header", "10", &seconds, offsetof(struct settings, header_timeout) },
     { "timeouts", "idle", "75", &seconds, offsetof(struct settings, idle_timeout) },
     { "timeouts", "app", "60", &seconds, offsetof(struct settings, app_timeout) },
+    { "timeouts", "drain", "0", &delay, offsetof(struct settings, drain) },
     { "front_door", "threads", "auto", &thread_count, offsetof(struct settings, door_threads) },
     { "front_door", "app_share", "25", &percent, offsetof(struct settings, app_share) },
     { "front_door", "tenant_share", "50", &percent, offsetof(struct settings, tenant_share) },
     { "front_door", "trusted_proxies", "none", &ranges, offsetof(struct settings, trusted_proxies) },
     { "front_door", "access_log", "on", &on_or_off, offsetof(struct settings, access_log) },
+    { "access", "admin_token_file", "off", &optional_path, offsetof(struct settings, admin_token_file) },
+    { "access", "audit_entries", "10000", &count, offsetof(struct settings, audit_entries) },
+    { "apply", "file", "off", &optional_path, offsetof(struct settings, apply_file) },
     { "sandbox", "kernel", "on", &on_or_off, offsetof(struct settings, kernel_wall) },
 };
 

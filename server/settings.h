@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-enum { ADDRESS_BYTES = 64, MOST_RANGES = 32 };
+enum { ADDRESS_BYTES = 64, MOST_RANGES = 32, SETTING_PATH_BYTES = 200 };
 
 struct address_ranges {
     char text[256];
@@ -23,6 +23,9 @@ struct settings {
     uint64_t admin_connections, app_share, tenant_share, door_threads;
     struct address_ranges trusted_proxies;
     bool access_log;
+    uint64_t jar_expansion, jar_entries, tenant_uploads, audit_entries;
+    double artifact_grace, drain;
+    char admin_token_file[SETTING_PATH_BYTES], apply_file[SETTING_PATH_BYTES]; /* empty for none */
 };
 
 void settings_set_defaults(struct settings *settings);

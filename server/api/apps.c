@@ -25,19 +25,29 @@ static json_t *describe(const struct deployment *deployment)
     json_t *reason = NULL;
     if (has_ended || state == STATE_STOPPED)
         reason = json_from_bytes(has_ended ? deployment->ending.reason : "an operator stopped it");
-    return json_pack("{ss ss ss si so? so? sI sb so so sO}", "tenant", deployment->tenant, "name", deployment->name,
-                     "state", app_state_names[state], "version", deployment_version(deployment), "exit_code",
-                     has_ended ? json_integer(deployment->ending.exit_code) : NULL, "reason", reason, "restarts",
-                     (json_int_t)deployment->restarts, "will_restart", deployment_will_restart(deployment), "usage",
-                     describe_usage(&usage), "urls", list_urls(deployment->server, spec), "spec", spec->document);
+    return json_pack("{ss ss ss si so? so? sI sb so* so so sO}", "tenant", deployment->tenant, "name",
+                     deployment->name, "state", app_state_names[state], "version", deployment_version(deployment),
+                     "exit_code", has_ended ? json_integer(deployment->ending.exit_code) : NULL, "reason", reason,
+                     "restarts", (json_int_t)deployment->restarts, "will_restart", deployment_will_restart(deployment),
+                     "secrets_changed", deployment_has_old_secrets(deployment) ? json_true() : NULL, "usage",
+                     describe_usage(&usage), "urls", list_urls(deployment->server, spec),  "spec", spec->document);
+}
+
+static void reply_with_status(struct call *call, int status, const struct deployment *deployment)
+{
+    char header[ETAG_BYTES + 16];
+    snprintf(header, sizeof header, "ETag: %s\r\n", deployment->etag);
+    call_reply_with_headers(call, status, deployment->spec ? header : NULL, describe(deployment));
 }
 
 void api_list_apps(struct call *call)
 {
     json_t *list = json_array();
-    for (size_t i = 0; i < call->server->deployments.entries.count; i++) {
-        const struct deployment *deployment = call->server->deployments.entries.items[i].value;
-        if (deployment_spec(deployment) && (!call->tenant[0] || strcmp(call->tenant, deployment->tenant) == 0))
+    struct catalog_range apps =
+        catalog_of_tenant(&call->server->deployments, call->tenant[0] ? call->tenant : call_scope(call));
+    for (size_t i = 0; i < apps.count; i++) {
+        const struct deployment *deployment = apps.items[i].value;
+        if (deployment_spec(deployment))
             json_array_append_new(list, describe(deployment));
     }
     call_reply(call, 200, json_pack("{so}", "apps", list));
@@ -57,7 +67,7 @@ void api_get_app(struct call *call)
         call->resume = api_get_app;
         waiter_add(&deployment->waiters, &call->waiter, call->event);
     } else {
-        call_reply(call, 200, describe(deployment));
+        reply_with_status(call, 200, deployment);
     }
 }
 
@@ -87,7 +97,9 @@ static void on_changed(void *context, const struct deployment *deployment, const
         call->problem = *problem;
         call_fail(call);
     } else if (deployment->spec) {
-        call_reply(call, created ? 201 : 200, describe(deployment));
+        snprintf(call->audit.note, sizeof call->audit.note, "version %d, %s", deployment_version(deployment),
+                 deployment->spec->artifacts[0]);
+        reply_with_status(call, created ? 201 : 200, deployment);
     } else {
         call_reply(call, 200, json_pack("{ss ss sb}", "tenant", call->tenant, "name", call->name, "removed", true));
     }
@@ -98,6 +110,14 @@ static bool read_request(struct call *call, struct change_request *request)
 {
     if (call->server->stopping)
         return problem_set(&call->problem, 503, "the server is stopping; try again when it is back");
+    const struct http_head *head = http_request(call->exchange);
+    const char *if_match = http_find_header(head, "If-Match"), *if_none_match = http_find_header(head, "If-None-Match");
+    if (if_none_match && strcmp(if_none_match, "*") != 0)
+        return problem_set(&call->problem, 400, "If-None-Match must be *, which keeps an existing app as it is");
+    if (if_match && !(request->if_match = call->state = strdup(if_match)))
+        return problem_no_memory(&call->problem);
+    request->only_if_new = if_none_match != NULL;
+    request->is_by_tenant = call_scope(call) != NULL;
     if (request->kind == CHANGE_DEPLOY) {
         struct spec *spec = spec_parse(call->document, call->tenant, call->name, &call->problem);
         spec_release(spec);

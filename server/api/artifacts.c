@@ -1,40 +1,99 @@
+#include "server/access/inventory.h"
 #include "server/api/call.h"
 
-#include "server/state/artifact.h"
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
-struct upload {
+static const double usual_prune_age = 60; /* spares an upload whose deploy is about to come */
+
+struct receipt {
     struct artifact_draft draft;
     uint64_t size;
-    bool is_complete;
+    bool is_pinned, is_published;
 };
 
 static void run_write(void *context)
 {
     struct call *call = context;
-    struct upload *upload = call->state;
-    artifact_write(&upload->draft, call->server->state, call->buffer, &call->problem);
+    struct receipt *receipt = call->state;
+    artifact_write(&receipt->draft, call->server->state, call->buffer, &call->problem);
 }
 
-static void run_last(void *context)
+static void run_seal(void *context)
 {
     struct call *call = context;
-    struct upload *upload = call->state;
-    if (upload->is_complete && artifact_write(&upload->draft, call->server->state, call->buffer, &call->problem))
-        artifact_publish(&upload->draft, call->server->state, &call->problem);
-    artifact_close(&upload->draft);
+    struct receipt *receipt = call->state;
+    const struct settings *settings = &call->server->settings;
+    struct archive_limits limits = { settings->jar_expansion, settings->jar_entries };
+    if (artifact_write(&receipt->draft, call->server->state, call->buffer, &call->problem))
+        artifact_seal(&receipt->draft, &limits, &call->problem);
+}
+
+static void run_close(void *context)
+{
+    struct call *call = context;
+    struct receipt *receipt = call->state;
+    artifact_close(&receipt->draft);
+}
+
+static void run_publish(void *context)
+{
+    struct call *call = context;
+    struct receipt *receipt = call->state;
+    receipt->is_published =
+        artifact_publish(&receipt->draft, call->server->state, call->server->store, call_scope(call), &call->problem);
+    artifact_close(&receipt->draft);
 }
 
 static void answer(struct call *call)
 {
-    const struct upload *upload = call->state;
-    struct catalog *artifacts = &call->server->artifacts;
-    bool is_known = catalog_get(artifacts, upload->draft.name);
-    if (upload->is_complete && !call->problem.status &&
-        (catalog_put(artifacts, upload->draft.name, artifacts) || problem_no_memory(&call->problem)))
+    const struct receipt *receipt = call->state;
+    const char *name = receipt->draft.name;
+    bool is_known = inventory_has(call->server, call_scope(call), name);
+    bool is_kept = receipt->is_published && (inventory_add(call->server, call_scope(call), &receipt->draft) ||
+                                             problem_no_memory(&call->problem));
+    if (receipt->is_pinned)
+        inventory_unpin(call->server, name);
+    strcpy(call->audit.note, name);
+    if (is_kept)
         call_reply(call, is_known ? 200 : 201,
-                   json_pack("{ss sI}", "artifact", upload->draft.name, "size", (json_int_t)upload->size));
+                   json_pack("{ss sI}", "artifact", name, "size", (json_int_t)receipt->size));
     else
         call_fail(call);
+}
+
+static void submit(struct call *call, void (*run)(void *call), void (*then)(struct call *call))
+{
+    call_prepare_job(call, run, then);
+    workers_submit(call->server->disk_workers, &call->job);
+}
+
+static bool check_share(struct call *call, const struct artifact_draft *draft)
+{
+    const char *tenant = call_scope(call);
+    uint64_t limit = call->server->settings.tenant_uploads;
+    if (!tenant || inventory_has(call->server, tenant, draft->name) ||
+        inventory_size_of_uploads(call->server, tenant) + draft->size <= limit)
+        return true;
+    char text[SIZE_TEXT_BYTES];
+    format_size(limit, text);
+    return problem_set(&call->problem, 507,
+                       "the tenant's uploads would pass their limit of %s; run sunda prune, or have tenant_uploads "
+                       "raised in the server's configuration",
+                       text);
+}
+
+static void publish(struct call *call)
+{
+    struct receipt *receipt = call->state;
+    receipt->is_pinned = !call->problem.status && check_share(call, &receipt->draft) &&
+                         (inventory_pin(call->server, receipt->draft.name) || problem_no_memory(&call->problem));
+    if (receipt->is_pinned)
+        call_use_store(call, run_publish, answer);
+    else
+        submit(call, run_close, answer);
 }
 
 static bool check_size(struct call *call, uint64_t size)
@@ -52,22 +111,26 @@ static bool check_size(struct call *call, uint64_t size)
 /* Nothing is received while a worker writes, so the client goes at the disk's pace. */
 static void receive(struct call *call)
 {
-    struct upload *upload = call->state;
+    struct receipt *receipt = call->state;
     enum http_item item = HTTP_INVALID;
     if (call->exchange && !call->problem.status)
         item = http_receive(call->exchange, call->buffer, &call->problem);
     size_t buffered = evbuffer_get_length(call->buffer);
-    if (!check_size(call, upload->size + buffered))
+    if (!check_size(call, receipt->size + buffered))
         item = HTTP_INVALID;
     if (item == HTTP_NEED_MORE && buffered < HTTP_WINDOW)
         return;
-    upload->size += buffered;
-    upload->is_complete = item == HTTP_GOT_END;
-    if (item == HTTP_NEED_MORE)
-        call_prepare_job(call, run_write, receive);
-    else
-        call_prepare_job(call, run_last, answer);
-    workers_submit(call->server->disk_workers, &call->job);
+    receipt->size += buffered;
+    if (item == HTTP_NEED_MORE) {
+        submit(call, run_write, receive);
+    } else if (item == HTTP_GOT_END) {
+        /* Checking a JAR can take seconds, and must not hold up logs or the store. */
+        call_prepare_job(call, run_seal, publish);
+        workers_submit(receipt->size < HTTP_WINDOW ? call->server->disk_workers : call->server->upload_workers,
+                       &call->job);
+    } else {
+        submit(call, run_close, answer);
+    }
 }
 
 void api_upload_artifact(struct call *call)
@@ -75,16 +138,124 @@ void api_upload_artifact(struct call *call)
     int64_t length = http_request(call->exchange)->length;
     if (length > 0 && !check_size(call, (uint64_t)length)) {
         call_fail(call);
-    } else if (call_make_state(call, sizeof(struct upload))) {
+    } else if (call_make_state(call, sizeof(struct receipt))) {
         call->resume = receive;
         receive(call);
     }
 }
 
-void api_list_artifacts(struct call *call)
+/* `sizes` is taken over. */
+static void reply_with_list(struct call *call, const char *member, json_t *sizes)
 {
     json_t *list = json_array();
-    for (size_t i = 0; i < call->server->artifacts.entries.count; i++)
-        json_array_append_new(list, json_pack("{ss}", "artifact", call->server->artifacts.entries.items[i].name));
-    call_reply(call, 200, json_pack("{so}", "artifacts", list));
+    const char *name;
+    json_t *size;
+    json_object_foreach (sizes, name, size)
+        json_array_append_new(list, json_pack("{ss sO}", "artifact", name, "size", size));
+    json_decref(sizes);
+    call_reply(call, 200, json_pack("{so}", member, list));
+}
+
+void api_list_artifacts(struct call *call)
+{
+    json_t *sizes = json_object();
+    inventory_list(call->server, call_scope(call), sizes);
+    reply_with_list(call, "artifacts", sizes);
+}
+
+static void finish_prune(struct call *call)
+{
+    reply_with_list(call, "removed", json_incref(call->document));
+}
+
+static void run_nothing(UNUSED void *call)
+{
+}
+
+void api_prune_artifacts(struct call *call)
+{
+    const char *age = call_parameter(call, "older_than");
+    double seconds = usual_prune_age;
+    if (age && !parse_duration(age, &seconds)) {
+        problem_set(&call->problem, 400, "older_than is \"%.200s\"; it must be an age, such as 0, 10m or 2d", age);
+        call_fail(call);
+        return;
+    }
+    json_decref(call->document);
+    call->document = inventory_sweep(call->server, call_scope(call), seconds);
+    call_use_store(call, run_nothing, finish_prune); /* behind the removals */
+}
+
+struct download {
+    int file;
+    int64_t size, left;
+};
+
+static void run_read(void *context)
+{
+    struct call *call = context;
+    struct download *download = call->state;
+    struct evbuffer_iovec room;
+    ssize_t length = -1;
+    if (evbuffer_reserve_space(call->buffer, HTTP_WINDOW, &room, 1) == 1)
+        length = read(download->file, room.iov_base, LESSER(room.iov_len, (size_t)download->left));
+    if (length <= 0) {
+        problem_from_errno(&call->problem, "read", call->item);
+        return;
+    }
+    room.iov_len = (size_t)length;
+    evbuffer_commit_space(call->buffer, &room, 1);
+    download->left -= length;
+}
+
+static void send_piece(struct call *call)
+{
+    const struct download *download = call->state;
+    if (call->exchange && !call->problem.status) {
+        http_send(call->exchange, call->buffer);
+        if (download->left > 0) {
+            if (!http_is_congested(call->exchange))
+                submit(call, run_read, send_piece);
+            return;
+        }
+        http_finish(call->exchange);
+        call->exchange = NULL;
+    }
+    close(download->file);
+    call_fail(call);
+}
+
+static void run_open(void *context)
+{
+    struct call *call = context;
+    struct download *download = call->state;
+    char path[PATH_MAX];
+    struct stat status;
+    download->file = open(artifact_path(path, call->server->state, call->item), O_RDONLY | O_CLOEXEC);
+    if (download->file >= 0 && fstat(download->file, &status) == 0)
+        download->size = status.st_size;
+    else
+        problem_from_errno(&call->problem, "read", path);
+}
+
+static void begin_download(struct call *call)
+{
+    struct download *download = call->state;
+    if (call->exchange && !call->problem.status) {
+        http_write_header(http_begin_head(call->exchange, 200, "OK"), "Content-Type", "application/java-archive");
+        http_end_head(call->exchange, download->size);
+        download->left = http_request(call->exchange)->method == HTTP_HEAD ? 0 : download->size;
+    }
+    call->resume = send_piece;
+    send_piece(call);
+}
+
+void api_get_artifact(struct call *call)
+{
+    if (!inventory_has(call->server, call_scope(call), call->item)) {
+        problem_set(&call->problem, 404, "there is no artifact %s", call->item);
+        call_fail(call);
+    } else if (call_make_state(call, sizeof(struct download))) {
+        submit(call, run_open, begin_download);
+    }
 }

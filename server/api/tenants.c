@@ -1,3 +1,5 @@
+#include "server/access/inventory.h"
+#include "server/access/secrets.h"
 #include "server/api/call.h"
 #include "server/apps/tenancies.h"
 
@@ -20,7 +22,8 @@ void api_list_tenants(struct call *call)
     json_t *list = json_array();
     for (size_t i = 0; i < call->server->tenants.entries.count; i++) {
         const struct catalog_entry *entry = &call->server->tenants.entries.items[i];
-        json_array_append_new(list, describe(call->server, entry->name, entry->value));
+        if (!call_scope(call) || strcmp(call_scope(call), entry->name) == 0)
+            json_array_append_new(list, describe(call->server, entry->name, entry->value));
     }
     call_reply(call, 200, json_pack("{so}", "tenants", list));
 }
@@ -28,13 +31,6 @@ void api_list_tenants(struct call *call)
 void api_get_tenant(struct call *call)
 {
     call_reply(call, 200, describe(call->server, call->tenant, catalog_get(&call->server->tenants, call->tenant)));
-}
-
-static void submit(struct call *call, void (*run)(void *call), void (*then)(struct call *call))
-{
-    call_prepare_job(call, run, then);
-    call->job.lane = &call->server->store_lane;
-    workers_submit(call->server->disk_workers, &call->job);
 }
 
 /* Makes the catalog agree with the store: the call's document is the tenant, or there is none. */
@@ -71,7 +67,7 @@ void api_put_tenant(struct call *call)
     call->document = tenant_parse(given, &call->problem);
     if (call->document &&
         ((call->state = json_dumps(call->document, JSON_COMPACT)) || problem_no_memory(&call->problem)))
-        submit(call, run_put, finish_put);
+        call_use_store(call, run_put, finish_put);
     else
         call_fail(call);
 }
@@ -86,30 +82,31 @@ static void finish_delete(struct call *call)
 {
     json_decref(call->document);
     call->document = NULL;
-    if (call->problem.status || !enter_tenant(call))
+    if (call->problem.status || !enter_tenant(call)) {
         call_fail(call);
-    else
-        call_reply(call, 200, json_pack("{ss sb}", "name", call->tenant, "removed", true));
+        return;
+    }
+    tokens_remove_of_tenant(call->server, call->tenant);
+    secrets_remove_of_tenant(call->server, call->tenant);
+    inventory_remove_of_tenant(call->server, call->tenant);
+    call_reply(call, 200, json_pack("{ss sb}", "name", call->tenant, "removed", true));
 }
 
 static bool may_delete(struct call *call)
 {
     if (strcmp(call->tenant, "default") == 0)
         return problem_set(&call->problem, 409, "the tenant \"default\" always exists");
-    for (size_t i = 0; i < call->server->deployments.entries.count; i++) {
-        const struct deployment *deployment = call->server->deployments.entries.items[i].value;
-        if (strcmp(deployment->tenant, call->tenant) == 0)
-            return problem_set(&call->problem, 409, "the tenant still has the app \"%s\"; remove its apps first",
-                               deployment->name);
-    }
-    return true;
+    struct catalog_range apps = catalog_of_tenant(&call->server->deployments, call->tenant);
+    return apps.count == 0 || problem_set(&call->problem, 409, "the tenant still has the app %s; remove its apps first",
+                                          apps.items[0].name);
 }
 
 /* A deploy that slips in meanwhile is refused by the store's foreign key. */
 void api_delete_tenant(struct call *call)
 {
+    audit_flush(call->server);
     if (may_delete(call))
-        submit(call, run_delete, finish_delete);
+        call_use_store(call, run_delete, finish_delete);
     else
         call_fail(call);
 }

@@ -1,4 +1,4 @@
-/* Inside a deployment: what deployment.c, which keeps it, shares with reconciler.c, which moves it. */
+/* Inside a deployment: what deployment.c, which keeps it, shares with plan.c and reconciler.c, which move it. */
 #pragma once
 
 #include "server/apps/deployment.h"
@@ -28,6 +28,7 @@ struct change {
     struct job job; /* while `working`, its worker has the rest of this struct */
     bool working;
     struct tenancy *tenancy; /* held for an erasure */
+    struct provisions *provisions; /* to put back */
     struct ending ending;
     bool saves_ending;
     struct problem problem;
@@ -40,9 +41,13 @@ struct change *deployment_queue(struct deployment *deployment, const struct chan
 void deployment_dequeue(struct deployment *deployment, struct change *change);
 void deployment_free(struct deployment *deployment);
 
+/* Checks the change and fills in its plan. Returns its first step. */
+enum change_step change_plan(struct deployment *deployment, struct change *change);
+
 bool deployment_should_run(const struct deployment *deployment);
 /* Refuses with 409 if another app has one of them. */
 bool deployment_claim_hosts(struct deployment *deployment, const struct spec *spec, struct problem *problem);
+bool spec_names_host(const struct spec *spec, const char *name);
 /* Gives up the hosts of `spec` that the saved spec does not have. */
 void deployment_release_hosts(struct deployment *deployment, const struct spec *spec);
 /* Makes `spec` the saved one. Takes over the version's text. Room for it must have been reserved. */

@@ -5,6 +5,7 @@
 #include "server/support/files.h"
 #include "server/support/quantity.h"
 
+#include <openssl/sha.h>
 #include <string.h>
 
 enum { MOST_QUEUED_CHANGES = 64 };
@@ -109,7 +110,7 @@ bool deployment_claim_hosts(struct deployment *deployment, const struct spec *sp
     return true;
 }
 
-static bool names_host(const struct spec *spec, const char *name)
+bool spec_names_host(const struct spec *spec, const char *name)
 {
     for (const char **host = spec ? spec->hosts : NULL; host && *host; host++)
         if (strcmp(*host, name) == 0)
@@ -120,7 +121,7 @@ static bool names_host(const struct spec *spec, const char *name)
 void deployment_release_hosts(struct deployment *deployment, const struct spec *spec)
 {
     for (const char **host = spec->hosts; *host; host++)
-        if (!names_host(deployment->spec, *host))
+        if (!spec_names_host(deployment->spec, *host))
             routes_give_up(deployment->site->door->routes, deployment->site, *host);
 }
 
@@ -138,6 +139,7 @@ static void keep_versions(struct deployment *deployment, size_t count)
     struct version *versions = deployment->history.items;
     while (deployment->history.count > count) {
         free(versions->spec);
+        json_decref(versions->artifacts);
         memmove(versions, versions + 1, --deployment->history.count * sizeof *versions);
     }
 }
@@ -151,8 +153,18 @@ bool deployment_reserve_version(struct deployment *deployment, struct problem *p
 
 void deployment_adopt(struct deployment *deployment, struct spec *spec, struct version *version)
 {
-    if (deployment->spec && deployment_version(deployment) == version->number)
-        free(deployment->history.items[--deployment->history.count].spec);
+    if (deployment->spec && deployment_version(deployment) == version->number) {
+        struct version *old = &deployment->history.items[--deployment->history.count];
+        free(old->spec);
+        json_decref(old->artifacts);
+    }
+    version->artifacts = json_copy(json_object_get(spec->document, "classpath"));
+    json_array_append(version->artifacts, json_object_get(spec->document, "artifact"));
+    unsigned char hash[SHA256_DIGEST_LENGTH] = { 0 };
+    char hex[17];
+    SHA256((const unsigned char *)version->spec, strlen(version->spec), hash);
+    format_hex(hash, sizeof hex / 2, hex);
+    snprintf(deployment->etag, sizeof deployment->etag, "\"%d-%s\"", version->number, hex);
     deployment->history.items[deployment->history.count++] = *version;
     version->spec = NULL;
     keep_versions(deployment, deployment->server->settings.versions);
@@ -163,7 +175,8 @@ void deployment_forget(struct deployment *deployment)
 {
     replace_spec(deployment, NULL);
     keep_versions(deployment, 0);
-    deployment->stopped = deployment->has_ended = deployment->ending_is_unsaved = false;
+    deployment->stopped = deployment->has_ended = deployment->ending_is_unsaved = deployment->is_asleep = false;
+    deployment->remove_at = 0;
     deployment->restarts = 0;
 }
 
@@ -180,7 +193,7 @@ struct spec *deployment_parse_saved(const struct deployment *deployment, const c
 bool deployment_restore(struct server *server, const struct app_record *record, struct problem *problem)
 {
     struct deployment *deployment = look_up_or_make(server, record->tenant, record->name);
-    struct version version = { record->version, record->created, strdup(record->spec) };
+    struct version version = { record->version, record->created, strdup(record->spec), NULL };
     if (!deployment || !version.spec) {
         free(version.spec);
         return problem_no_memory(problem);
@@ -195,6 +208,10 @@ bool deployment_restore(struct server *server, const struct app_record *record, 
     deployment->has_ended = record->reason != NULL;
     deployment->ending = (struct ending){ .exit_code = record->exit_code, .failed = record->failed };
     snprintf(deployment->ending.reason, sizeof deployment->ending.reason, "%s", record->reason ? record->reason : "");
+    if (restored && deployment->spec->is_one_off && !deployment->has_ended) {
+        deployment->has_ended = true;
+        deployment->ending = (struct ending){ 137, true, "was cut off, as the server stopped" };
+    }
     return restored;
 }
 
@@ -263,6 +280,8 @@ bool deployment_should_run(const struct deployment *deployment)
 {
     if (!deployment->spec || deployment->stopped || deployment->server->stopping)
         return false;
+    if (deployment->spec->is_one_off)
+        return !deployment->has_ended;
     return !deployment->has_ended || deployment->spec->restart == RESTART_ALWAYS ||
            (deployment->spec->restart == RESTART_ON_FAILURE && deployment->ending.failed);
 }
@@ -271,6 +290,8 @@ enum app_state deployment_state(const struct deployment *deployment)
 {
     if (deployment->current)
         return STATE_RUNNING;
+    if (deployment->is_asleep && !starting_change(deployment) && deployment_should_run(deployment))
+        return STATE_SLEEPING;
     if (starting_change(deployment) || (deployment_should_run(deployment) && !deployment->has_ended))
         return STATE_STARTING;
     if (deployment->stopped || !deployment->has_ended)
@@ -281,12 +302,40 @@ enum app_state deployment_state(const struct deployment *deployment)
 bool deployment_has_settled(const struct deployment *deployment)
 {
     return !deployment->current && LIST_EMPTY(&deployment->retiring) && TAILQ_EMPTY(&deployment->changes) &&
-           deployment_state(deployment) != STATE_STARTING;
+           deployment_state(deployment) >= STATE_STOPPED;
 }
 
 bool deployment_will_restart(const struct deployment *deployment)
 {
     return deployment->has_ended && deployment_should_run(deployment);
+}
+
+bool deployment_has_old_secrets(const struct deployment *deployment)
+{
+    return deployment->current && deployment->current->secrets_serial !=
+                                      provisions_serial(deployment->server, deployment->tenant, deployment->spec);
+}
+
+static void visit_spec(const struct deployment *deployment, const struct spec *spec, artifact_visitor *visit,
+                       void *context)
+{
+    for (const char **name = spec->artifacts; *name; name++)
+        visit(context, deployment, *name);
+}
+
+void deployment_visit_artifacts(const struct deployment *deployment, artifact_visitor *visit, void *context)
+{
+    for (size_t i = 0; i < deployment->history.count; i++) {
+        const json_t *names = deployment->history.items[i].artifacts;
+        for (size_t j = 0; j < json_array_size(names); j++)
+            visit(context, deployment, json_string_value(json_array_get(names, j)));
+    }
+    const struct instance *instance;
+    LIST_FOREACH (instance, &deployment->retiring, link)
+        visit_spec(deployment, instance->options.spec, visit, context);
+    const struct change *change = TAILQ_FIRST(&deployment->changes);
+    if (change && change->spec && change->step > STEP_PLAN && change->step < STEP_DONE)
+        visit_spec(deployment, change->spec, visit, context);
 }
 
 void deployment_get_usage(const struct deployment *deployment, struct app_usage *usage)

@@ -14,6 +14,7 @@
 #define APP_STATES(X)       \
     X(STARTING, "starting") \
     X(RUNNING, "running")   \
+    X(SLEEPING, "sleeping") \
     X(STOPPING, "stopping") \
     X(STOPPED, "stopped")   \
     X(EXITED, "exited")     \
@@ -26,7 +27,10 @@ struct version {
     int number;
     int64_t created;
     char *spec;
+    json_t *artifacts; /* the names that `spec` has; NULL until it is adopted */
 };
+
+enum { ETAG_BYTES = 40 };
 
 struct deployment {
     struct server *server;
@@ -36,10 +40,15 @@ struct deployment {
     struct spec *spec;              /* NULL before the first deploy has succeeded, and after removal */
     VECTOR(struct version) history; /* the last is the current one */
     bool stopped;
+    char etag[ETAG_BYTES]; /* of the spec and its version, with the quotes */
 
     bool has_ended, ending_is_unsaved;
     struct ending ending;
     double restart_at, back_off;
+    double remove_at; /* of a one-off job that has ended */
+    bool is_asleep;
+    enum { BOOT_OVER, BOOT_WAITING, BOOT_STARTING } boot;
+    TAILQ_ENTRY(deployment) boot_link;
 
     struct instance *current;   /* takes the requests */
     struct instance *candidate; /* of the first change, until the switch */
@@ -71,6 +80,9 @@ struct change_request {
     json_t *document; /* to deploy or patch with; it is retained */
     int version;      /* to roll back to; 0 for the one before */
     bool purge;
+    bool is_by_tenant;    /* and so is held to the tenant's artifacts and hosts */
+    const char *if_match; /* ETags, as in that header, or NULL; it lasts until `done` */
+    bool only_if_new;
     /* `problem` is NULL on success. `created` is for a first deploy. */
     void (*done)(void *context, const struct deployment *deployment, const struct problem *problem, bool created);
     void *context;
@@ -97,4 +109,9 @@ enum app_state deployment_state(const struct deployment *deployment);
 bool deployment_has_settled(const struct deployment *deployment);
 /* It has ended, and its restart policy will start it again. */
 bool deployment_will_restart(const struct deployment *deployment);
+/* Its isolate was started with a secret that has changed since. */
+bool deployment_has_old_secrets(const struct deployment *deployment);
+/* Those of its kept versions, of its isolates, and of a change that has been accepted. Some may come twice. */
+typedef void artifact_visitor(void *context, const struct deployment *deployment, const char *name);
+void deployment_visit_artifacts(const struct deployment *deployment, artifact_visitor *visit, void *context);
 void deployment_get_usage(const struct deployment *deployment, struct app_usage *usage);

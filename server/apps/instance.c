@@ -12,7 +12,7 @@
 
 enum { LAST_OUTPUT_BYTES = 4096, OUTPUT_PIECE_BYTES = 16 * 1024, FINAL_OUTPUT_PIECES = 1024 };
 static const double replacement_seconds = 1; /* that an app with no port must last, to replace another */
-static const double first_probe_interval = 0.005, longest_probe_interval = 0.25;
+static const double first_probe_interval = 0.001, longest_probe_interval = 0.1;
 
 #define SET_REASON(instance, ...) snprintf((instance)->outcome.reason, sizeof(instance)->outcome.reason, __VA_ARGS__)
 
@@ -89,7 +89,8 @@ static struct app *start_app(struct instance *instance, const char **class_path,
         }
     }
     if (!make_directories(format_path(path, "%s/data", options->directory), problem) ||
-        !make_directories(instance->temporary_directory, problem))
+        !make_directories(instance->temporary_directory, problem) ||
+        !provisions_place(instance->provisions, options->directory, problem))
         return NULL;
     struct app_spec launch = {
         .name = options->name,
@@ -97,7 +98,7 @@ static struct app *start_app(struct instance *instance, const char **class_path,
         .main_class = spec->main_class,
         .arguments = spec->arguments,
         .java_options = spec->java_options,
-        .environment = (const char *const *)spec->environment,
+        .environment = (const char *const *)instance->provisions->environment,
         .work_directory = path,
         .temporary_directory = instance->temporary_directory,
         .port = spec->port,
@@ -119,6 +120,8 @@ static struct app *start_app(struct instance *instance, const char **class_path,
 static void run_launch(void *context)
 {
     struct instance *instance = context;
+    if (!instance->provisions)
+        return;
     size_t count = 0;
     while (instance->options.spec->artifacts[count])
         count++;
@@ -135,6 +138,8 @@ static void run_launch(void *context)
 static void finish_launch(void *context)
 {
     struct instance *instance = context;
+    provisions_free(instance->provisions);
+    instance->provisions = NULL;
     close(instance->output[1]);
     instance->output[1] = -1;
     upstream_pool_open(instance->pool, instance->app);
@@ -170,7 +175,7 @@ static void end_probe(struct instance *instance, bool finished)
         upstream_release(instance->probe, finished);
     instance->probe = NULL;
     instance->next_probe_at = monotonic_seconds() + instance->probe_interval;
-    instance->probe_interval = LESSER(instance->probe_interval * 1.5, longest_probe_interval);
+    instance->probe_interval = LESSER(instance->probe_interval * 1.25, longest_probe_interval);
 }
 
 static void on_probe(void *context)
@@ -189,7 +194,14 @@ static void send_probe(struct instance *instance)
     const struct spec *spec = instance->options.spec;
     instance->probe = upstream_probe(instance->pool, instance->options.server->base, spec->hosts[0], spec->health_path,
                                      on_probe, instance);
+    instance->probe_deadline = monotonic_seconds() + spec->health_timeout;
     if (!instance->probe)
+        end_probe(instance, false);
+}
+
+static void expire_probe(struct instance *instance, double now)
+{
+    if (instance->probe && now >= instance->probe_deadline)
         end_probe(instance, false);
 }
 
@@ -208,9 +220,10 @@ static double time_of_readiness(struct instance *instance, double now)
     }
     if (!spec->health_path || instance->probe_status / 100 == 2)
         return now;
+    expire_probe(instance, now);
     if (!instance->probe && now >= instance->next_probe_at)
         send_probe(instance);
-    return instance->probe ? INFINITY : instance->next_probe_at;
+    return instance->probe ? instance->probe_deadline : instance->next_probe_at;
 }
 
 static void kill_app(struct instance *instance)
@@ -245,13 +258,55 @@ static double advance_start(struct instance *instance, double now)
         app_set_ready(instance->app);
         instance->ready_at = now;
         evbuffer_drain(instance->last_output, LAST_OUTPUT_BYTES);
+        instance->probe_deadline = now + instance->options.spec->health_timeout;
         enter(instance, INSTANCE_SERVING);
+        wake(instance->event);
         return INFINITY;
     }
     if (now < instance->deadline || has_ended(instance))
         return LESSER(ready_at, instance->deadline);
     give_up_starting(instance);
     return INFINITY;
+}
+
+static void give_up_as_unhealthy(struct instance *instance)
+{
+    const struct spec *spec = instance->options.spec;
+    char last[64];
+    if (instance->probe_status)
+        snprintf(last, sizeof last, "answered %d", instance->probe_status);
+    else
+        snprintf(last, sizeof last, "did not answer within %g s", spec->health_timeout);
+    SET_REASON(instance, "was stopped, as its health path %.200s failed %u times in a row; the last time it %s",
+               spec->health_path, instance->failed_probes, last);
+    instance->is_unhealthy = true;
+    instance_stop(instance, spec->stop_timeout);
+}
+
+static double watch_health(struct instance *instance, double now)
+{
+    const struct spec *spec = instance->options.spec;
+    expire_probe(instance, now);
+    if (instance->probe)
+        return instance->probe_deadline;
+    if (!spec->health_path || spec->health_interval == 0) {
+        instance->awaits_verdict = false;
+        return INFINITY;
+    }
+    if (instance->awaits_verdict)
+        instance->failed_probes = instance->probe_status / 100 == 2 ? 0 : instance->failed_probes + 1;
+    instance->awaits_verdict = false;
+    if (instance->failed_probes >= spec->health_failures) {
+        give_up_as_unhealthy(instance);
+        return INFINITY;
+    }
+    double due = GREATER(instance->next_probe_at, instance->ready_at) + spec->health_interval;
+    if (now < due)
+        return due;
+    instance->probe_status = 0;
+    instance->awaits_verdict = true;
+    send_probe(instance);
+    return instance->probe ? instance->probe_deadline : now;
 }
 
 static double advance_stop(struct instance *instance, double now)
@@ -268,11 +323,14 @@ static double advance_stop(struct instance *instance, double now)
         enter(instance, INSTANCE_DRAINING);
     }
     if (now >= instance->deadline) {
-        SET_REASON(instance, "was killed, as it had not ended within its stop_timeout of %g s", instance->stop_timeout);
+        if (!instance->is_unhealthy)
+            SET_REASON(instance, "was killed, as it had not ended within its stop_timeout of %g s",
+                       instance->stop_timeout);
         kill_app(instance);
         return INFINITY;
     }
-    if (instance->phase == INSTANCE_DRAINING && upstream_pool_is_quiet(instance->pool)) {
+    /* The requests of an app that hangs would never finish. */
+    if (instance->phase == INSTANCE_DRAINING && (instance->is_unhealthy || upstream_pool_is_quiet(instance->pool))) {
         app_request_stop(instance->app);
         enter(instance, INSTANCE_EXITING);
     }
@@ -284,7 +342,7 @@ static void record_outcome(struct instance *instance)
     struct ending *ending = &instance->outcome;
     const struct app_outcome *outcome = instance->app ? app_outcome(instance->app) : NULL;
     ending->exit_code = outcome ? outcome->exit_code : 1;
-    ending->failed = ending->exit_code != 0 || !instance->was_ready;
+    ending->failed = ending->exit_code != 0 || !instance->was_ready || instance->is_unhealthy;
     if (!outcome || ending->reason[0])
         return;
     uint16_t port = instance->options.spec->port;
@@ -326,6 +384,8 @@ static void advance(UNUSED evutil_socket_t descriptor, UNUSED short what, void *
         next_look = advance_stop(instance, now);
     else if (instance->phase == INSTANCE_STARTING)
         next_look = advance_start(instance, now);
+    else if (instance->phase == INSTANCE_SERVING && !ended)
+        next_look = watch_health(instance, now);
     if (ended)
         unload(instance);
     else if (isfinite(next_look))
@@ -375,6 +435,10 @@ struct instance *instance_start(const struct instance_options *options)
         instance_free(instance);
         return NULL;
     }
+    struct problem problem;
+    instance->secrets_serial = provisions_serial(server, options->tenant_name, options->spec);
+    if (!(instance->provisions = provisions_gather(server, options->tenant_name, options->spec, &problem)))
+        SET_REASON(instance, "could not start: %.600s", problem.detail);
     event_add(instance->output_event, NULL);
     submit(instance, run_launch, finish_launch);
     return instance;
@@ -404,6 +468,14 @@ void instance_free(struct instance *instance)
     tenancy_release(instance->options.tenancy);
     free(instance->temporary_directory);
     free(instance);
+}
+
+void instance_follow(struct instance *instance, struct spec *spec)
+{
+    struct spec *old = instance->options.spec;
+    instance->options.spec = spec_retain(spec);
+    spec_release(old);
+    wake(instance->event);
 }
 
 bool instance_is_alive(const struct instance *instance)

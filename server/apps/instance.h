@@ -4,7 +4,7 @@
 #pragma once
 
 #include "server/apps/log.h"
-#include "server/apps/spec.h"
+#include "server/apps/provisions.h"
 #include "server/apps/upstream.h"
 
 #include <pthread.h>
@@ -31,6 +31,7 @@ struct instance_options {
     const char *name, *directory; /* the app's; these two and `log` outlive the instance */
     struct app_log *log;
     struct spec *spec;
+    const char *tenant_name;
     const json_t *tenant; /* read only by instance_start */
     struct tenancy *tenancy;
     bool is_restart;
@@ -44,6 +45,7 @@ struct instance {
     enum instance_phase phase;
     bool was_ready;
     double ready_at;
+    uint64_t secrets_serial; /* provisions_serial at its start */
     struct ending outcome;
     struct upstream_pool *pool;
     LIST_ENTRY(instance) link; /* for the owner to use */
@@ -52,6 +54,7 @@ struct instance {
     struct app *app;
     struct job job;
     char *temporary_directory;
+    struct provisions *provisions; /* until it is launched */
     struct app_permissions permissions;
     struct outbound_rule *rules; /* the permissions' */
     struct event *event;         /* both its timer and its wake-up */
@@ -70,8 +73,10 @@ struct instance {
     struct evbuffer *last_output; /* until it is ready */
 
     struct upstream *probe;
-    double next_probe_at, probe_interval;
-    int probe_status;
+    double next_probe_at, probe_interval, probe_deadline;
+    int probe_status; /* of the last answer; 0 for none */
+    bool awaits_verdict, is_unhealthy;
+    uint32_t failed_probes; /* in a row, since it was ready */
 };
 
 /* NULL when the system has no memory or descriptors. */
@@ -79,6 +84,9 @@ struct instance *instance_start(const struct instance_options *options);
 /* No new requests, running ones finish, shutdown hooks run, and after `timeout` seconds in all, the kill. */
 void instance_stop(struct instance *instance, double timeout);
 void instance_free(struct instance *instance);
+
+/* Takes the settings of a spec that needs no new isolate. */
+void instance_follow(struct instance *instance, struct spec *spec);
 
 /* Whether it has an isolate that has not ended. The next two do nothing otherwise. */
 bool instance_is_alive(const struct instance *instance);

@@ -1,15 +1,17 @@
 #include "server/apps/change.h"
 
 #include "server/apps/tenancies.h"
+#include "server/apps/boot.h"
 #include "server/front_door/site.h"
 #include "server/support/files.h"
 
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 static const double first_back_off = 0.5, longest_back_off = 60;
 static const double steady_seconds = 10; /* an isolate that lasts this long resets the back-off */
+
+static const double one_off_seconds = 60; /* for which a one-off job's end can be asked about */
 
 static void retire(struct deployment *deployment, struct instance **place)
 {
@@ -58,66 +60,6 @@ static void collect_instances(struct deployment *deployment)
     }
 }
 
-static const struct version *find_rollback(const struct deployment *deployment, int wanted, struct problem *problem)
-{
-    const struct version *versions = deployment->history.items;
-    int current = deployment_version(deployment);
-    for (size_t i = 0; i < deployment->history.count; i++)
-        if (versions[i].number == (wanted ? wanted : current - 1))
-            return &versions[i];
-    if (wanted)
-        problem_set(problem, 404, "%s has no version %d; the kept versions are %d to %d", deployment->full_name, wanted,
-                    versions[0].number, current);
-    else
-        problem_set(problem, 409, "%s has no earlier version to roll back to", deployment->full_name);
-    return NULL;
-}
-
-static struct spec *wanted_spec(struct deployment *deployment, const struct change_request *request,
-                                struct problem *problem)
-{
-    if (request->kind == CHANGE_DEPLOY)
-        return spec_parse(request->document, deployment->tenant, deployment->name, problem);
-    if (!deployment->spec) {
-        problem_no_app(problem, deployment->tenant, deployment->name);
-        return NULL;
-    }
-    if (request->kind == CHANGE_PATCH) {
-        json_auto_t *merged = merge_patch(deployment->spec->document, request->document);
-        return spec_parse(merged, deployment->tenant, deployment->name, problem);
-    }
-    if (request->kind == CHANGE_ROLLBACK) {
-        const struct version *version = find_rollback(deployment, request->version, problem);
-        return version ? deployment_parse_saved(deployment, version->spec, problem) : NULL;
-    }
-    return spec_retain(deployment->spec);
-}
-
-static bool check_artifacts(const struct server *server, const struct spec *spec, struct problem *problem)
-{
-    for (const char **name = spec->artifacts; *name; name++)
-        if (!catalog_get(&server->artifacts, *name))
-            return problem_set(problem, 422, "there is no artifact %s; upload it with POST /v1/artifacts", *name);
-    return true;
-}
-
-static bool needs_isolate(const struct deployment *deployment, enum change_kind kind, bool is_new_version)
-{
-    switch (kind) {
-    case CHANGE_DEPLOY:
-    case CHANGE_ROLLBACK:
-    case CHANGE_START:
-        return is_new_version || !deployment->current;
-    case CHANGE_PATCH:
-        return is_new_version && !deployment->stopped;
-    case CHANGE_RESTART:
-    case CHANGE_REVIVE:
-        return true;
-    default:
-        return false;
-    }
-}
-
 /* Why a change should not go on to start an isolate, or NULL. An operator never waits behind a start that hangs,
  * unless another operator asked for that start and this one wants the app to run as well. */
 static const char *find_interruption(const struct change *change)
@@ -134,39 +76,6 @@ static const char *find_interruption(const struct change *change)
     return NULL;
 }
 
-/* Each step returns the next one, or itself to wait. */
-static enum change_step plan(struct deployment *deployment, struct change *change)
-{
-    enum change_kind kind = change->request.kind;
-    struct problem *problem = &change->problem;
-    if (kind == CHANGE_REMOVE && deployment->spec)
-        return STEP_SAVE;
-    if (kind == CHANGE_REMOVE && change->request.purge) {
-        change->is_first = true; /* only the data of an app that was removed before can be left */
-        return STEP_SETTLE;
-    }
-    if (!(change->spec = wanted_spec(deployment, &change->request, problem)))
-        return STEP_DONE;
-    change->is_first = !deployment->spec;
-    bool is_new_version = change->is_first || !spec_same_isolate(deployment->spec, change->spec);
-    if ((is_new_version && !check_artifacts(deployment->server, change->spec, problem)) ||
-        !tenancies_check_fit(change->spec, deployment->spec, problem) ||
-        !deployment_claim_hosts(deployment, change->spec, problem) || !deployment_reserve_version(deployment, problem))
-        return STEP_DONE;
-    if (is_new_version)
-        change->version = (struct version){ .number = change->is_first ? 1 : deployment_version(deployment) + 1,
-                                            .created = time(NULL) };
-    else
-        change->version = deployment->history.items[deployment->history.count - 1];
-    if (!(change->version.spec = json_dumps(change->spec->document, JSON_COMPACT))) {
-        problem_no_memory(problem);
-        return STEP_DONE;
-    }
-    change->starts_isolate = needs_isolate(deployment, kind, is_new_version);
-    change->stopped = kind == CHANGE_STOP || (deployment->stopped && !change->starts_isolate);
-    return change->starts_isolate ? STEP_CLEAR : STEP_SAVE;
-}
-
 static bool is_interrupted(struct change *change)
 {
     const char *interruption = find_interruption(change);
@@ -176,6 +85,8 @@ static bool is_interrupted(struct change *change)
                     interruption);
     return interruption != NULL;
 }
+
+/* Each step returns the next one, or itself to wait. */
 
 /* An app has two isolates at the most, so the last reload's old one has to go first. */
 static enum change_step clear(struct deployment *deployment, struct change *change)
@@ -192,6 +103,7 @@ static enum change_step clear(struct deployment *deployment, struct change *chan
         .server = deployment->server,
         .name = deployment->full_name,
         .directory = deployment->directory,
+        .tenant_name = deployment->tenant,
         .tenant = catalog_get(&deployment->server->tenants, deployment->tenant),
         .tenancy = tenancies_find(deployment->server, deployment->tenant),
         .is_restart = change->request.kind == CHANGE_REVIVE,
@@ -284,12 +196,15 @@ static enum change_step switch_over(struct deployment *deployment, struct change
     }
     deployment_adopt(deployment, change->spec, &change->version);
     deployment->stopped = change->stopped;
+    deployment->is_asleep &= !change->starts_isolate && !change->stopped && change->spec->sleep_after > 0;
     if (change->starts_isolate) {
         deployment->current = deployment->candidate;
         deployment->candidate = NULL;
         deployment->has_ended = deployment->ending_is_unsaved = false;
+        deployment->remove_at = 0;
         server_log("%s: version %d is ready", deployment->full_name, change->version.number);
     } else if (deployment->current) {
+        instance_follow(deployment->current, change->spec);
         instance_set_limits(deployment->current, &change->spec->limits);
     }
     /* An operator's change may be the cure, so it ends the back-off. */
@@ -301,13 +216,44 @@ static enum change_step switch_over(struct deployment *deployment, struct change
     return STEP_SETTLE;
 }
 
+static void run_put_back(void *context)
+{
+    struct change *change = context;
+    struct problem problem;
+    if (!provisions_place(change->provisions, change->deployment->directory, &problem))
+        server_log("%s: %s", change->deployment->full_name, problem.detail);
+    provisions_free(change->provisions);
+}
+
+static void finish_work(void *context)
+{
+    resume(context, STEP_DONE);
+}
+
+/* Versions share the data directory, so the one that goes on gets its own files back once the other has gone. */
+static enum change_step put_back_files(struct deployment *deployment, struct change *change)
+{
+    if (!change->starts_isolate ||
+        !(json_object_get(change->spec->document, "files") || json_object_get(deployment->spec->document, "files")))
+        return STEP_DONE;
+    if (!LIST_EMPTY(&deployment->retiring))
+        return STEP_UNDO;
+    struct problem problem;
+    if (!(change->provisions = provisions_gather(deployment->server, deployment->tenant, deployment->spec, &problem)))
+        return STEP_DONE;
+    change->job = (struct job){ .run = run_put_back, .done = finish_work, .context = change };
+    change->working = true;
+    workers_submit(deployment->server->disk_workers, &change->job);
+    return STEP_UNDO;
+}
+
 static enum change_step undo(struct deployment *deployment, struct change *change)
 {
     retire(deployment, &deployment->candidate);
     if (!deployment->spec)
         return STEP_SETTLE;
     if (!change->displaced_current || !deployment_should_run(deployment))
-        return STEP_DONE;
+        return put_back_files(deployment, change);
     /* The old version comes back, and only then does the caller hear of the failure. */
     deployment_release_hosts(deployment, change->spec);
     spec_release(change->spec);
@@ -315,6 +261,7 @@ static enum change_step undo(struct deployment *deployment, struct change *chang
     change->version.spec = NULL;
     change->displaced_current = false;
     change->request.kind = CHANGE_REVIVE;
+    change->request.if_match = NULL;
     return STEP_PLAN;
 }
 
@@ -329,6 +276,7 @@ static void run_erase(void *context)
         problem_no_app(problem, deployment->tenant, deployment->name);
     else if (log_erase(&deployment->log, problem) && change->request.purge)
         remove_tree(deployment->directory, problem);
+    provisions_place(NULL, deployment->directory, &later_problem);
     /* These two stay if the app has left data. */
     char path[PATH_MAX];
     rmdir(format_path(path, "%s/data", deployment->directory));
@@ -336,11 +284,6 @@ static void run_erase(void *context)
     if (change->tenancy)
         tenancy_measure_directory(change->tenancy, path);
     tenancy_release(change->tenancy);
-}
-
-static void finish_erase(void *context)
-{
-    resume(context, STEP_DONE);
 }
 
 /* The erasure is the last job on the log's lane, so the deployment can be freed after it. */
@@ -351,16 +294,54 @@ static enum change_step settle(struct deployment *deployment, struct change *cha
     if (deployment->spec)
         return STEP_DONE;
     change->tenancy = tenancy_retain(tenancies_find(deployment->server, deployment->tenant));
-    change->job = (struct job){ .run = run_erase, .done = finish_erase, .context = change };
+    change->job = (struct job){ .run = run_erase, .done = finish_work, .context = change };
     change->working = true;
     log_submit(&deployment->log, &change->job);
     return STEP_SETTLE;
 }
 
 static enum change_step (*const steps[])(struct deployment *, struct change *) = {
-    [STEP_PLAN] = plan,          [STEP_CLEAR] = clear, [STEP_START] = start,   [STEP_SAVE] = save,
+    [STEP_PLAN] = change_plan,   [STEP_CLEAR] = clear, [STEP_START] = start,   [STEP_SAVE] = save,
     [STEP_SWITCH] = switch_over, [STEP_UNDO] = undo,   [STEP_SETTLE] = settle,
 };
+
+/* A request that comes just as the app falls asleep is either drained with it, or held and then wakes it. */
+static void follow_requests(struct deployment *deployment)
+{
+    double idle = site_idle_seconds(deployment->site), wanted = deployment->spec->sleep_after;
+    if (deployment->is_asleep && idle < 0)
+        deployment->is_asleep = false;
+    if (!deployment->current)
+        return;
+    idle = LESSER(idle, monotonic_seconds() - deployment->current->ready_at);
+    if (idle < wanted) {
+        timer_set(deployment->event, wanted - GREATER(idle, 0));
+        return;
+    }
+    server_log("%s: asleep, after %g s with no request", deployment->full_name, wanted);
+    deployment->is_asleep = true;
+    deployment->restart_at = 0;
+    retire(deployment, &deployment->current);
+}
+
+/* Whether the time has come. If not, the deployment is woken then. */
+static bool is_due(struct deployment *deployment, double time)
+{
+    double wait = time - monotonic_seconds();
+    if (wait > 0)
+        timer_set(deployment->event, wait);
+    return wait <= 0;
+}
+
+static struct change *expire_one_off(struct deployment *deployment)
+{
+    if (deployment->remove_at == 0)
+        deployment->remove_at = monotonic_seconds() + one_off_seconds;
+    if (deployment->server->stopping || !is_due(deployment, deployment->remove_at))
+        return NULL;
+    deployment->remove_at = 0; /* in case this fails */
+    return deployment_queue(deployment, &(struct change_request){ .kind = CHANGE_REMOVE, .purge = true });
+}
 
 /* The first change in the queue; else one that closes the gap between what runs and what should; else NULL. */
 static struct change *next_change(struct deployment *deployment)
@@ -371,13 +352,13 @@ static struct change *next_change(struct deployment *deployment)
         deployment->ending_is_unsaved = false;
         return deployment_queue(deployment, &(struct change_request){ .kind = CHANGE_SAVE_ENDING });
     }
-    if (deployment->current || !deployment_should_run(deployment))
+    if (!deployment_should_run(deployment))
+        return deployment->spec && deployment->spec->is_one_off ? expire_one_off(deployment) : NULL;
+    if (deployment->spec->sleep_after > 0)
+        follow_requests(deployment);
+    if (deployment->current || deployment->is_asleep || deployment->boot == BOOT_WAITING ||
+        !is_due(deployment, deployment->restart_at))
         return NULL;
-    double wait = deployment->restart_at - monotonic_seconds();
-    if (wait > 0) {
-        timer_set(deployment->event, wait);
-        return NULL;
-    }
     deployment->restarts += deployment->has_ended;
     deployment->restart_at = monotonic_seconds() + first_back_off; /* in case this fails with no isolate to end */
     return deployment_queue(deployment, &(struct change_request){ .kind = CHANGE_REVIVE });
@@ -397,6 +378,7 @@ void reconcile(UNUSED evutil_socket_t descriptor, UNUSED short what, void *conte
         else if ((change->step = steps[step](deployment, change)) == step)
             break;
     }
+    boot_review(deployment);
     site_publish(deployment->site);
     waiters_wake(&deployment->waiters);
     if (!deployment->spec && TAILQ_EMPTY(&deployment->changes))

@@ -9,14 +9,15 @@
 
 static const char *const app_fields[] = {
     /* What an isolate sees comes first. */
-    "artifact", "classpath", "main_class", "args",          "java_options", "env",    "port",    "hosts",
-    "health",   "strategy",  "restart",    "start_timeout", "stop_timeout", "limits", "callers", NULL
+    "artifact",    "classpath", "main_class", "args",    "java_options",  "env",          "files",  "port",
+    "hosts",       "health",    "strategy",   "restart", "start_timeout", "stop_timeout", "limits", "callers",
+    "sleep_after", "one_off",   "owner",      NULL
 };
-enum { ISOLATE_FIELD_COUNT = 7, MOST_HOSTS = 100 };
+enum { ISOLATE_FIELD_COUNT = 8, MOST_HOSTS = 100, MOST_FILES = 100, LONGEST_FILE_PATH = 200 };
 
 static const char *const limit_fields[] = { "memory", "cpu", "threads", "open_files", "disk", NULL };
-static const char *const health_fields[] = { "path", NULL };
-static const char *const tenant_fields[] = { "limits", "weight", "grants", "outbound", NULL };
+static const char *const health_fields[] = { "path", "interval", "timeout", "failures", NULL };
+static const char *const tenant_fields[] = { "limits", "weight", "grants", "outbound", "hosts", NULL };
 static const char *const grants[] = { "native", "internals", "exec", NULL }; /* as the bits of enum grant */
 static const char *const strategies[] = { [STRATEGY_OVERLAP] = "overlap", [STRATEGY_RECREATE] = "recreate", NULL };
 static const char *const restart_policies[] = {
@@ -37,7 +38,7 @@ static int index_in(const char *const *words, const char *word)
     return -1;
 }
 
-enum { WORD_LIST_BYTES = 256 };
+enum { WORD_LIST_BYTES = 320 };
 static const char *one_of(const char *const *words, char text[WORD_LIST_BYTES])
 {
     char *end = stpcpy(text, "one of ");
@@ -103,8 +104,11 @@ static bool read_seconds(const json_t *document, const char *field, bool may_be_
                          struct problem *problem)
 {
     const json_t *value = json_object_get(document, field);
+    if (!value)
+        return true;
     *seconds = json_number_value(value);
-    return (json_is_number(value) && (may_be_zero ? *seconds >= 0 : *seconds > 0) && *seconds <= 86400) ||
+    bool read = json_is_string(value) ? parse_duration(json_string_value(value), seconds) : json_is_number(value);
+    return (read && (may_be_zero ? *seconds >= 0 : *seconds > 0) && *seconds <= 86400) ||
            refuse(problem, field, value,
                   may_be_zero ? "a number of seconds from 0 to 86400" : "a number of seconds above 0, at most 86400");
 }
@@ -156,6 +160,57 @@ static bool read_code(struct spec *spec, struct problem *problem)
            read_strings(spec->document, "java_options", 0, &spec->java_options, problem);
 }
 
+/* Whether the value is {"secret": NAME}. The name is noted. */
+static bool read_secret(struct spec *spec, const json_t *value)
+{
+    const char *name = json_string_value(json_object_get(value, "secret"));
+    return name && json_object_size(value) == 1 && is_plain_name(name) &&
+           (spec->secrets || (spec->secrets = json_object())) &&
+           json_object_set_new(spec->secrets, name, json_true()) == 0;
+}
+
+static bool is_file_path(const char *path)
+{
+    if (strlen(path) > LONGEST_FILE_PATH || strchr(path, '\\'))
+        return false;
+    for (const char *part = path, *end = part; *end || end == path; part = end + 1) {
+        end = strchrnul(part, '/');
+        if (end - part <= 2 && strspn(part, ".") >= (size_t)(end - part))
+            return false;
+    }
+    return true;
+}
+
+static bool is_base64(const json_t *value)
+{
+    const char *text = json_string_value(json_object_get(value, "base64"));
+    size_t length;
+    AUTO_FREE char *bytes = text && json_object_size(value) == 1 ? decode_base64(text, &length) : NULL;
+    return bytes != NULL;
+}
+
+static bool read_files(struct spec *spec, struct problem *problem)
+{
+    json_t *files = json_object_get(spec->document, "files");
+    if (files && (!json_is_object(files) || json_object_size(files) > MOST_FILES))
+        return refuse(problem, "files", files, "an object of at most 100 paths, such as {\"app.conf\": \"text\"}");
+    const char *path;
+    json_t *value;
+    json_object_foreach (files, path, value) {
+        if (!is_file_path(path))
+            return problem_set(problem, 400,
+                               "files has the path \"%.200s\"; it must lie within the data directory, such as "
+                               "\"config/app.conf\", with no \"..\"",
+                               path);
+        if (!json_is_string(value) && !is_base64(value) && !read_secret(spec, value))
+            return problem_set(problem, 400, "the file %s must be text, {\"base64\": DATA} or {\"secret\": NAME}",
+                               path);
+    }
+    if (json_object_size(files) == 0)
+        json_object_del(spec->document, "files");
+    return true;
+}
+
 static bool read_environment(struct spec *spec, struct problem *problem)
 {
     json_t *object = json_object_get(spec->document, "env");
@@ -171,9 +226,13 @@ static bool read_environment(struct spec *spec, struct problem *problem)
     json_object_foreach (object, name, value) {
         if (!*name || strchr(name, '='))
             return problem_set(problem, 400, "env has the name \"%.200s\"; it must not be empty or hold \"=\"", name);
+        bool is_port = spec->port && strcmp(name, "PORT") == 0;
+        if (!is_port && read_secret(spec, value))
+            continue;
         if (!json_is_string(value))
-            return problem_set(problem, 400, "env.%.200s is not a string; put its value in quotes", name);
-        if (spec->port && strcmp(name, "PORT") == 0) {
+            return problem_set(
+                problem, 400, "env.%.200s is not a string; put its value in quotes, or write {\"secret\": NAME}", name);
+        if (is_port) {
             if (strcmp(json_string_value(value), port) != 0)
                 return refuse(problem, "env.PORT", value, "the same as port, or left out");
         } else if (!(*next++ = format_text("%s=%s", name, json_string_value(value)))) {
@@ -222,6 +281,12 @@ static bool read_health(struct spec *spec, struct problem *problem)
     if (health && !check_fields(health, "health", health_fields, problem))
         return false;
     const json_t *path = json_object_get(health, "path");
+    spec->health_interval = spec->health_timeout = 10;
+    spec->health_failures = 3;
+    if (!read_seconds(health, "interval", true, &spec->health_interval, problem) ||
+        !read_seconds(health, "timeout", false, &spec->health_timeout, problem) ||
+        !read_count(json_object_get(health, "failures"), "health.failures", 1000, &spec->health_failures, problem))
+        return false;
     if (!path)
         return true;
     spec->health_path = json_string_value(path);
@@ -231,6 +296,20 @@ static bool read_health(struct spec *spec, struct problem *problem)
     if (!end || *end || spec->health_path[0] != '/')
         return refuse(problem, "health.path", path, "a URL path, such as \"/health\"");
     return spec->port || problem_set(problem, 400, "health.path needs a port; set the port that the app binds");
+}
+
+static bool read_lifetime(struct spec *spec, struct problem *problem)
+{
+    const json_t *one_off = json_object_get(spec->document, "one_off");
+    const json_t *owner = json_object_get(spec->document, "owner");
+    if (one_off && !json_is_boolean(one_off))
+        return refuse(problem, "one_off", one_off, "true or false");
+    if (owner && !(json_is_string(owner) && is_plain_name(json_string_value(owner))))
+        return refuse(problem, "owner", owner, PLAIN_NAME_RULE);
+    spec->is_one_off = json_is_true(one_off);
+    return read_seconds(spec->document, "sleep_after", false, &spec->sleep_after, problem) &&
+           (spec->sleep_after == 0 || spec->port ||
+            problem_set(problem, 400, "sleep_after needs a port, as only a request wakes an app; set the port"));
 }
 
 static bool read_app(struct spec *spec, struct problem *problem)
@@ -247,7 +326,8 @@ static bool read_app(struct spec *spec, struct problem *problem)
     spec->strategy = strategy;
     spec->restart = restart;
     return read_code(spec, problem) && read_environment(spec, problem) && read_hosts(spec, problem) &&
-           read_callers(spec, problem) && read_health(spec, problem) &&
+           read_callers(spec, problem) && read_health(spec, problem) && read_files(spec, problem) &&
+           read_lifetime(spec, problem) &&
            read_seconds(document, "start_timeout", false, &spec->start_timeout, problem) &&
            read_seconds(document, "stop_timeout", true, &spec->stop_timeout, problem) &&
            read_limits(json_object_get(document, "limits"), &spec->limits, problem);
@@ -328,6 +408,7 @@ void spec_release(struct spec *spec)
     free(spec->java_options);
     free(spec->hosts);
     free(spec->callers);
+    json_decref(spec->secrets);
     json_decref(spec->document);
     free(spec);
 }
@@ -372,6 +453,17 @@ bool tenant_read_limits(const json_t *tenant, struct app_limits *limits, uint32_
            read_count(json_object_get(tenant, "weight"), "weight", 100, weight, problem);
 }
 
+static bool check_host_patterns(const json_t *list, struct problem *problem)
+{
+    bool is_valid = json_is_array(list) && json_array_size(list) <= MOST_HOSTS;
+    for (size_t i = 0; is_valid && i < json_array_size(list); i++) {
+        const char *pattern = json_string_value(json_array_get(list, i));
+        is_valid = pattern && is_host_name(pattern + (strncmp(pattern, "*.", 2) == 0 ? 2 : 0));
+    }
+    return !list || is_valid ||
+           refuse(problem, "hosts", list, "a list of at most 100 lower-case names, such as \"*.example.com\"");
+}
+
 json_t *tenant_parse(const json_t *given, struct problem *problem)
 {
     if (!check_fields(given, "the tenant", tenant_fields, problem))
@@ -380,6 +472,8 @@ json_t *tenant_parse(const json_t *given, struct problem *problem)
     struct app_limits limits;
     uint32_t weight;
     if (!(tenant ? tenant_read_limits(tenant, &limits, &weight, problem) : problem_no_memory(problem)))
+        return NULL;
+    if (!check_host_patterns(json_object_get(tenant, "hosts"), problem))
         return NULL;
     struct outbound_rule rules[MOST_OUTBOUND_RULES];
     return tenant_read_permissions(tenant, &(struct app_permissions){ 0 }, rules, problem) ? json_incref(tenant) : NULL;

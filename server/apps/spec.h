@@ -7,6 +7,8 @@
 
 #define DEFAULT_MEMORY_LIMIT ((uint64_t)256 << 20)
 
+enum { DOCUMENT_LIMIT = 256 * 1024, DEEPEST_DOCUMENT = 16 };
+
 enum strategy { STRATEGY_OVERLAP, STRATEGY_RECREATE };
 enum restart_policy { RESTART_ON_FAILURE, RESTART_ALWAYS, RESTART_NEVER };
 
@@ -16,9 +18,14 @@ struct spec {
     const char **artifacts; /* the artifact, then the class path */
     const char *main_class;
     const char **arguments, **java_options, **hosts, **callers;
-    char **environment; /* "NAME=value", with PORT */
+    char **environment; /* "NAME=value", with PORT, but not those that are secrets */
+    json_t *secrets;    /* the keys name those that it needs; NULL for none */
     uint16_t port;
     const char *health_path;
+    double health_interval, health_timeout;
+    uint32_t health_failures;
+    double sleep_after; /* 0 for never */
+    bool is_one_off;
     enum strategy strategy;
     enum restart_policy restart;
     double start_timeout, stop_timeout;

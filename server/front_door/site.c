@@ -28,7 +28,10 @@ void site_flush_access_log(struct site *site)
 
 static void on_event(UNUSED evutil_socket_t descriptor, UNUSED short what, void *context)
 {
-    site_flush_access_log(context);
+    struct site *site = context;
+    site_flush_access_log(site);
+    if (site->waits_for_request)
+        wake(site->deployment->event);
 }
 
 struct site *site_open(struct deployment *deployment)
@@ -74,16 +77,19 @@ static void publish(struct site *site, const struct deployment *deployment)
         enum app_state state = deployment_state(deployment);
         site->state = app_state_names[state];
         site->will_restart = deployment_will_restart(deployment);
-        site->availability = !spec->port               ? SITE_PORTLESS
-                             : site->pool              ? SITE_SERVING
-                             : state == STATE_STARTING ? SITE_COMING
-                                                       : SITE_DOWN;
+        site->waits_for_request = state == STATE_SLEEPING || deployment->boot == BOOT_WAITING;
+        site->availability = !spec->port                                          ? SITE_PORTLESS
+                             : site->pool                                         ? SITE_SERVING
+                             : state == STATE_STARTING || site->waits_for_request ? SITE_COMING
+                                                                                  : SITE_DOWN;
     } else {
         site->availability = SITE_ABSENT;
         site->traffic = (struct site_traffic){ .active = site->traffic.active };
     }
     if (site->availability != SITE_COMING)
         waiters_wake(&site->held);
+    else if (site->waits_for_request && !LIST_EMPTY(&site->held))
+        wake(site->event);
     pthread_mutex_unlock(&site->lock);
     upstream_pool_release(old_pool);
     spec_release(old_spec);
@@ -113,6 +119,13 @@ void site_get_traffic(struct site *site, struct site_traffic *traffic)
     pthread_mutex_lock(&site->lock);
     *traffic = site->traffic;
     pthread_mutex_unlock(&site->lock);
+}
+
+double site_idle_seconds(struct site *site)
+{
+    struct site_traffic traffic;
+    site_get_traffic(site, &traffic);
+    return traffic.active > 0 ? -1 : monotonic_seconds() - traffic.last_active_at;
 }
 
 bool site_allows_caller(struct site *site, const char *caller)
@@ -171,6 +184,8 @@ struct upstream_pool *site_reach(struct site *site, const char *host, struct wai
         break;
     case SITE_COMING:
         waiter_add(&site->held, waiter, event);
+        if (site->waits_for_request)
+            wake(site->event);
         break;
     case SITE_ABSENT:
         problem_no_route(problem, host);

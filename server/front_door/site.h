@@ -45,6 +45,7 @@ struct site {
     struct upstream_pool *pool;
     const char *state;
     bool will_restart;
+    bool waits_for_request;     /* the app starts when one comes */
     const char *const *callers; /* those of `spec` */
     struct spec *spec;
     struct waiters held;
@@ -59,6 +60,8 @@ void site_publish(struct site *site);
 /* Takes NULL too. The site must have no routes left. */
 void site_close(struct site *site);
 void site_get_traffic(struct site *site, struct site_traffic *traffic);
+/* Since the last request ended. Negative while one is under way or held. */
+double site_idle_seconds(struct site *site);
 /* Appends what the door has gathered to the app's access log. */
 void site_flush_access_log(struct site *site);
 

@@ -176,9 +176,9 @@ static void reply_document(struct http_exchange *exchange, int status, const cha
     http_reply(exchange, status, headers, type, text, length + 1);
 }
 
-void http_reply_json(struct http_exchange *exchange, int status, json_t *value)
+void http_reply_json(struct http_exchange *exchange, int status, const char *headers, json_t *value)
 {
-    reply_document(exchange, status, NULL, "application/json", value);
+    reply_document(exchange, status, headers, "application/json", value);
 }
 
 void http_reply_problem(struct http_exchange *exchange, const struct problem *problem, const char *headers)

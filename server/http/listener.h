@@ -96,6 +96,6 @@ void http_abort(struct http_exchange *exchange);
 void http_reply(struct http_exchange *exchange, int status, const char *headers, const char *type, const char *body,
                 size_t length);
 /* Takes over `value`. */
-void http_reply_json(struct http_exchange *exchange, int status, json_t *value);
+void http_reply_json(struct http_exchange *exchange, int status, const char *headers, json_t *value);
 /* An RFC 9457 document. If the response has begun, it is cut short instead. */
 void http_reply_problem(struct http_exchange *exchange, const struct problem *problem, const char *headers);

@@ -1,14 +1,18 @@
 #include "server/state/artifact.h"
 
+#include "server/support/quantity.h"
+
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static const char prefix[] = "sha256:";
-enum { PREFIX_LENGTH = sizeof prefix - 1, HEX_LENGTH = 64 };
+enum { PREFIX_LENGTH = sizeof prefix - 1, HEX_LENGTH = 64, SMALL_BYTES = 128 * 1024 };
 
 bool artifact_is_name(const char *text)
 {
@@ -26,12 +30,35 @@ char *artifact_path(char path[PATH_MAX], const char *state, const char *name)
     return access(path_of_kind(path, state, name, true), F_OK) == 0 ? path : path_of_kind(path, state, name, false);
 }
 
-bool artifacts_load(const char *state, struct catalog *names, struct problem *problem)
+bool artifact_name_digest(EVP_MD_CTX *digest, char name[ARTIFACT_NAME_BYTES])
+{
+    unsigned char hash[HEX_LENGTH / 2];
+    if (!EVP_DigestFinal(digest, hash, NULL))
+        return false;
+    format_hex(hash, sizeof hash, stpcpy(name, prefix));
+    return true;
+}
+
+static bool mend_from_copy(void *state, const struct artifact_record *record, struct problem *problem)
 {
     char path[PATH_MAX];
-    if (!make_directories(format_path(path, "%s/artifacts", state), problem))
-        return false;
-    DIR *directory = opendir(path);
+    path_of_kind(path, state, record->name, record->is_war);
+    return put_file_at(AT_FDCWD, path, record->copy, record->length, 0600, false) ||
+           problem_from_errno(problem, "write", path);
+}
+
+bool artifacts_mend(const char *state, struct store *store, struct problem *problem)
+{
+    char path[PATH_MAX];
+    return make_directories(format_path(path, "%s/artifacts", state), problem) &&
+           store_visit_copies(store, mend_from_copy, (char *)state, problem);
+}
+
+bool artifacts_list(const char *state, bool (*found)(void *context, const char *name, uint64_t size), void *context,
+                    struct problem *problem)
+{
+    char path[PATH_MAX];
+    DIR *directory = opendir(format_path(path, "%s/artifacts", state));
     if (!directory)
         return problem_from_errno(problem, "list", path);
     bool loaded = true;
@@ -39,8 +66,10 @@ bool artifacts_load(const char *state, struct catalog *names, struct problem *pr
         char name[ARTIFACT_NAME_BYTES];
         snprintf(name, sizeof name, "%s%.64s", prefix, entry->d_name);
         const char *suffix = entry->d_name + HEX_LENGTH;
-        if (artifact_is_name(name) && (strcmp(suffix, ".jar") == 0 || strcmp(suffix, ".war") == 0))
-            loaded = catalog_put(names, name, names) || problem_no_memory(problem);
+        struct stat status;
+        if (artifact_is_name(name) && (strcmp(suffix, ".jar") == 0 || strcmp(suffix, ".war") == 0) &&
+            fstatat(dirfd(directory), entry->d_name, &status, 0) == 0)
+            loaded = found(context, name, (uint64_t)status.st_size) || problem_no_memory(problem);
     }
     closedir(directory);
     return loaded;
@@ -67,95 +96,70 @@ bool artifact_write(struct artifact_draft *draft, const char *state, struct evbu
     const unsigned char *bytes = evbuffer_pullup(data, -1);
     if (length > 0 && (!bytes || !EVP_DigestUpdate(draft->digest, bytes, length)))
         return problem_no_memory(problem);
-    return write_buffer(draft->file, data) || problem_from_errno(problem, "write", draft->path);
+    if (!write_buffer(draft->file, data))
+        return problem_from_errno(problem, "write", draft->path);
+    /* The disk works while the rest comes, so little is left to wait for at the end. */
+    uint64_t before = draft->size / MIB * MIB;
+    draft->size += length;
+    if (draft->size - before >= MIB)
+        sync_file_range(draft->file, (off_t)before, (off_t)(draft->size / MIB * MIB - before), SYNC_FILE_RANGE_WRITE);
+    return true;
 }
 
-static uint64_t little_endian(const uint8_t *bytes, int count)
+bool artifact_seal(struct artifact_draft *draft, const struct archive_limits *limits, struct problem *problem)
 {
-    uint64_t value = 0;
-    while (count--)
-        value = value << 8 | bytes[count];
-    return value;
-}
-
-/* The records are those of PKWARE's APPNOTE.TXT, section 4.3. Positions count back from the end record, because a
- * launch script may stand before the archive. */
-const char *artifact_find_fault(const uint8_t *bytes, size_t length, bool *is_war)
-{
-    enum { END = 22, LOCATOR = 20, END64 = 56, ENTRY = 46, LONGEST_COMMENT = 65535 };
-    static const char damaged[] = "its ZIP directory is damaged";
-    static const char web_folder[] = "WEB-INF/";
-    if (length == 0)
-        return "it is empty";
-    size_t end = length < END ? 0 : length - END + 1;
-    do {
-        if (end == 0 || length - end > END + LONGEST_COMMENT) {
-            if (length >= 4 && memcmp(bytes, "\xca\xfe\xba\xbe", 4) == 0)
-                return "it is a single class file";
-            return length >= 4 && memcmp(bytes, "PK\3\4", 4) == 0 ? "it is cut short, and has no ZIP directory"
-                                                                  : "it is not a ZIP archive";
-        }
-        end--;
-    } while (memcmp(bytes + end, "PK\5\6", 4) != 0 || little_endian(bytes + end + 20, 2) > length - end - END);
-
-    uint64_t size = little_endian(bytes + end + 12, 4);
-    uint64_t offset = little_endian(bytes + end + 16, 4);
-    if (end >= LOCATOR + END64 && memcmp(bytes + end - LOCATOR - END64, "PK\6\6", 4) == 0) {
-        end -= LOCATOR + END64;
-        size = little_endian(bytes + end + 40, 8);
-        offset = little_endian(bytes + end + 48, 8);
-    }
-    if (size == 0)
-        return "it holds no files";
-    if (size > end || offset > end - size)
-        return damaged;
-    size_t at = end - size;
-    while (at + ENTRY <= end && memcmp(bytes + at, "PK\1\2", 4) == 0) {
-        size_t name_length = little_endian(bytes + at + 28, 2);
-        *is_war |= LESSER(name_length, end - at - ENTRY) >= strlen(web_folder) &&
-                   memcmp(bytes + at + ENTRY, web_folder, strlen(web_folder)) == 0;
-        at += ENTRY + name_length + little_endian(bytes + at + 30, 2) + little_endian(bytes + at + 32, 2);
-    }
-    return at == end ? NULL : damaged;
-}
-
-static bool check_draft(const struct artifact_draft *draft, bool *is_war, struct problem *problem)
-{
-    size_t length = (size_t)lseek(draft->file, 0, SEEK_END);
-    void *bytes = length ? mmap(NULL, length, PROT_READ, MAP_PRIVATE, draft->file, 0) : NULL;
+    draft->is_small = draft->size <= SMALL_BYTES;
+    if (!draft->is_small)
+        sync_file_range(draft->file, 0, 0, SYNC_FILE_RANGE_WRITE);
+    void *bytes = draft->size ? mmap(NULL, draft->size, PROT_READ, MAP_PRIVATE, draft->file, 0) : NULL;
     if (bytes == MAP_FAILED)
         return problem_from_errno(problem, "read", draft->path);
-    const char *fault = artifact_find_fault(bytes, length, is_war);
-    if (bytes)
-        munmap(bytes, length);
-    return !fault ||
-           problem_set(problem, 400,
-                       "the upload is not a JAR: %s; send the JAR's bytes as the body, as curl --data-binary does",
-                       fault);
+    draft->bytes = bytes;
+    /* A large one is flushed here, as it would hold up the store's lane. */
+    return archive_check(bytes, draft->size, limits, &draft->is_war, problem) &&
+           (artifact_name_digest(draft->digest, draft->name) || problem_no_memory(problem)) &&
+           (draft->is_small || fsync(draft->file) == 0 || problem_from_errno(problem, "write", draft->path));
 }
 
-bool artifact_publish(struct artifact_draft *draft, const char *state, struct problem *problem)
+/* A file that is there stays: running isolates have been allowed to read that very file. */
+static bool give_name(const struct artifact_draft *draft, const char *path, struct problem *problem)
 {
-    unsigned char hash[HEX_LENGTH / 2];
-    bool is_war = false;
-    if (!check_draft(draft, &is_war, problem))
-        return false;
-    if (!EVP_DigestFinal(draft->digest, hash, NULL))
-        return problem_no_memory(problem);
-    char *end = stpcpy(draft->name, prefix);
-    for (size_t i = 0; i < sizeof hash; i++)
-        end += snprintf(end, 3, "%02x", hash[i]);
-    /* A file that is there stays: running isolates have been allowed to read that very file. */
+    return access(path, F_OK) == 0 || rename(draft->path, path) == 0 || problem_from_errno(problem, "write", path);
+}
+
+/* A name on disk never leads to a part of an artifact, unless the store has the whole. The steps are the same whether
+ * or not another tenant has uploaded it. */
+bool artifact_publish(struct artifact_draft *draft, const char *state, struct store *store, const char *tenant,
+                      struct problem *problem)
+{
     char path[PATH_MAX];
-    return access(path_of_kind(path, state, draft->name, is_war), F_OK) == 0 ||
-           publish_file(draft->file, draft->path, path, problem);
+    path_of_kind(path, state, draft->name, draft->is_war);
+    struct artifact_record record = { draft->name, tenant, draft->is_small ? draft->bytes : NULL, draft->size,
+                                      draft->is_war };
+    if (draft->is_small)
+        return store_put_artifact(store, &record, problem) && give_name(draft, path, problem);
+    return give_name(draft, path, problem) && flush_parent(path, problem) &&
+           (!tenant || store_put_artifact(store, &record, problem));
 }
 
 void artifact_close(struct artifact_draft *draft)
 {
     EVP_MD_CTX_free(draft->digest);
+    if (draft->bytes)
+        munmap(draft->bytes, draft->size);
     if (draft->path[0]) {
         close(draft->file);
         unlink(draft->path);
     }
+}
+
+bool artifact_flush(const char *state, const char *name, struct problem *problem)
+{
+    char path[PATH_MAX];
+    int file = open(artifact_path(path, state, name), O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return errno == ENOENT || problem_from_errno(problem, "open", path);
+    bool is_flushed = fsync(file) == 0 || problem_from_errno(problem, "write", path);
+    close(file);
+    return is_flushed && flush_parent(path, problem);
 }

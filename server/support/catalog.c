@@ -1,5 +1,6 @@
 #include "server/support/catalog.h"
 
+#include <stdio.h>
 #include <string.h>
 
 /* Sets `index` to where the name is, or to where it belongs. */
@@ -53,4 +54,22 @@ void catalog_remove(struct catalog *catalog, const char *name)
     struct catalog_entry *place = &catalog->entries.items[index];
     free(place->name);
     memmove(place, place + 1, (--catalog->entries.count - index) * sizeof *place);
+}
+
+char *catalog_key(char key[CATALOG_KEY_BYTES], const char *tenant, const char *name)
+{
+    snprintf(key, CATALOG_KEY_BYTES, "%s/%s", tenant, name);
+    return key;
+}
+
+struct catalog_range catalog_of_tenant(const struct catalog *catalog, const char *tenant)
+{
+    size_t first = 0;
+    size_t end = catalog->entries.count;
+    char key[CATALOG_KEY_BYTES];
+    if (tenant) {
+        find(catalog, catalog_key(key, tenant, ""), &first);
+        find(catalog, catalog_key(key, tenant, "\xff"), &end);
+    }
+    return (struct catalog_range){ end > first ? catalog->entries.items + first : NULL, end - first };
 }

@@ -59,12 +59,10 @@ bool write_buffer(int file, struct evbuffer *data)
     return true;
 }
 
-bool publish_file(int file, const char *from, const char *to, struct problem *problem)
+bool flush_parent(const char *path, struct problem *problem)
 {
-    if (fsync(file) != 0 || rename(from, to) != 0)
-        return problem_from_errno(problem, "write", to);
     char parent[PATH_MAX];
-    int directory = open(dirname(format_path(parent, "%s", to)), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int directory = open(dirname(format_path(parent, "%s", path)), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (directory < 0)
         return problem_from_errno(problem, "open", parent);
     bool synced = fsync(directory) == 0 || problem_from_errno(problem, "write", parent);
@@ -72,17 +70,61 @@ bool publish_file(int file, const char *from, const char *to, struct problem *pr
     return synced;
 }
 
+static bool file_holds(int directory, const char *name, const void *bytes, size_t length)
+{
+    int file = openat(directory, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    AUTO_FREE char *held = malloc(length + 1);
+    bool is_same = held && pread(file, held, length + 1, 0) == (ssize_t)length && memcmp(held, bytes, length) == 0;
+    close(file);
+    return is_same;
+}
+
+bool put_file_at(int directory, const char *name, const void *bytes, size_t length, mode_t mode, bool flushes)
+{
+    if (file_holds(directory, name, bytes, length))
+        return true;
+    char draft[PATH_MAX];
+    unlinkat(directory, format_path(draft, "%s" DRAFT_SUFFIX, name), 0);
+    int file = openat(directory, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (file < 0)
+        return false;
+    errno = ENOSPC; /* the cause of a short write */
+    bool is_put = write(file, bytes, length) == (ssize_t)length && (!flushes || fsync(file) == 0) &&
+                  renameat(directory, draft, directory, name) == 0;
+    int error = errno;
+    close(file);
+    if (!is_put)
+        unlinkat(directory, draft, 0);
+    errno = error;
+    return is_put;
+}
+
 bool replace_file(const char *path, const void *bytes, size_t length, mode_t mode, struct problem *problem)
 {
-    char draft[PATH_MAX];
-    int file = open(format_path(draft, "%s.new", path), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode);
-    if (file < 0)
-        return problem_from_errno(problem, "create", draft);
-    errno = ENOSPC; /* the cause of a short write */
-    bool written = write(file, bytes, length) == (ssize_t)length ? publish_file(file, draft, path, problem)
-                                                                 : problem_from_errno(problem, "write", draft);
-    close(file);
-    return written;
+    return put_file_at(AT_FDCWD, path, bytes, length, mode, true) ? flush_parent(path, problem)
+                                                                  : problem_from_errno(problem, "write", path);
+}
+
+char *read_whole_file(const char *path, size_t most, size_t *length, struct problem *problem)
+{
+    FILE *file = path ? fopen(path, "re") : stdin;
+    const char *name = path ? path : "standard input";
+    char *bytes = file ? malloc(most + 1) : NULL;
+    *length = bytes ? fread(bytes, 1, most + 1, file) : 0;
+    bool is_read = bytes && !ferror(file);
+    if (!is_read)
+        problem_from_errno(problem, "read", name);
+    else if (*length > most)
+        is_read = problem_set(problem, 413, "%s is larger than the limit of %zu KiB", name, most / KIB);
+    if (file && path)
+        fclose(file);
+    if (is_read)
+        bytes[*length] = '\0';
+    else
+        free(bytes);
+    return is_read ? bytes : NULL;
 }
 
 char *read_first_line(const char *path, struct problem *problem)

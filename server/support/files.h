@@ -17,9 +17,16 @@ bool remove_tree(const char *path, struct problem *problem);
 
 /* Empties `data` into the file. False with errno set. */
 bool write_buffer(int file, struct evbuffer *data);
-/* Gives the open file at `from` the name `to`, such that a crash leaves all of it or none. */
-bool publish_file(int file, const char *from, const char *to, struct problem *problem);
+/* Makes the name `path` durable. */
+bool flush_parent(const char *path, struct problem *problem);
+#define DRAFT_SUFFIX ".sunda-new"
+/* Readers see the old file or the whole new one. One that has these bytes already is left alone, and a symbolic link
+ * is replaced, not followed. False with errno set. */
+bool put_file_at(int directory, const char *name, const void *bytes, size_t length, mode_t mode, bool flushes);
+/* The same, such that a crash too leaves the old file or the new. */
 bool replace_file(const char *path, const void *bytes, size_t length, mode_t mode, struct problem *problem);
 
+/* Malloc'd, with a NUL after its `length` bytes. A NULL path is standard input. Refuses more than `most` bytes. */
+char *read_whole_file(const char *path, size_t most, size_t *length, struct problem *problem);
 /* The first line of a file, malloc'd, without white space at its end. */
 char *read_first_line(const char *path, struct problem *problem);

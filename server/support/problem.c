@@ -80,3 +80,10 @@ void format_time(int64_t seconds, char text[TIME_TEXT_BYTES])
     struct tm parts;
     strftime(text, TIME_TEXT_BYTES, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&moment, &parts));
 }
+
+json_t *json_from_time(int64_t seconds)
+{
+    char text[TIME_TEXT_BYTES];
+    format_time(seconds, text);
+    return seconds ? json_string(text) : json_null();
+}

@@ -28,3 +28,5 @@ void server_log(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Writes an RFC 3339 time in UTC. */
 enum { TIME_TEXT_BYTES = 32 };
 void format_time(int64_t seconds, char text[TIME_TEXT_BYTES]);
+/* The same as a JSON string, or null for 0. */
+json_t *json_from_time(int64_t seconds);

@@ -3,6 +3,8 @@
 #include "vm/base/base.h"
 
 #include <ctype.h>
+#include <limits.h>
+#include <openssl/evp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -63,6 +65,19 @@ bool parse_seconds(const char *text, double *seconds)
     return unit && (!*unit || strcasecmp(unit, "s") == 0);
 }
 
+bool parse_duration(const char *text, double *seconds)
+{
+    static const char units[] = "smhd";
+    static const double lengths[] = { 1, 60, 60 * 60, 24 * 60 * 60 };
+    const char *unit = parse_decimal(text, seconds);
+    if (!unit || !*unit)
+        return unit != NULL;
+    const char *found = strchr(units, tolower((unsigned char)*unit));
+    if (found)
+        *seconds *= lengths[found - units];
+    return found && !unit[1];
+}
+
 bool parse_count(const char *text, uint64_t *count)
 {
     size_t length = strspn(text, digits);
@@ -87,6 +102,48 @@ void format_size(uint64_t bytes, char text[SIZE_TEXT_BYTES])
         snprintf(text, SIZE_TEXT_BYTES, "%u.%u%c", tenths / 10, tenths % 10, *unit);
     else
         snprintf(text, SIZE_TEXT_BYTES, "%u%c", tenths / 10, *unit);
+}
+
+void format_hex(const unsigned char *bytes, size_t length, char *text)
+{
+    static const char hex[] = "0123456789abcdef";
+    for (size_t i = 0; i < length; i++) {
+        *text++ = hex[bytes[i] >> 4];
+        *text++ = hex[bytes[i] & 15];
+    }
+    *text = '\0';
+}
+
+char *encode_base64(const void *bytes, size_t length)
+{
+    char *text = length < INT_MAX / 2 ? malloc(length / 3 * 4 + 5) : NULL;
+    if (text)
+        EVP_EncodeBlock((unsigned char *)text, bytes, (int)length);
+    return text;
+}
+
+char *decode_base64(const char *text, size_t *length)
+{
+    size_t text_length = strlen(text);
+    unsigned char *bytes = text_length < INT_MAX && !strchr(text, '-') ? calloc(text_length + 1, 1) : NULL;
+    EVP_ENCODE_CTX *decoder = EVP_ENCODE_CTX_new();
+    int most = 0, rest = 0;
+    if (decoder)
+        EVP_DecodeInit(decoder);
+    if (!bytes || !decoder || EVP_DecodeUpdate(decoder, bytes, &most, (const uint8_t *)text, (int)text_length) < 0 ||
+        EVP_DecodeFinal(decoder, bytes + most, &rest) < 0) {
+        free(bytes);
+        bytes = NULL;
+    }
+    EVP_ENCODE_CTX_free(decoder);
+    *length = (size_t)most + (size_t)rest;
+    return (char *)bytes;
+}
+
+bool is_plain_name(const char *text)
+{
+    size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.");
+    return length > 0 && length < LABEL_BYTES && !text[length] && text[0] != '.';
 }
 
 /* The end of the label that starts at `text`, or NULL if none does. */

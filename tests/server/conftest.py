@@ -18,6 +18,12 @@ def jars(classes: dict[str, bytes], tmp_path_factory: pytest.TempPathFactory) ->
     return {name: write_jar(folder / f"{name}.jar", classes, name) for name in ("Web", "Raw", "Job", "Sockets")}
 
 
+@pytest.fixture(scope="session")
+def limits_jar(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    sources = sorted((Path(__file__).parent / "limits").glob("*.java"))
+    return write_jar(tmp_path_factory.mktemp("jars") / "limits.jar", compile_java(sources))
+
+
 @pytest.fixture(scope="module")
 def module_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Server]:
     with Server(tmp_path_factory.mktemp("server") / "state", environment={"SERVER_SECRET": "hidden"}) as running:

@@ -23,7 +23,7 @@ from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 T = TypeVar("T")
-PATIENCE = 180.0  # seconds; only a hang should reach it
+PATIENCE = 25.0  # seconds; only a hang should reach it
 
 
 def sunda_program() -> Path:
@@ -205,12 +205,12 @@ class Server:
         with contextlib.closing(connection):
             yield connection
 
-    def api(self, method: str, path: str, body: Any = None, token: str | None = None) -> Response:
+    def api(self, method: str, path: str, body: Any = None, token: str | None = None, headers: Mapping[str, str] | None = None) -> Response:
         """Calls the control plane. A dict or a list is sent as JSON."""
         with self.connect("localhost", "admin") as connection:
             payload = json.dumps(body).encode() if isinstance(body, dict | list) else body
             authorization = f"Bearer {self.token if token is None else token}"
-            return exchange(connection, method, path, payload, {"Authorization": authorization})
+            return exchange(connection, method, path, payload, {"Authorization": authorization, **(headers or {})})
 
     def front(
         self,
@@ -235,6 +235,11 @@ class Server:
         """Makes or replaces a tenant. Its apps get these when they next start."""
         self.api("PUT", f"/v1/tenants/{tenant}", {"grants": list(grants), "outbound": list(outbound)}).ok()
 
+    def make_token(self, role: str, tenant: str | None = None, **fields: Any) -> str:
+        if tenant:
+            fields["tenant"] = tenant
+        return str(self.api("POST", "/v1/tokens", {"role": role, **fields}).ok().json["token"])
+
     def deploy(self, name: str, jar: Path, tenant: str = "default", **spec: Any) -> "App":
         """Uploads and deploys, making the tenant if need be. Returns once the app is ready."""
         if self.api("GET", f"/v1/tenants/{tenant}").status == 404:
@@ -254,6 +259,15 @@ class Server:
         """The process's real CPU time, as the kernel counts it."""
         fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def peak_memory(self) -> int:
+        """The most that was resident since the start, or the last reset."""
+        words = Path(f"/proc/{self.process.pid}/status").read_text().split()
+        return int(words[words.index("VmHWM:") + 1]) * 1024
+
+    def reset_peak_memory(self) -> int:
+        Path(f"/proc/{self.process.pid}/clear_refs").write_text("5")
+        return self.peak_memory()
 
     def footprint(self) -> Footprint:
         process = Path(f"/proc/{self.process.pid}")

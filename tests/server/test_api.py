@@ -96,6 +96,8 @@ def test_a_bad_call_is_explained(server, call, status, words):
         (b'{"args": ["a\\u0000b"]}', 400, "u0000"),
         (b'{"args": ["\xff"]}', 400, "not valid JSON"),
         (b"[" * 100_000, 400, "depth"),
+        (b'{"args":' + b"[" * 16 + b"]" * 16 + b"}", 400, "depth of 16"),
+        (b"\xef\xbb\xbf{}", 400, "artifact is missing"),
         (b" " * 300_000, 413, "256 KiB"),
         ({}, 400, "artifact is missing"),
         ({"artifact": UNKNOWN, "limits": {"memroy": "64M"}}, 400, 'unknown field "memroy" in limits'),
@@ -130,7 +132,7 @@ def test_an_artifact_is_named_by_its_hash(server, make):
     assert (first.status, chunked.status) == (201, 200)
     assert first.json == chunked.json == {"artifact": f"sha256:{digest}", "size": len(jar)}
     assert (server.state / "artifacts" / f"{digest}.jar").read_bytes() == jar
-    assert {"artifact": f"sha256:{digest}"} in server.api("GET", "/v1/artifacts").json["artifacts"]
+    assert first.json in server.api("GET", "/v1/artifacts").json["artifacts"]
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,7 @@ def test_what_was_acknowledged_is_there_after_a_restart(tmp_path, jars, end):
         ]
         assert (job.status()["exit_code"], job.logs()) == (4, "once\n")
         assert server.api("GET", "/v1/tenants/team").json["limits"] == {"cpu": 2}
-        assert {"artifact": unused} in server.api("GET", "/v1/artifacts").json["artifacts"]
+        assert server.api("GET", f"/v1/artifacts/{unused}").body == jars["Raw"].read_bytes()
         web.post("rollback").problem(409)
         stopped.delete().ok()
         web.post("rollback").ok()

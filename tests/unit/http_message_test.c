@@ -105,12 +105,17 @@ static void too_many_headers_are_refused(UNUSED void **state)
 
 static void connection_names_further_hop_headers(UNUSED void **state)
 {
-    struct http_header headers[] = { { "connection", "close,  X-Mine" }, { "Connection", "X-Also" } };
-    struct http_head head = { .headers = { headers, COUNT_OF(headers), COUNT_OF(headers) } };
-    assert_true(http_is_hop_header(&head, "x-mine"));
-    assert_true(http_is_hop_header(&head, "X-Also"));
-    assert_true(http_is_hop_header(&head, "TRANSFER-ENCODING"));
-    assert_false(http_is_hop_header(&head, "X-Min"));
+    struct http_reader reader = { 0 };
+    struct evbuffer *input = evbuffer_new();
+    evbuffer_add_printf(input, POST "connection: close,  X-Mine\r\nConnection: X-Also\r\nx-mine: 1\r\nX-Also: 1\r\n"
+                                    "TRANSFER-ENCODING: chunked\r\nX-Min: 1\r\n\r\n");
+    http_reader_reset(&reader, HTTP_REQUEST);
+    assert_int_equal(http_read(&reader, input, false, NULL), HTTP_GOT_HEAD);
+    assert_int_equal(reader.head.headers.count, 7);
+    for (size_t i = 0; i < 7; i++)
+        assert_int_equal(reader.head.headers.items[i].is_hop, i != 0 && i != 6);
+    http_reader_free(&reader);
+    evbuffer_free(input);
 }
 
 int main(void)

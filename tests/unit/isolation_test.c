@@ -13,8 +13,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define LIST(...) ((const char *const[]){ __VA_ARGS__, NULL })
-
 enum { PATIENCE_SECONDS = 30 };
 
 struct probe {
@@ -46,7 +44,7 @@ static struct probe *start(struct app_spec spec)
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, pair), 0);
     for (size_t i = 0; i < COUNT_OF(probe->events); i++)
         sem_init(&probe->events[i], 0, 0);
-    spec.class_path = LIST(jar);
+    spec.class_path = TEXTS(jar);
     spec.work_directory = folder;
     spec.temporary_directory = folder;
     spec.output = pair[1];
@@ -117,7 +115,7 @@ static void statics_and_locks_are_private_and_shapes_are_shared(void **state UNU
 {
     struct probe *probes[2];
     for (size_t i = 0; i < COUNT_OF(probes); i++) {
-        probes[i] = START(LIST("statics", "duplicate", "lockAndStay"), .environment = LIST("TZ=GMT"));
+        probes[i] = START(TEXTS("statics", "duplicate", "lockAndStay"), .environment = TEXTS("TZ=GMT"));
         assert_string_equal(next_line(probes[i]), "1 null en GMT");
         assert_string_equal(next_line(probes[i]), "false 0 5 false");
         assert_string_equal(next_line(probes[i]), "locked");
@@ -132,7 +130,7 @@ static void statics_and_locks_are_private_and_shapes_are_shared(void **state UNU
 /* Runs Probe.scaled, and returns the version that the isolate enters afterwards. */
 static const struct code *run_with_factor(const char *option, const char *total)
 {
-    struct probe *probe = START(LIST("constants", "stay"), .java_options = LIST("-Xstress:jit", option));
+    struct probe *probe = START(TEXTS("constants", "stay"), .java_options = TEXTS("-Xstress:jit", option));
     assert_string_equal(next_line(probe), total);
     const struct method *method = shape_declared_method(probe_shape(probe), "scaled", NULL);
     const struct code *code = way_in_code(holdings_way_in(probe->app->isolate, method->jit));
@@ -153,10 +151,10 @@ static void compiled_code_is_shared_only_where_its_constants_hold(void **state U
 
 static void an_app_has_its_own_surroundings(void **state UNUSED)
 {
-    const char *const *const option_sets[] = { LIST("-Da.b=c", "-ea"), LIST("-Da.b=c", "-ea", "--enable-preview") };
+    const char *const *const option_sets[] = { TEXTS("-Da.b=c", "-ea"), TEXTS("-Da.b=c", "-ea", "--enable-preview") };
     AUTO_FREE char *note = format_text("%s/note", folder), *paths = format_text("%s %s %s", note, note, folder);
     for (size_t i = 0; i < COUNT_OF(option_sets); i++) {
-        struct probe *probe = START(LIST("surroundings"), .environment = LIST("A=b"), .java_options = option_sets[i],
+        struct probe *probe = START(TEXTS("surroundings"), .environment = TEXTS("A=b"), .java_options = option_sets[i],
                                     .limits = { .memory_bytes = 72 * MIB, .cpu_cores = 0.9 });
         assert_int_equal(probe->app->isolate->origin != NULL, i == 0);
         assert_string_equal(next_line(probe), paths);
@@ -169,9 +167,9 @@ static void an_app_has_its_own_surroundings(void **state UNUSED)
 
 static void the_template_freezes_no_seed_or_counter(void **state UNUSED)
 {
-    struct probe *first = START(LIST("seeds", "threadId"));
+    struct probe *first = START(TEXTS("seeds", "threadId"));
     wait_for(first, APP_ENDED);
-    struct probe *second = START(LIST("seeds", "threadId"));
+    struct probe *second = START(TEXTS("seeds", "threadId"));
     for (int i = 0; i < 5; i++)
         assert_string_not_equal(next_line(first), next_line(second));
     assert_string_equal(next_line(first), next_line(second));
@@ -189,7 +187,7 @@ static void options_that_the_template_cannot_serve_still_work(void **state UNUSE
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct probe *probe =
-            START(LIST("opened"), .java_options = LIST(cases[i][0]), .permissions.grants = GRANT_INTERNALS);
+            START(TEXTS("opened"), .java_options = TEXTS(cases[i][0]), .permissions.grants = GRANT_INTERNALS);
         assert_string_equal(next_line(probe), cases[i][1]);
         finish(probe, 0, "");
     }
@@ -198,7 +196,7 @@ static void options_that_the_template_cannot_serve_still_work(void **state UNUSE
 /* The verifier checks the template's cards too. */
 static void a_copy_survives_collection_stress(void **state UNUSED)
 {
-    struct probe *probe = START(LIST("duplicate", "selfConnect"), .java_options = LIST("-Xstress:gc"));
+    struct probe *probe = START(TEXTS("duplicate", "selfConnect"), .java_options = TEXTS("-Xstress:gc"));
     assert_non_null(probe->app->isolate->origin);
     assert_string_equal(next_line(probe), "false 0 5 false");
     assert_string_equal(next_line(probe), "7 true true false");
@@ -207,7 +205,7 @@ static void a_copy_survives_collection_stress(void **state UNUSED)
 
 static void a_lowered_memory_limit_takes_effect(void **state UNUSED)
 {
-    struct probe *probe = START(LIST("churn"), .limits.memory_bytes = 256 * MIB);
+    struct probe *probe = START(TEXTS("churn"), .limits.memory_bytes = 256 * MIB);
     assert_string_equal(next_line(probe), "holding");
     app_set_limits(probe->app, &(struct app_limits){ .memory_bytes = 8 * MIB });
     finish(probe, 1, "memory limit of 8M");
@@ -215,8 +213,8 @@ static void a_lowered_memory_limit_takes_effect(void **state UNUSED)
 
 static void exit_halt_and_stop_end_one_app(void **state UNUSED)
 {
-    struct probe *stopped = START(LIST("hook", "stay"));
-    struct probe *exited = START(LIST("hook", "exit")), *halted = START(LIST("hook", "halt"));
+    struct probe *stopped = START(TEXTS("hook", "stay"));
+    struct probe *exited = START(TEXTS("hook", "exit")), *halted = START(TEXTS("hook", "halt"));
     assert_string_equal(next_line(exited), "hooked");
     assert_string_equal(next_line(exited), "hook");
     finish(exited, 3, "code 3");
@@ -235,16 +233,17 @@ static void a_bad_start_is_reported(void **state UNUSED)
     assert_string_equal(next_line(probe), "Error: Could not find or load main class Missing");
     finish(probe, 1, "code 1");
     struct isolation_error error;
-    struct app_spec spec = {
-        .class_path = LIST(jar), .java_options = LIST("-nope"), .work_directory = folder, .temporary_directory = folder
-    };
+    struct app_spec spec = { .class_path = TEXTS(jar),
+                             .java_options = TEXTS("-nope"),
+                             .work_directory = folder,
+                             .temporary_directory = folder };
     assert_null(app_start(&spec, &error));
     assert_string_equal(error.message, "Unrecognized option: -nope");
 }
 
 static void a_kill_reaches_blocked_and_resisting_threads(void **state UNUSED)
 {
-    struct probe *probe = START(LIST("block"));
+    struct probe *probe = START(TEXTS("block"));
     assert_string_equal(next_line(probe), "blocked");
     kill_and_finish(probe);
 }
@@ -252,8 +251,8 @@ static void a_kill_reaches_blocked_and_resisting_threads(void **state UNUSED)
 /* The JDK's libraries keep state for the whole process, which a start that is cut short must not spoil. */
 static void a_start_may_fail_at_any_moment(void **state UNUSED)
 {
-    const char *const *const option_sets[] = { NULL, LIST("--enable-preview") };
-    const char *const *commands = LIST("interfaces", "selfConnect", "stay");
+    const char *const *const option_sets[] = { NULL, TEXTS("--enable-preview") };
+    const char *const *commands = TEXTS("interfaces", "selfConnect", "stay");
     for (size_t i = 0; i < COUNT_OF(option_sets); i++) {
         for (unsigned micros = 0; micros < 30000; micros += 20 + micros / 16) {
             struct probe *probe = START(commands, .java_options = option_sets[i]);
@@ -262,24 +261,24 @@ static void a_start_may_fail_at_any_moment(void **state UNUSED)
             finish(probe, 137, "killed");
         }
         for (size_t bytes = 1200 * KIB; bytes < 2400 * KIB; bytes += 24 * KIB) {
-            struct probe *probe = START(LIST("interfaces", "selfConnect"), .java_options = option_sets[i],
+            struct probe *probe = START(TEXTS("interfaces", "selfConnect"), .java_options = option_sets[i],
                                         .limits.memory_bytes = i ? bytes : bytes - 950 * KIB);
             wait_for(probe, APP_ENDED);
             sem_post(&probe->events[APP_ENDED]);
             finish(probe, app_outcome(probe->app)->exit_code != 0, "exited");
         }
     }
-    struct probe *probe = START(LIST("interfaces"));
+    struct probe *probe = START(TEXTS("interfaces"));
     assert_string_equal(next_line(probe), "true \u20ac");
     finish(probe, 0, "");
 }
 
 static void limits_give_java_errors(void **state UNUSED)
 {
-    finish(START(LIST("hoard"), .limits.memory_bytes = 16 * MIB), 1, "memory limit of 16M");
-    finish(START(LIST("hoardDirect"), .limits.memory_bytes = 16 * MIB), 1, "code 1");
-    finish(START(LIST("threads"), .limits.threads = 20), 1, "limit of 20 threads");
-    struct probe *probe = START(LIST("files"), .limits.open_files = 30);
+    finish(START(TEXTS("hoard"), .limits.memory_bytes = 16 * MIB), 1, "memory limit of 16M");
+    finish(START(TEXTS("hoardDirect"), .limits.memory_bytes = 16 * MIB), 1, "code 1");
+    finish(START(TEXTS("threads"), .limits.threads = 20), 1, "limit of 20 threads");
+    struct probe *probe = START(TEXTS("files"), .limits.open_files = 30);
     assert_string_equal(next_line(probe), "/dev/null (Too many open files)");
     finish(probe, 1, "limit of 30 open files");
 }
@@ -287,7 +286,7 @@ static void limits_give_java_errors(void **state UNUSED)
 /* Only the upper bound is checked: a busy machine may give an app less. */
 static void a_spinning_app_keeps_to_its_cpu_limit(void **state UNUSED)
 {
-    struct probe *probe = START(LIST("spin"));
+    struct probe *probe = START(TEXTS("spin"));
     assert_string_equal(next_line(probe), "spinning");
     app_set_limits(probe->app, &(struct app_limits){ .cpu_cores = 0.1 });
     struct app_usage before, after;
@@ -303,8 +302,8 @@ static void a_spinning_app_keeps_to_its_cpu_limit(void **state UNUSED)
 static void apps_share_a_port_number(void **state UNUSED)
 {
     struct sockaddr_in peer = { AF_INET, htons(1234), { inet_addr("192.0.2.7") }, { 0 } };
-    struct probe *probes[] = { START(LIST("serve"), .port = 8080, .environment = LIST("NAME=0")),
-                               START(LIST("serve"), .port = 8080, .environment = LIST("NAME=1")) };
+    struct probe *probes[] = { START(TEXTS("serve"), .port = 8080, .environment = TEXTS("NAME=0")),
+                               START(TEXTS("serve"), .port = 8080, .environment = TEXTS("NAME=1")) };
     wait_for(probes[0], APP_LISTENING);
     wait_for(probes[1], APP_LISTENING);
     for (size_t i = 0; i < COUNT_OF(probes); i++) {
@@ -316,7 +315,7 @@ static void apps_share_a_port_number(void **state UNUSED)
         fclose(client.output);
         finish(probes[i], 0, "");
     }
-    struct probe *probe = START(LIST("selfConnect"));
+    struct probe *probe = START(TEXTS("selfConnect"));
     assert_string_equal(next_line(probe), "7 true true false");
     assert_string_equal(next_line(probe), "Address already in use");
     finish(probe, 0, "");
@@ -348,7 +347,7 @@ static void unloading_leaves_nothing(void **state UNUSED)
     int descriptors = count_entries("/proc/self/fd"), threads = count_entries("/proc/self/task");
     int mappings = count_mappings();
     for (int i = 0; i < ROUNDS; i++) {
-        struct probe *probe = START(LIST("serve"), .port = 8080);
+        struct probe *probe = START(TEXTS("serve"), .port = 8080);
         wait_for(probe, APP_LISTENING);
         kill_and_finish(probe);
     }

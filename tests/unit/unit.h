@@ -7,3 +7,5 @@
 #include <stdint.h>
 
 #include <cmocka.h>
+
+#define TEXTS(...) ((const char *const[]){ __VA_ARGS__, NULL })

@@ -12,6 +12,7 @@
 #include "vm/x86/stubs.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
 static struct frame caller_of(uint64_t *fp)
 {
@@ -134,9 +135,10 @@ static void visit_interpreted(const struct frame *frame, struct ref_visitor *vis
         return;
     }
     const struct code_attribute *code = &state->method->info->code;
-    const struct reference_maps *maps = method_reference_maps(state->method);
-    if (!maps)
-        FATAL("no memory for the reference maps of %s", method_name(state->method));
+    const struct reference_maps *maps;
+    /* A collection cannot be left half done, so it waits for the system to have memory again. */
+    while (!(maps = method_reference_maps(state->method)))
+        usleep(1000);
     uint64_t bits[(code->max_locals + code->max_stack) / 64 + 1];
     size_t count = code->max_locals + reference_maps_at(maps, bci_of(state), bits);
     /* The instruction may have taken its operands off already. */

@@ -6,6 +6,8 @@ import java.util.List;
 /** A program with no port. Its arguments are pairs of an action and a value. */
 @SuppressWarnings("restricted")
 public class Job {
+    static volatile long spins;
+
     public static void main(String[] args) throws Exception {
         for (int i = 0; i < args.length; i += 2) {
             String value = args[i + 1];
@@ -23,6 +25,12 @@ public class Job {
             case "await" -> {
                 while (!Files.exists(Path.of(value)))
                     Thread.sleep(20);
+            }
+            case "shell" -> new ProcessBuilder("/bin/sh", "-c", value).inheritIO().start();
+            case "spin" -> {
+                for (int count = Integer.parseInt(value); count > 0; count--)
+                    new Thread(() -> { while (true) spins++; }).start();
+                System.out.println("spinning");
             }
             case "allocate" -> {
                 for (List<byte[]> kept = new ArrayList<>();;)

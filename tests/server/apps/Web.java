@@ -26,6 +26,7 @@ public class Web {
     static String[] arguments;
     static FileLock lock;
     static volatile long spins;
+    static volatile boolean hung;
     static int healthChecks;
 
     public static void main(String[] args) throws Exception {
@@ -37,6 +38,8 @@ public class Web {
             throw new IllegalStateException("told to crash");
         while (System.getenv("AWAIT") != null && !Files.exists(Path.of(System.getenv("AWAIT"))))
             Thread.sleep(20);
+        if (System.getenv("WORK_MILLIS") != null)
+            work(Long.parseLong(System.getenv("WORK_MILLIS")));
         Runtime.getRuntime().addShutdownHook(new Thread(() -> {
             System.out.println("hook " + VERSION);
             if (System.getenv("HANG_IN_HOOK") != null)
@@ -56,10 +59,22 @@ public class Web {
         server.start();
     }
 
+    static void work(long millis) {
+        while (java.lang.management.ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime() < millis * 1_000_000)
+            spins++;
+    }
+
     static void handle(HttpExchange exchange) throws IOException, InterruptedException {
         String query = exchange.getRequestURI().getQuery();
         switch (exchange.getRequestURI().getPath()) {
         case "/health" -> reply(exchange, System.getenv("SICK") != null || ++healthChecks < 3 ? 503 : 200, healthChecks);
+        case "/alive" -> {
+            if (Files.deleteIfExists(Path.of("hang")))
+                hung = true;
+            if (hung)
+                gate.await();
+            reply(exchange, Files.exists(Path.of("sick")) ? 500 : 200, "");
+        }
         case "/echo" -> {
             byte[] body = exchange.getRequestBody().readAllBytes();
             exchange.sendResponseHeaders(200, query == null ? body.length : 0);
@@ -99,6 +114,7 @@ public class Web {
         case "/sent": return sent;
         case "/write": return Files.writeString(Path.of("note"), query);
         case "/read": return Files.exists(Path.of("note")) ? Files.readString(Path.of("note")) : "nothing";
+        case "/file": return Files.exists(Path.of(query)) ? Files.readString(Path.of(query)) : "nothing";
         case "/allocate": return allocate();
         case "/count-later":
             gate.await();
