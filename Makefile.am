@@ -34,3 +34,14 @@ include vm/inspect/Module.am
 include isolation/Module.am
 include server/Module.am
 include tests/Module.am
+
+dist_doc_DATA = README.md docs/openapi.yaml
+EXTRA_DIST += docs deploy pyproject.toml
+
+dist-hook:
+	find $(distdir) \( -name __pycache__ -o -name target \) -prune -exec rm -rf {} +
+
+print-tarball:
+	@echo $(abs_builddir)/$(distdir).tar.gz
+
+.PHONY: print-tarball

@@ -11,7 +11,7 @@ AM_PROG_AR
 AC_PROG_RANLIB
 
 PKG_CHECK_MODULES([VM_DEPS], [zlib libffi libcrypto])
-PKG_CHECK_MODULES([SERVER_DEPS], [libevent libevent_openssl libevent_pthreads openssl sqlite3 jansson inih libnghttp2])
+PKG_CHECK_MODULES([SERVER_DEPS], [libevent libevent_openssl libevent_pthreads openssl sqlite3 jansson inih libnghttp2 yaml-0.1])
 AC_CHECK_LIB([http_parser], [http_parser_execute], [SERVER_DEPS_LIBS="$SERVER_DEPS_LIBS -lhttp_parser"],
              [AC_MSG_ERROR([http-parser is missing: install libhttp-parser-dev])])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])

@@ -1,8 +1,8 @@
 # shellcheck shell=bash
-# The set-up that deploy/demo, deploy/test and .ci/run share. Source it from the top of the tree.
+# The set-up that the scripts in deploy/ and .ci/run share. Source it from the top of the tree.
 
 PACKAGES=(build-essential autoconf automake pkg-config libevent-dev libssl-dev zlib1g-dev libffi-dev libcmocka-dev
-    libsqlite3-dev libjansson-dev libhttp-parser-dev libinih-dev libnghttp2-dev python3-pytest curl)
+    libsqlite3-dev libjansson-dev libhttp-parser-dev libinih-dev libnghttp2-dev libyaml-dev python3-pytest curl)
 CACHE=${XDG_CACHE_HOME:-$HOME/.cache}
 
 apt_get() {
@@ -46,12 +46,17 @@ install_jdk() {
     return 1
 }
 
-# Leaves the program in build/sunda. The arguments go to configure.
-set_up_and_build() {
+# The arguments go to configure.
+set_up() {
     install_packages "${PACKAGES[@]}"
     find_jdk || install_jdk
     autoreconf --install
     mkdir -p build
     (cd build && ../configure --quiet --with-jdk="$JDK_HOME" "$@")
+}
+
+# Leaves the program in build/sunda.
+set_up_and_build() {
+    set_up "$@"
     make -C build -s -j"$(nproc)"
 }

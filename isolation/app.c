@@ -131,7 +131,8 @@ static const struct isolate_hooks app_hooks = { .charge = charge,
                                                 .attend = attend,
                                                 .admit_to_jdk = guards_admit_to_jdk,
                                                 .admit_native = guards_admit_native,
-                                                .opened_library = own_libraries_add };
+                                                .opened_library = own_libraries_add,
+                                                .owns_code = own_libraries_hold };
 
 void app_send_errand(struct app *app, enum errand errand)
 {
@@ -310,8 +311,11 @@ void app_unload(struct app *app)
 
 void app_free(struct app *app)
 {
-    if (app->isolate)
+    if (app->isolate) {
+        size_t held = app->isolate->memory_used;
         isolate_free(app->isolate);
+        supervisor_note_freed(held);
+    }
     if (app->tenancy) {
         accounts_leave(app);
         tenancy_leave(app);

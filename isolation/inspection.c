@@ -41,9 +41,9 @@ void app_get_figures(struct app *app, struct app_figures *figures)
     pthread_mutex_unlock(&isolate->lock);
 }
 
-uint32_t app_count_out_of_memory(const struct app *app)
+struct app_troubles app_get_troubles(const struct app *app)
 {
-    return app->isolate->out_of_memory_count;
+    return (struct app_troubles){ app->isolate->out_of_memory_count, (double)app->governor.throttled_nanos / 1e9 };
 }
 
 struct inspection *inspection_begin(struct app *app)

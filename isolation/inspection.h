@@ -25,8 +25,12 @@ struct app_figures {
 };
 
 void app_get_figures(struct app *app, struct app_figures *figures);
-/* The OutOfMemoryErrors that the VM has thrown in it. Takes no lock. */
-uint32_t app_count_out_of_memory(const struct app *app);
+struct app_troubles {
+    uint32_t out_of_memory_count; /* of the errors that the VM has thrown */
+    double throttled_seconds;
+};
+/* Takes no lock. */
+struct app_troubles app_get_troubles(const struct app *app);
 
 enum report_kind { REPORT_THREADS, REPORT_HISTOGRAM, REPORT_HEAP_DUMP, REPORT_CPU_PROFILE, REPORT_WALL_PROFILE };
 

@@ -98,6 +98,10 @@ bool isolation_check_kernel(struct isolation_error *error);
 /* Boots the JDK and seals the template. Call it once, before the rest. Blocks. */
 bool isolation_start(struct isolation_error *error);
 
+/* When a fault is about to end the process, `open_report` is called on a thread with the caller's descriptors, and with
+ * the name of the app whose thread it was, or NULL. It returns a descriptor for the report, or -1. */
+bool isolation_report_crashes(int (*open_report)(void *context, const char *app), void *context);
+
 /* The server's memory. Apps get what is left after a reserve for the control plane and for what they share. */
 struct memory_budget {
     uint64_t total_bytes, for_apps_bytes, used_bytes;

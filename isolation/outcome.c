@@ -73,7 +73,10 @@ bool outcome_record(struct app *app, bool is_stuck)
         name_limit_met(app, &limit);
     char *reason = app->outcome.reason;
     size_t size = sizeof app->outcome.reason;
-    if (app->was_killed && code == KILLED_EXIT_CODE)
+    if (app->isolate->fatal_signal)
+        snprintf(reason, size, "crashed with SIG%s, in native code or through Unsafe; its log has the stack",
+                 sigabbrev_np(app->isolate->fatal_signal));
+    else if (app->was_killed && code == KILLED_EXIT_CODE)
         snprintf(reason, size, "was killed%s", limit.text);
     else if (app->was_asked_to_stop)
         snprintf(reason, size, "was asked to stop, and exited with code %d", code);

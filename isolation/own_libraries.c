@@ -66,6 +66,20 @@ bool own_libraries_add(void *library)
     return is_listed && imports_rebind_library(library);
 }
 
+bool own_libraries_hold(const void *address)
+{
+    struct own_libraries *libraries = &app_current()->libraries;
+    struct dl_find_object found;
+    if (_dl_find_object((void *)address, &found) != 0)
+        return false;
+    bool is_held = false;
+    pthread_mutex_lock(&libraries->lock); /* no library's code runs under it */
+    for (size_t i = 0; i < libraries->handles.count; i++)
+        is_held |= libraries->handles.items[i] == found.dlfo_link_map;
+    pthread_mutex_unlock(&libraries->lock);
+    return is_held;
+}
+
 void own_libraries_release(struct own_libraries *libraries)
 {
     while (!libraries->must_stay && libraries->handles.count)

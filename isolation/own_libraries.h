@@ -18,5 +18,7 @@ extern const struct import own_library_imports[];
 
 /* The calling app has opened it. False if it cannot be bound to the app. */
 bool own_libraries_add(void *library);
+/* Whether the address lies in one of the calling app's. A signal handler may call it. */
+bool own_libraries_hold(const void *address);
 /* On the isolate's last thread, because their destructors may close descriptors. */
 void own_libraries_release(struct own_libraries *libraries);

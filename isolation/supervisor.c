@@ -4,6 +4,7 @@
 #include "isolation/outcome.h"
 #include "vm/heap/heap.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -24,11 +25,13 @@
 #define RECENT (4 * SECOND)
 #define BYTES_PER_RECENT_SECOND (32 * MIB)
 
+#define WORTH_TRIMMING (4 * MIB)
 /* With thousands of threads a look is dear, so the governor rests this many times as long as its steps take. */
 enum { REST = 20 };
 
 static struct {
     struct app *_Atomic stirred;
+    _Atomic size_t freed_bytes;
     pthread_mutex_t lock; /* guards the rest; an isolate's or a tenant's may be taken with it */
     pthread_cond_t woken;
     bool has_news, is_telling;
@@ -177,6 +180,11 @@ void supervisor_squeeze_tenant(struct tenancy *tenancy)
     unlock();
 }
 
+void supervisor_note_freed(size_t bytes)
+{
+    supervisor.freed_bytes += bytes;
+}
+
 static void leave_recent(struct app *app)
 {
     if (app->supervision.is_recent)
@@ -319,6 +327,12 @@ static void *supervise(void *argument UNUSED)
             house_at = now + SECOND;
             take_in_stirred();
             keep_house(now);
+            if (supervisor.freed_bytes >= WORTH_TRIMMING) {
+                supervisor.freed_bytes = 0;
+                unlock();
+                malloc_trim(0);
+                lock();
+            }
         }
         if (now >= machine_at) {
             machine_at = now + MACHINE_PERIOD;

@@ -5,15 +5,20 @@
 #include "server/access/secrets.h"
 #include "server/access/tokens.h"
 #include "server/api/api.h"
+#include "server/apply/apply.h"
+#include "server/apps/boot.h"
+#include "server/apps/crashes.h"
 #include "server/apps/deployment.h"
 #include "server/apps/tenancies.h"
-#include "server/apps/boot.h"
+#include "server/diagnostics/events.h"
+#include "server/front_door/certificate_files.h"
 #include "server/front_door/front_door.h"
 
 #include <errno.h>
 #include <event2/thread.h>
 #include <fcntl.h>
 #include <getopt.h>
+#include <openssl/crypto.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/file.h>
@@ -27,7 +32,7 @@ static const double flush_seconds = 5; /* that clients get, once every app has e
 
 const char *const listener_names[LISTENER_ROLES] = { "admin", "https", "http" };
 
-static const char usage[] =
+const char serve_usage[] =
     "Usage: sunda serve --state DIR [OPTIONS]\n"
     "\n"
     "Runs the server until SIGTERM or SIGINT. Its first start writes DIR/admin.token and DIR/tls/cert.pem, which\n"
@@ -94,6 +99,7 @@ static bool open_state(struct server *server, const char *directory, struct prob
                                      inventory_restore_upload, restore_app,   server };
     return make_directories(path, problem) && token_load_admin(server, problem) && inventory_load(server, problem) &&
            store_load(server->store, &visitor, problem) && deployments_claim_restored_hosts(server, problem) &&
+           (events_open(server) || problem_no_memory(problem)) && crashes_review(server, problem) &&
            boot_begin(server, problem);
 }
 
@@ -212,13 +218,15 @@ static bool serve(struct server *server, const char *directory, struct problem *
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL); /* some threads that use it last as long as the process */
     if (evthread_use_pthreads() != 0 || !(server->base = event_base_new()))
         return problem_set(problem, 500, "cannot make the event loop");
     struct shutdown shutdown = { .server = server };
     if (!check_sandbox(server, problem) || !watch_signals(&shutdown, problem) || !front_door_prepare(server, problem) ||
         !open_state(server, directory, problem) || !open_listeners(server, problem) ||
-        !start_threads(server, problem) || !tenancies_start(server, problem) ||
-        !front_door_start(server->front_door, problem))
+        !start_threads(server, problem) || !certificate_files_follow(server, problem) ||
+        !tenancies_start(server, problem) || !front_door_start(server->front_door, problem) ||
+        !apply_follow(server, problem))
         return false;
     for (int role = 0; role < LISTENER_ROLES; role++)
         if (server->listeners[role])
@@ -290,7 +298,7 @@ int serve_command(int argc, char **argv)
     bool usable = parse_arguments(argc, argv, &arguments, &problem) &&
                   (arguments.help || read_settings(&server.settings, &arguments, &problem));
     if (usable && arguments.help) {
-        fputs(usage, stdout);
+        fputs(serve_usage, stdout);
     } else if (usable && arguments.check) {
         settings_print(&server.settings, stdout);
     } else if (!usable || !serve(&server, arguments.state, &problem)) {

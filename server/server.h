@@ -35,11 +35,14 @@ struct server {
     struct catalog tenancies;   /* to struct tenancy */
     struct catalog deployments; /* "tenant/name" to struct deployment */
     struct boot *boot;
+    struct events *events;
+    LIST_HEAD(, report) reports; /* those under way */
     uint64_t isolates_started;
-    bool is_converging; /* an app of the apply file is still missing */
-    bool is_draining;   /* it serves as ever, but tells load balancers to stay away */
+    _Atomic bool is_converging; /* an app of the apply file is still missing */
+    _Atomic bool is_draining;   /* it serves as ever, but tells load balancers to stay away */
     bool stopping;
 };
 
 /* `sunda serve`. Returns the exit code. */
 int serve_command(int argc, char **argv);
+extern const char serve_usage[];

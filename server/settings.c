@@ -178,6 +178,8 @@ static const struct setting {
     { "front_door", "tenant_share", "50", &percent, offsetof(struct settings, tenant_share) },
     { "front_door", "trusted_proxies", "none", &ranges, offsetof(struct settings, trusted_proxies) },
     { "front_door", "access_log", "on", &on_or_off, offsetof(struct settings, access_log) },
+    { "front_door", "certificate_file", "off", &optional_path, offsetof(struct settings, certificate_file) },
+    { "front_door", "key_file", "off", &optional_path, offsetof(struct settings, key_file) },
     { "access", "admin_token_file", "off", &optional_path, offsetof(struct settings, admin_token_file) },
     { "access", "audit_entries", "10000", &count, offsetof(struct settings, audit_entries) },
     { "apply", "file", "off", &optional_path, offsetof(struct settings, apply_file) },

@@ -25,6 +25,7 @@ struct settings {
     bool access_log;
     uint64_t jar_expansion, jar_entries, tenant_uploads, audit_entries;
     double artifact_grace, drain;
+    char certificate_file[SETTING_PATH_BYTES], key_file[SETTING_PATH_BYTES];
     char admin_token_file[SETTING_PATH_BYTES], apply_file[SETTING_PATH_BYTES]; /* empty for none */
 };
 

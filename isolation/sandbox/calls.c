@@ -35,7 +35,7 @@
     X(getrusage) X(sysinfo) X(uname) X(getrandom) X(umask) X(getcwd) \
     /* Descriptors */ \
     X(read) X(write) X(readv) X(writev) X(pread64) X(pwrite64) X(lseek) X(sendfile) X(copy_file_range) X(close) \
-    X(close_range) X(dup) X(dup2) X(dup3) X(fcntl) X(ioctl) X(pipe) X(pipe2) X(eventfd2) X(poll) X(ppoll) \
+    X(preadv) X(pwritev) X(close_range) X(dup) X(dup2) X(dup3) X(fcntl) X(ioctl) X(pipe) X(pipe2) X(eventfd2) X(poll) X(ppoll) \
     X(epoll_create1) X(epoll_ctl) X(epoll_wait) X(epoll_pwait) X(epoll_pwait2) \
     /* Files */ \
     X(open) X(openat) X(openat2) X(stat) X(lstat) X(fstat) X(newfstatat) X(statx) X(statfs) X(fstatfs) X(access) \
@@ -55,7 +55,7 @@
     X(timer_create) X(timer_settime) X(timer_gettime) X(timer_getoverrun) X(timer_delete) X(timerfd_create) \
     X(timerfd_settime) X(timerfd_gettime) X(signalfd4) X(eventfd) X(epoll_create) X(select) X(pselect6) \
     X(getresuid) X(getresgid) X(getpgid) X(getpgrp) X(getsid) X(capget) X(setrlimit) X(ioprio_get) X(ioprio_set) \
-    X(preadv) X(pwritev) X(preadv2) X(pwritev2) X(splice) X(tee) X(readahead) X(sync_file_range) X(flock) \
+    X(preadv2) X(pwritev2) X(splice) X(tee) X(readahead) X(sync_file_range) X(flock) \
     X(io_setup) X(io_destroy) X(io_submit) X(io_cancel) X(io_getevents) X(creat) X(chdir) X(fchdir) X(getdents) \
     X(chown) X(lchown) X(utime) X(futimesat) X(getxattr) X(lgetxattr) X(listxattr) X(llistxattr) X(setxattr) \
     X(lsetxattr) X(removexattr) X(lremovexattr)

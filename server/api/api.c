@@ -4,6 +4,7 @@
 
 #include "server/api/call.h"
 #include "server/apps/boot.h"
+#include "server/console/console.h"
 #include "server/state/artifact.h"
 
 #include <event2/http.h>
@@ -42,11 +43,12 @@ static void get_server(struct call *call)
                          (json_int_t)call->server->settings.upload_size));
 }
 
-enum { PUBLIC = 1, STREAMS_BODY = 2, NEEDS_DOCUMENT = 4, MAKES_TENANT = 8, TAKES_BYTES = 16 };
+enum { PUBLIC = 1, STREAMS_BODY = 2, NEEDS_DOCUMENT = 4, MAKES_TENANT = 8, TAKES_BYTES = 16, AUDITED = 32 };
 
 static void list_calls(struct call *call);
 
 #define APP "/v1/tenants/T/apps/A"
+#define EVENT_PARAMETERS .parameters = { "after", "since", "limit", "wait" }
 static const struct route {
     enum http_method method;
     const char *path;                  /* T is a tenant, A an app, N a plain name and H an artifact */
@@ -72,6 +74,11 @@ static const struct route {
     { HTTP_POST, "/v1/artifacts", api_upload_artifact, ROLE_DEPLOY, .flags = STREAMS_BODY },
     { HTTP_DELETE, "/v1/artifacts", api_prune_artifacts, ROLE_DEPLOY, .parameters = { "older_than" } },
     { HTTP_GET, "/v1/artifacts/H", api_get_artifact, .role = ROLE_DEPLOY },
+    { HTTP_GET, "/v1/certificates", api_list_certificates, .role = ROLE_READ },
+    { HTTP_PUT, "/v1/certificates/N", api_put_certificate, ROLE_ADMIN, .flags = TAKES_BYTES },
+    { HTTP_DELETE, "/v1/certificates/N", api_delete_certificate, .role = ROLE_ADMIN },
+    { HTTP_GET, "/v1/events", api_list_events, ROLE_READ, EVENT_PARAMETERS },
+    { HTTP_GET, "/v1/stats", api_get_stats, .role = ROLE_READ },
     { HTTP_GET, "/v1/tenants", api_list_tenants, .role = ROLE_READ },
     { HTTP_GET, "/v1/tenants/T", api_get_tenant, .role = ROLE_READ },
     { HTTP_PUT, "/v1/tenants/T", api_put_tenant, ROLE_ADMIN, .flags = MAKES_TENANT },
@@ -81,6 +88,11 @@ static const struct route {
     { HTTP_PUT, "/v1/tenants/T/secrets/N", api_put_secret, ROLE_DEPLOY, .flags = TAKES_BYTES,
       .parameters = { "dry_run" } },
     { HTTP_DELETE, "/v1/tenants/T/secrets/N", api_delete_secret, .role = ROLE_DEPLOY },
+    { HTTP_GET, "/v1/tenants/T/certificates", api_list_certificates, .role = ROLE_READ },
+    { HTTP_PUT, "/v1/tenants/T/certificates/N", api_put_certificate, ROLE_DEPLOY, .flags = TAKES_BYTES },
+    { HTTP_DELETE, "/v1/tenants/T/certificates/N", api_delete_certificate, .role = ROLE_DEPLOY },
+    { HTTP_GET, "/v1/tenants/T/events", api_list_events, ROLE_READ, EVENT_PARAMETERS },
+    { HTTP_GET, "/v1/tenants/T/stats", api_get_stats, .role = ROLE_READ },
     { HTTP_GET, "/v1/apps", api_list_apps, .role = ROLE_READ },
     { HTTP_GET, "/v1/tenants/T/apps", api_list_apps, .role = ROLE_READ },
     { HTTP_GET, APP, api_get_app, ROLE_READ, .parameters = { "wait" } },
@@ -90,6 +102,12 @@ static const struct route {
     { HTTP_GET, APP "/logs", api_get_logs, ROLE_READ,
       .parameters = { "follow", "timestamps", "tail", "since", "access" } },
     { HTTP_GET, APP "/versions", api_list_versions, .role = ROLE_READ },
+    { HTTP_GET, APP "/events", api_list_events, ROLE_READ, EVENT_PARAMETERS },
+    { HTTP_GET, APP "/stats", api_get_stats, .role = ROLE_READ },
+    { HTTP_GET, APP "/threads", api_dump_threads, .role = ROLE_READ },
+    { HTTP_GET, APP "/profile", api_profile, ROLE_READ, .parameters = { "seconds", "mode", "format" } },
+    { HTTP_GET, APP "/histogram", api_count_objects, .role = ROLE_READ },
+    { HTTP_GET, APP "/heapdump", api_dump_heap, ROLE_DEPLOY, .flags = AUDITED },
     { HTTP_POST, APP "/stop", .role = ROLE_DEPLOY, .change = CHANGE_STOP },
     { HTTP_POST, APP "/start", .role = ROLE_DEPLOY, .change = CHANGE_START },
     { HTTP_POST, APP "/restart", .role = ROLE_DEPLOY, .change = CHANGE_RESTART },
@@ -167,7 +185,7 @@ void call_fail(struct call *call)
     fail_with_headers(call, NULL);
 }
 
-static bool check_token_is_in_force(struct call *call)
+bool call_is_still_allowed(struct call *call)
 {
     return (call->route->flags & PUBLIC) || token_is_in_force(call->server, &call->audit.token) ||
            problem_set(&call->problem, 401, "the token has expired or been revoked; ask the admin for another");
@@ -179,7 +197,7 @@ static void resume(void *context)
     if (call->busy)
         return;
     /* A reading that goes on, such as of a log, ends with its token. */
-    if (call->exchange && call->route->method == HTTP_GET && !check_token_is_in_force(call)) {
+    if (call->exchange && call->route->method == HTTP_GET && !call_is_still_allowed(call)) {
         http_reply_problem(call->exchange, &call->problem, NULL);
         call->exchange = NULL;
     }
@@ -214,6 +232,12 @@ void call_prepare_job(struct call *call, void (*run)(void *call), void (*then)(s
     call->busy = true;
 }
 
+void call_use_disk(struct call *call, void (*run)(void *call), void (*then)(struct call *call))
+{
+    call_prepare_job(call, run, then);
+    workers_submit(call->server->disk_workers, &call->job);
+}
+
 void call_use_store(struct call *call, void (*run)(void *call), void (*then)(struct call *call))
 {
     call_prepare_job(call, run, then);
@@ -233,6 +257,11 @@ bool call_make_state(struct call *call, size_t size)
 const char *call_scope(const struct call *call)
 {
     return call->audit.token.tenant[0] ? call->audit.token.tenant : NULL;
+}
+
+const char *call_tenant(const struct call *call)
+{
+    return call->tenant[0] ? call->tenant : call_scope(call);
 }
 
 const char *call_parameter(const struct call *call, const char *name)
@@ -306,7 +335,7 @@ static void receive_document(struct call *call)
     else if (item == HTTP_NEED_MORE)
         return;
     call->resume = NULL;
-    if (call->problem.status || !check_token_is_in_force(call) || !parse_document(call) || !check_tenant(call))
+    if (call->problem.status || !call_is_still_allowed(call) || !parse_document(call) || !check_tenant(call))
         call_fail(call);
     else if (call->route->handle)
         call->route->handle(call);
@@ -415,7 +444,7 @@ static bool authenticate(struct call *call)
     entry->method = http_method_str(request->method);
     strcpy(entry->client, http_client(call->exchange)->text);
     snprintf(entry->path, sizeof entry->path, "%s", request->target);
-    call->is_audited = call->route && call->route->method != HTTP_GET;
+    call->is_audited = call->route && (call->route->method != HTTP_GET || call->route->flags & AUDITED);
     return !token_has_expired(token) ||
            problem_set(&call->problem, 401, "the token \"%s\" has expired; ask the admin for another", token->name);
 }
@@ -434,6 +463,8 @@ static bool authorise(struct call *call)
 
 void api_on_request(void *context, struct http_exchange *exchange)
 {
+    if (console_answer(exchange))
+        return;
     struct call *call = calloc(1, sizeof *call);
     if (!call) {
         struct problem problem;

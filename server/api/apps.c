@@ -25,12 +25,12 @@ static json_t *describe(const struct deployment *deployment)
     json_t *reason = NULL;
     if (has_ended || state == STATE_STOPPED)
         reason = json_from_bytes(has_ended ? deployment->ending.reason : "an operator stopped it");
-    return json_pack("{ss ss ss si so? so? sI sb so* so so sO}", "tenant", deployment->tenant, "name",
-                     deployment->name, "state", app_state_names[state], "version", deployment_version(deployment),
-                     "exit_code", has_ended ? json_integer(deployment->ending.exit_code) : NULL, "reason", reason,
-                     "restarts", (json_int_t)deployment->restarts, "will_restart", deployment_will_restart(deployment),
+    return json_pack("{ss ss ss si so? so? sI sb so* so so sO}", "tenant", deployment->tenant, "name", deployment->name,
+                     "state", app_state_names[state], "version", deployment_version(deployment), "exit_code",
+                     has_ended ? json_integer(deployment->ending.exit_code) : NULL, "reason", reason, "restarts",
+                     (json_int_t)deployment->restarts, "will_restart", deployment_will_restart(deployment),
                      "secrets_changed", deployment_has_old_secrets(deployment) ? json_true() : NULL, "usage",
-                     describe_usage(&usage), "urls", list_urls(deployment->server, spec),  "spec", spec->document);
+                     describe_usage(&usage), "urls", list_urls(deployment->server, spec), "spec", spec->document);
 }
 
 static void reply_with_status(struct call *call, int status, const struct deployment *deployment)
@@ -43,8 +43,7 @@ static void reply_with_status(struct call *call, int status, const struct deploy
 void api_list_apps(struct call *call)
 {
     json_t *list = json_array();
-    struct catalog_range apps =
-        catalog_of_tenant(&call->server->deployments, call->tenant[0] ? call->tenant : call_scope(call));
+    struct catalog_range apps = catalog_of_tenant(&call->server->deployments, call_tenant(call));
     for (size_t i = 0; i < apps.count; i++) {
         const struct deployment *deployment = apps.items[i].value;
         if (deployment_spec(deployment))

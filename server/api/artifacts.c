@@ -1,5 +1,6 @@
 #include "server/access/inventory.h"
 #include "server/api/call.h"
+#include "server/api/download.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -64,12 +65,6 @@ static void answer(struct call *call)
         call_fail(call);
 }
 
-static void submit(struct call *call, void (*run)(void *call), void (*then)(struct call *call))
-{
-    call_prepare_job(call, run, then);
-    workers_submit(call->server->disk_workers, &call->job);
-}
-
 static bool check_share(struct call *call, const struct artifact_draft *draft)
 {
     const char *tenant = call_scope(call);
@@ -93,7 +88,7 @@ static void publish(struct call *call)
     if (receipt->is_pinned)
         call_use_store(call, run_publish, answer);
     else
-        submit(call, run_close, answer);
+        call_use_disk(call, run_close, answer);
 }
 
 static bool check_size(struct call *call, uint64_t size)
@@ -122,14 +117,14 @@ static void receive(struct call *call)
         return;
     receipt->size += buffered;
     if (item == HTTP_NEED_MORE) {
-        submit(call, run_write, receive);
+        call_use_disk(call, run_write, receive);
     } else if (item == HTTP_GOT_END) {
         /* Checking a JAR can take seconds, and must not hold up logs or the store. */
         call_prepare_job(call, run_seal, publish);
         workers_submit(receipt->size < HTTP_WINDOW ? call->server->disk_workers : call->server->upload_workers,
                        &call->job);
     } else {
-        submit(call, run_close, answer);
+        call_use_disk(call, run_close, answer);
     }
 }
 
@@ -186,45 +181,6 @@ void api_prune_artifacts(struct call *call)
     call_use_store(call, run_nothing, finish_prune); /* behind the removals */
 }
 
-struct download {
-    int file;
-    int64_t size, left;
-};
-
-static void run_read(void *context)
-{
-    struct call *call = context;
-    struct download *download = call->state;
-    struct evbuffer_iovec room;
-    ssize_t length = -1;
-    if (evbuffer_reserve_space(call->buffer, HTTP_WINDOW, &room, 1) == 1)
-        length = read(download->file, room.iov_base, LESSER(room.iov_len, (size_t)download->left));
-    if (length <= 0) {
-        problem_from_errno(&call->problem, "read", call->item);
-        return;
-    }
-    room.iov_len = (size_t)length;
-    evbuffer_commit_space(call->buffer, &room, 1);
-    download->left -= length;
-}
-
-static void send_piece(struct call *call)
-{
-    const struct download *download = call->state;
-    if (call->exchange && !call->problem.status) {
-        http_send(call->exchange, call->buffer);
-        if (download->left > 0) {
-            if (!http_is_congested(call->exchange))
-                submit(call, run_read, send_piece);
-            return;
-        }
-        http_finish(call->exchange);
-        call->exchange = NULL;
-    }
-    close(download->file);
-    call_fail(call);
-}
-
 static void run_open(void *context)
 {
     struct call *call = context;
@@ -240,14 +196,7 @@ static void run_open(void *context)
 
 static void begin_download(struct call *call)
 {
-    struct download *download = call->state;
-    if (call->exchange && !call->problem.status) {
-        http_write_header(http_begin_head(call->exchange, 200, "OK"), "Content-Type", "application/java-archive");
-        http_end_head(call->exchange, download->size);
-        download->left = http_request(call->exchange)->method == HTTP_HEAD ? 0 : download->size;
-    }
-    call->resume = send_piece;
-    send_piece(call);
+    download_begin(call, "application/java-archive");
 }
 
 void api_get_artifact(struct call *call)
@@ -256,6 +205,6 @@ void api_get_artifact(struct call *call)
         problem_set(&call->problem, 404, "there is no artifact %s", call->item);
         call_fail(call);
     } else if (call_make_state(call, sizeof(struct download))) {
-        submit(call, run_open, begin_download);
+        call_use_disk(call, run_open, begin_download);
     }
 }

@@ -41,13 +41,18 @@ void call_free(struct call *call);
 
 /* Runs `run` on a disk worker and then `then` on the loop, even if the client has gone. Submit `call->job` after it. */
 void call_prepare_job(struct call *call, void (*run)(void *call), void (*then)(struct call *call));
-/* Prepares a job, and submits it on the store's lane. */
+/* These two prepare a job and submit it, the second on the store's lane. */
+void call_use_disk(struct call *call, void (*run)(void *call), void (*then)(struct call *call));
 void call_use_store(struct call *call, void (*run)(void *call), void (*then)(struct call *call));
 /* Gives the call zeroed state. On false the call has been answered. */
 MUST_CHECK bool call_make_state(struct call *call, size_t size);
 
 /* The one tenant that the caller may know of, or NULL if it may know of all. */
 const char *call_scope(const struct call *call);
+/* The tenant that the path names, or else the scope. */
+const char *call_tenant(const struct call *call);
+/* False with `problem` set if its token has expired or been revoked meanwhile. */
+MUST_CHECK bool call_is_still_allowed(struct call *call);
 const char *call_parameter(const struct call *call, const char *name);
 /* False with `problem` set unless the parameter is absent, "true" or "false". */
 MUST_CHECK bool call_flag(struct call *call, const char *name, bool *flag);
@@ -84,3 +89,12 @@ void api_change_app(struct call *call, enum change_kind kind);
 
 void api_get_logs(struct call *call);
 void api_get_metrics(struct call *call);
+void api_get_stats(struct call *call);
+void api_list_events(struct call *call);
+void api_dump_threads(struct call *call);
+void api_count_objects(struct call *call);
+void api_dump_heap(struct call *call);
+void api_profile(struct call *call);
+void api_list_certificates(struct call *call);
+void api_put_certificate(struct call *call);
+void api_delete_certificate(struct call *call);

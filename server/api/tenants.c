@@ -2,6 +2,9 @@
 #include "server/access/secrets.h"
 #include "server/api/call.h"
 #include "server/apps/tenancies.h"
+#include "server/diagnostics/events.h"
+#include "server/front_door/certificates.h"
+#include "server/front_door/front_door.h"
 
 #include <string.h>
 
@@ -88,6 +91,7 @@ static void finish_delete(struct call *call)
     }
     tokens_remove_of_tenant(call->server, call->tenant);
     secrets_remove_of_tenant(call->server, call->tenant);
+    events_forget_tenant(call->server, call->tenant);
     inventory_remove_of_tenant(call->server, call->tenant);
     call_reply(call, 200, json_pack("{ss sb}", "name", call->tenant, "removed", true));
 }
@@ -96,6 +100,8 @@ static bool may_delete(struct call *call)
 {
     if (strcmp(call->tenant, "default") == 0)
         return problem_set(&call->problem, 409, "the tenant \"default\" always exists");
+    if (certificates_count(call->server->front_door->certificates, call->tenant) > 0)
+        return problem_set(&call->problem, 409, "the tenant still has certificates; remove them first");
     struct catalog_range apps = catalog_of_tenant(&call->server->deployments, call->tenant);
     return apps.count == 0 || problem_set(&call->problem, 409, "the tenant still has the app %s; remove its apps first",
                                           apps.items[0].name);

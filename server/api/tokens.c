@@ -205,7 +205,7 @@ void api_list_audit(struct call *call)
     if (!call_make_state(call, sizeof(struct audit_page)))
         return;
     struct audit_page *page = call->state;
-    *page = (struct audit_page){ INT64_MAX, USUAL_AUDIT_PAGE, call->tenant[0] ? call->tenant : call_scope(call), NULL };
+    *page = (struct audit_page){ INT64_MAX, USUAL_AUDIT_PAGE, call_tenant(call), NULL };
     const char *before = call_parameter(call, "before"), *count = call_parameter(call, "limit");
     if (before && !parse_count(before, &page->before))
         problem_set(&call->problem, 400, "before is \"%.200s\"; it must be the id of an entry", before);

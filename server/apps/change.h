@@ -10,6 +10,7 @@ enum change_step {
     STEP_SAVE,
     STEP_SWITCH,
     STEP_UNDO,
+    STEP_PUT_BACK,
     STEP_SETTLE,
     STEP_DONE,
 };
@@ -27,7 +28,7 @@ struct change {
 
     struct job job; /* while `working`, its worker has the rest of this struct */
     bool working;
-    struct tenancy *tenancy; /* held for an erasure */
+    struct tenancy *tenancy;       /* held for an erasure */
     struct provisions *provisions; /* to put back */
     struct ending ending;
     bool saves_ending;

@@ -206,11 +206,14 @@ bool deployment_restore(struct server *server, const struct app_record *record, 
     free(version.spec);
     deployment->stopped = record->stopped;
     deployment->has_ended = record->reason != NULL;
-    deployment->ending = (struct ending){ .exit_code = record->exit_code, .failed = record->failed };
+    deployment->ending = (struct ending){ .exit_code = record->exit_code,
+                                          .failed = record->failed,
+                                          .is_held_back = record->is_held_back };
     snprintf(deployment->ending.reason, sizeof deployment->ending.reason, "%s", record->reason ? record->reason : "");
     if (restored && deployment->spec->is_one_off && !deployment->has_ended) {
         deployment->has_ended = true;
-        deployment->ending = (struct ending){ 137, true, "was cut off, as the server stopped" };
+        deployment->ending =
+            (struct ending){ .exit_code = 137, .failed = true, .reason = "was cut off, as the server stopped" };
     }
     return restored;
 }
@@ -280,7 +283,7 @@ bool deployment_should_run(const struct deployment *deployment)
 {
     if (!deployment->spec || deployment->stopped || deployment->server->stopping)
         return false;
-    if (deployment->spec->is_one_off)
+    if (deployment->spec->is_one_off || deployment->ending.is_held_back)
         return !deployment->has_ended;
     return !deployment->has_ended || deployment->spec->restart == RESTART_ALWAYS ||
            (deployment->spec->restart == RESTART_ON_FAILURE && deployment->ending.failed);
@@ -338,11 +341,17 @@ void deployment_visit_artifacts(const struct deployment *deployment, artifact_vi
         visit_spec(deployment, change->spec, visit, context);
 }
 
+const struct instance *deployment_instance(const struct deployment *deployment)
+{
+    const struct instance *instance = deployment->current ? deployment->current : deployment->candidate;
+    return instance ? instance : LIST_FIRST(&deployment->retiring);
+}
+
 void deployment_get_usage(const struct deployment *deployment, struct app_usage *usage)
 {
     *usage = (struct app_usage){ 0 };
-    const struct instance *instance = deployment->current ? deployment->current : deployment->candidate;
-    if (instance || (instance = LIST_FIRST(&deployment->retiring)))
+    const struct instance *instance = deployment_instance(deployment);
+    if (instance)
         instance_get_usage(instance, usage);
     struct tenancy *tenancy = tenancies_find(deployment->server, deployment->tenant);
     char path[PATH_MAX];

@@ -114,4 +114,6 @@ bool deployment_has_old_secrets(const struct deployment *deployment);
 /* Those of its kept versions, of its isolates, and of a change that has been accepted. Some may come twice. */
 typedef void artifact_visitor(void *context, const struct deployment *deployment, const char *name);
 void deployment_visit_artifacts(const struct deployment *deployment, artifact_visitor *visit, void *context);
+/* The isolate that its status describes, or NULL. */
+const struct instance *deployment_instance(const struct deployment *deployment);
 void deployment_get_usage(const struct deployment *deployment, struct app_usage *usage);

@@ -1,5 +1,6 @@
 #include "server/apps/instance.h"
 
+#include "server/apps/outbound_rule.h"
 #include "server/front_door/front_door.h"
 #include "server/state/artifact.h"
 
@@ -367,6 +368,7 @@ static void unload(struct instance *instance)
     end_probe(instance, false);
     upstream_pool_close(instance->pool);
     record_outcome(instance);
+    instance_count_troubles(instance);
     enter(instance, INSTANCE_UNLOADING);
     submit(instance, run_unload, finish_unload);
 }
@@ -487,6 +489,22 @@ void instance_set_limits(struct instance *instance, const struct app_limits *lim
 {
     if (instance_is_alive(instance))
         app_set_limits(instance->app, limits);
+}
+
+void instance_set_outbound(struct instance *instance, const json_t *tenant)
+{
+    struct outbound_rule rules[MOST_OUTBOUND_RULES];
+    struct app_permissions permissions = { 0 };
+    struct problem problem;
+    if (instance_is_alive(instance) && !(tenant_read_permissions(tenant, &permissions, rules, &problem) &&
+                                         app_set_outbound(instance->app, rules, permissions.rule_count)))
+        server_log("%s keeps its old outbound rules until it restarts, as memory is short", instance->options.name);
+}
+
+void instance_count_troubles(struct instance *instance)
+{
+    if (instance_is_alive(instance))
+        instance->troubles = app_get_troubles(instance->app);
 }
 
 void instance_get_usage(const struct instance *instance, struct app_usage *usage)

@@ -3,6 +3,7 @@
  * An instance moves by itself, and wakes its owner at each step. The owner frees it once it is gone. */
 #pragma once
 
+#include "isolation/inspection.h"
 #include "server/apps/log.h"
 #include "server/apps/provisions.h"
 #include "server/apps/upstream.h"
@@ -23,6 +24,7 @@ enum instance_phase {
 struct ending {
     int exit_code;
     bool failed;
+    bool is_held_back; /* it is not started again until an operator says so */
     char reason[640];
 };
 
@@ -49,6 +51,11 @@ struct instance {
     struct ending outcome;
     struct upstream_pool *pool;
     LIST_ENTRY(instance) link; /* for the owner to use */
+
+    struct app_troubles troubles; /* as last counted */
+    /* For events.c: what it has told of, and until when it says no more. */
+    struct app_troubles told_troubles;
+    double memory_quiet_until, cpu_quiet_until;
 
     struct instance_options options;
     struct app *app;
@@ -88,9 +95,11 @@ void instance_free(struct instance *instance);
 /* Takes the settings of a spec that needs no new isolate. */
 void instance_follow(struct instance *instance, struct spec *spec);
 
-/* Whether it has an isolate that has not ended. The next two do nothing otherwise. */
+/* Whether it has an isolate that has not ended. The next four do nothing otherwise. */
 bool instance_is_alive(const struct instance *instance);
 void instance_set_limits(struct instance *instance, const struct app_limits *limits);
+void instance_set_outbound(struct instance *instance, const json_t *tenant);
+void instance_count_troubles(struct instance *instance);
 void instance_get_usage(const struct instance *instance, struct app_usage *usage);
 
 /* For one that is gone without having been ready: a 422 that says why, with its last log lines. */

@@ -1,7 +1,8 @@
 #include "server/apps/change.h"
 
-#include "server/apps/tenancies.h"
 #include "server/apps/boot.h"
+#include "server/apps/tenancies.h"
+#include "server/diagnostics/events.h"
 #include "server/front_door/site.h"
 #include "server/support/files.h"
 
@@ -34,12 +35,13 @@ static void note_ending(struct deployment *deployment, const struct instance *in
     deployment->has_ended = true;
     deployment->ending = instance->outcome;
     deployment->ending_is_unsaved = !deployment_should_run(deployment);
-    server_log("%s: %s", deployment->full_name, instance->outcome.reason);
+    events_add(deployment, instance->outcome.failed ? EVENT_FAILED : EVENT_EXITED, "%s", instance->outcome.reason);
 }
 
 static void collect_instances(struct deployment *deployment)
 {
     if (deployment->current && deployment->current->phase >= INSTANCE_UNLOADING) {
+        events_watch(deployment);
         note_ending(deployment, deployment->current);
         retire(deployment, &deployment->current);
     }
@@ -131,7 +133,7 @@ static enum change_step start(struct deployment *deployment, struct change *chan
         note_ending(deployment, candidate);
     } else {
         instance_explain_failure(candidate, &change->problem);
-        server_log("%s: version %d %s", deployment->full_name, change->version.number, candidate->outcome.reason);
+        events_add(deployment, EVENT_DEPLOY_FAILED, "version %d %s", change->version.number, candidate->outcome.reason);
     }
     return STEP_UNDO;
 }
@@ -151,6 +153,7 @@ static void run_save(void *context)
         .reason = change->saves_ending ? change->ending.reason : NULL,
         .exit_code = change->ending.exit_code,
         .failed = change->ending.failed,
+        .is_held_back = change->ending.is_held_back,
     };
     if (change->request.kind == CHANGE_REMOVE)
         store_delete_app(server->store, record.tenant, record.name, &change->problem);
@@ -184,25 +187,46 @@ static enum change_step save(struct deployment *deployment, struct change *chang
     return STEP_SAVE;
 }
 
+/* Before the change is adopted. */
+static void announce(const struct deployment *deployment, const struct change *change)
+{
+    enum change_kind kind = change->request.kind;
+    int number = change->version.number;
+    bool is_new_version = change->is_first || number != deployment_version(deployment);
+    bool is_restart = kind == CHANGE_REVIVE ? deployment->has_ended : kind != CHANGE_START;
+    if (kind == CHANGE_STOP)
+        events_add(deployment, EVENT_STOPPED, "stopped by an operator");
+    else if (change->starts_isolate)
+        events_add(deployment,
+                   is_new_version ? EVENT_DEPLOYED
+                   : is_restart   ? EVENT_RESTARTED
+                                  : EVENT_STARTED,
+                   "version %d is ready", number);
+    else if (!json_equal(deployment->spec->document, change->spec->document))
+        events_add(deployment, EVENT_CHANGED, "version %d has new settings", number);
+}
+
 static enum change_step switch_over(struct deployment *deployment, struct change *change)
 {
     enum change_kind kind = change->request.kind;
     if (change->starts_isolate || change->stopped || kind == CHANGE_REMOVE)
         retire(deployment, &deployment->current);
     if (kind == CHANGE_REMOVE) {
-        server_log("%s: removed", deployment->full_name);
+        events_add(deployment, EVENT_REMOVED, "removed");
         deployment_forget(deployment);
         return STEP_SETTLE;
     }
+    announce(deployment, change);
     deployment_adopt(deployment, change->spec, &change->version);
     deployment->stopped = change->stopped;
     deployment->is_asleep &= !change->starts_isolate && !change->stopped && change->spec->sleep_after > 0;
     if (change->starts_isolate) {
         deployment->current = deployment->candidate;
         deployment->candidate = NULL;
+        instance_set_outbound(deployment->current, catalog_get(&deployment->server->tenants, deployment->tenant));
         deployment->has_ended = deployment->ending_is_unsaved = false;
         deployment->remove_at = 0;
-        server_log("%s: version %d is ready", deployment->full_name, change->version.number);
+        deployment->ending.is_held_back = false;
     } else if (deployment->current) {
         instance_follow(deployment->current, change->spec);
         instance_set_limits(deployment->current, &change->spec->limits);
@@ -210,10 +234,7 @@ static enum change_step switch_over(struct deployment *deployment, struct change
     /* An operator's change may be the cure, so it ends the back-off. */
     if (kind != CHANGE_REVIVE && kind != CHANGE_SAVE_ENDING)
         deployment->back_off = deployment->restart_at = 0;
-    if (kind != CHANGE_STOP)
-        return STEP_DONE;
-    server_log("%s: stopped by an operator", deployment->full_name);
-    return STEP_SETTLE;
+    return kind == CHANGE_STOP ? STEP_SETTLE : STEP_DONE;
 }
 
 static void run_put_back(void *context)
@@ -237,14 +258,14 @@ static enum change_step put_back_files(struct deployment *deployment, struct cha
         !(json_object_get(change->spec->document, "files") || json_object_get(deployment->spec->document, "files")))
         return STEP_DONE;
     if (!LIST_EMPTY(&deployment->retiring))
-        return STEP_UNDO;
+        return STEP_PUT_BACK;
     struct problem problem;
     if (!(change->provisions = provisions_gather(deployment->server, deployment->tenant, deployment->spec, &problem)))
         return STEP_DONE;
     change->job = (struct job){ .run = run_put_back, .done = finish_work, .context = change };
     change->working = true;
     workers_submit(deployment->server->disk_workers, &change->job);
-    return STEP_UNDO;
+    return STEP_PUT_BACK;
 }
 
 static enum change_step undo(struct deployment *deployment, struct change *change)
@@ -253,7 +274,7 @@ static enum change_step undo(struct deployment *deployment, struct change *chang
     if (!deployment->spec)
         return STEP_SETTLE;
     if (!change->displaced_current || !deployment_should_run(deployment))
-        return put_back_files(deployment, change);
+        return STEP_PUT_BACK;
     /* The old version comes back, and only then does the caller hear of the failure. */
     deployment_release_hosts(deployment, change->spec);
     spec_release(change->spec);
@@ -301,8 +322,14 @@ static enum change_step settle(struct deployment *deployment, struct change *cha
 }
 
 static enum change_step (*const steps[])(struct deployment *, struct change *) = {
-    [STEP_PLAN] = change_plan,   [STEP_CLEAR] = clear, [STEP_START] = start,   [STEP_SAVE] = save,
-    [STEP_SWITCH] = switch_over, [STEP_UNDO] = undo,   [STEP_SETTLE] = settle,
+    [STEP_PLAN] = change_plan,
+    [STEP_CLEAR] = clear,
+    [STEP_START] = start,
+    [STEP_SAVE] = save,
+    [STEP_SWITCH] = switch_over,
+    [STEP_UNDO] = undo,
+    [STEP_PUT_BACK] = put_back_files,
+    [STEP_SETTLE] = settle,
 };
 
 /* A request that comes just as the app falls asleep is either drained with it, or held and then wakes it. */
@@ -318,7 +345,7 @@ static void follow_requests(struct deployment *deployment)
         timer_set(deployment->event, wanted - GREATER(idle, 0));
         return;
     }
-    server_log("%s: asleep, after %g s with no request", deployment->full_name, wanted);
+    events_add(deployment, EVENT_ASLEEP, "asleep, after %g s with no request", wanted);
     deployment->is_asleep = true;
     deployment->restart_at = 0;
     retire(deployment, &deployment->current);

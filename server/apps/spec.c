@@ -478,3 +478,11 @@ json_t *tenant_parse(const json_t *given, struct problem *problem)
     struct outbound_rule rules[MOST_OUTBOUND_RULES];
     return tenant_read_permissions(tenant, &(struct app_permissions){ 0 }, rules, problem) ? json_incref(tenant) : NULL;
 }
+
+json_t *tenant_settings(const json_t *description)
+{
+    json_t *settings = json_object();
+    for (const char *const *field = tenant_fields; *field; field++)
+        json_object_set(settings, *field, json_object_get(description, *field));
+    return settings;
+}

@@ -44,6 +44,8 @@ bool spec_same_isolate(const struct spec *one, const struct spec *other);
 
 /* A new document with the defaults filled in, or NULL. */
 json_t *tenant_parse(const json_t *given, struct problem *problem);
+/* A new document: the part of the API's description of a tenant, which may be NULL, that can be sent back. */
+json_t *tenant_settings(const json_t *description);
 /* Adds a tenant's grants and rules to `permissions`, which then points into `rules`. That needs room for
  * the tenant's list, or for MOST_OUTBOUND_RULES. */
 bool tenant_read_permissions(const json_t *tenant, struct app_permissions *permissions, struct outbound_rule *rules,

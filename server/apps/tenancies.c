@@ -1,5 +1,6 @@
 #include "server/apps/tenancies.h"
 
+#include "server/apps/deployment.h"
 #include "server/support/files.h"
 
 #include <dirent.h>
@@ -68,6 +69,12 @@ bool tenancies_update(struct server *server, const char *tenant, struct problem 
     if (!tenancy && !(tenancy = open_tenancy(server, tenant)))
         return problem_no_memory(problem);
     tenancy_set_limits(tenancy, &limits, weight);
+    struct catalog_range apps = catalog_of_tenant(&server->deployments, tenant);
+    for (size_t i = 0; i < apps.count; i++) {
+        const struct deployment *deployment = apps.items[i].value;
+        if (deployment->current)
+            instance_set_outbound(deployment->current, document);
+    }
     return true;
 }
 

@@ -1,333 +1,184 @@
-#include "server/client/invocation.h"
+#include "server/client/commands.h"
 
-#include "server/apps/spec.h"
-#include "server/support/files.h"
-#include "server/support/quantity.h"
-
+#include <stddef.h>
 #include <string.h>
-#include <sys/stat.h>
 
-static const char *tenant_of(const struct invocation *invocation)
-{
-    return invocation->tenant ? invocation->tenant : "default";
-}
+// clang-format off
+const struct command commands[] = {
+    { "deploy", "NAME [APP.jar] [OPTIONS] [-- ARGS...]", SUBJECT_APP, 1, 2, PROGRAM | SERVICE | LIMITS, command_deploy,
+      "PUT", APP_PATH, show_state, "deploy an app, or reload it with no request lost",
+      "Returns when the app is ready. If it never is, the running version goes on. A repeated deploy keeps the\n"
+      "settings that it does not name, the JAR included. A repeatable option replaces its whole list, except those\n"
+      "for variables and files. The value \"none\" returns a setting to its default. A tenant that does not exist is\n"
+      "created.\n"
+      "\n"
+      "  sunda deploy shop shop.jar --port 8080 --memory 128M --env MODE=live -- --verbose\n" },
+    { "apply", "FILE [OPTIONS]", SUBJECT_ANY, 1, 1, APPLY, command_apply, .summary = "make the server match a file of apps",
+      .details = "FILE is YAML, as the installed apps.yaml describes. What matches it already is left alone.\n" },
+    { "exec", "(JOB.jar | NAME) [OPTIONS] [-- ARGS...]", SUBJECT_ANY, 1, 1, PROGRAM | LIMITS, command_exec,
+      .summary = "run a one-off job, print its output, and exit with its code",
+      .details = "With the NAME of an app, the job has that app's JARs, variables, files and limits. It always has an empty\n"
+      "working directory of its own. An interrupt stops it.\n"
+      "\n"
+      "  sunda exec shop --main-class com.example.Migrate -- --to 7\n" },
+    { "ps", "[OPTIONS]", SUBJECT_ANY, 0, 0, 0, command_call, "GET", "/v1%s/apps", show_apps, "list apps",
+      "Lists the apps of every tenant, or of --tenant.\n" },
+    { "status", "NAME [OPTIONS]", SUBJECT_APP, 1, 1, 0, command_call, "GET", APP_PATH, show_status,
+      "show one app's state and settings", NULL },
+    { "logs", "NAME [OPTIONS]", SUBJECT_APP, 1, 1, LOGS | RECENT, command_logs, "GET", APP_PATH "/logs", NULL,
+      "print an app's output", "That is the output of all its versions, also of those that never got ready.\n" },
+    { "limit", "NAME [OPTIONS]", SUBJECT_APP, 1, 1, LIMITS, command_limit, "GET", APP_PATH, show_limits,
+      "change an app's limits while it runs",
+      "With no limit named, shows them. The value \"none\" returns a limit to its default.\n" },
+    { "stop", "NAME [OPTIONS]", SUBJECT_APP, 1, 1, 0, command_call, "POST", APP_PATH "/stop", show_state,
+      "stop an app until it is started again",
+      "Running requests finish, shutdown hooks run, and after the app's stop timeout it is killed.\n" },
+    { "start", "NAME [OPTIONS]", SUBJECT_APP, 1, 1, 0, command_call, "POST", APP_PATH "/start", show_state,
+      "start an app that has stopped or ended", NULL },
+    { "restart", "NAME [OPTIONS]", SUBJECT_APP, 1, 1, 0, command_call, "POST", APP_PATH "/restart", show_state,
+      "replace an app's isolate with a fresh one", NULL },
+    { "rollback", "NAME [VERSION] [OPTIONS]", SUBJECT_APP, 1, 2, 0, command_rollback, "POST", APP_PATH "/rollback",
+      show_state, "deploy an earlier version again",
+      "With no VERSION, the one before the current. `sunda history` lists them.\n" },
+    { "history", "NAME [OPTIONS]", SUBJECT_APP, 1, 1, 0, command_call, "GET", APP_PATH "/versions", show_history,
+      "list an app's kept versions", NULL },
+    { "wait", "NAME [OPTIONS]", SUBJECT_APP, 1, 1, 0, command_wait, "GET", APP_PATH "?wait=exit", show_state,
+      "wait until an app ends, and exit with its code", NULL },
+    { "rm", "NAME [OPTIONS]", SUBJECT_APP, 1, 1, REMOVAL, command_call, "DELETE", APP_PATH, show_removal,
+      "stop an app and remove it", "Its logs and versions go. Its data directory stays, unless --purge is given.\n" },
 
-static const char *text_of(const json_t *object, const char *name)
-{
-    const char *text = json_string_value(json_object_get(object, name));
-    return text ? text : "";
-}
+    { "top", "[NAME] [OPTIONS]", SUBJECT_APP, 0, 1, TOP, command_top, "GET", "/v1%s/stats", NULL,
+      "watch the CPU time, memory and requests of apps", "On a terminal it goes on until it is interrupted.\n" },
+    { "events", "[NAME] [OPTIONS]", SUBJECT_APP, 0, 1, RECENT | PAGE, command_events, "GET", "/v1%s/events", NULL,
+      "list deploys, restarts and troubles", NULL },
+    { "threads", "NAME [OPTIONS]", SUBJECT_APP, 1, 1, OUTPUT, command_report, "GET", APP_PATH "/threads", NULL,
+      "print an app's threads and deadlocks, as jstack does", NULL },
+    { "histogram", "NAME [OPTIONS]", SUBJECT_APP, 1, 1, OUTPUT, command_report, "GET", APP_PATH "/histogram", NULL,
+      "count an app's live objects by class", NULL },
+    { "heapdump", "NAME [FILE] [OPTIONS]", SUBJECT_APP, 1, 2, OUTPUT, command_heapdump, "GET", APP_PATH "/heapdump", NULL,
+      "save an app's heap in HPROF form", "The default FILE is NAME.hprof. It holds the app's secrets.\n" },
+    { "profile", "NAME [FILE] [OPTIONS]", SUBJECT_APP, 1, 2, OUTPUT | PROFILE, command_report, "GET", APP_PATH "/profile",
+      NULL, "sample an app's stacks",
+      "Gives collapsed stacks with milliseconds, or a flame graph if FILE ends with .svg.\n"
+      "\n"
+      "  sunda profile shop --seconds 30 -o shop.svg\n" },
 
-static json_int_t integer_of(const json_t *object, const char *name)
-{
-    return json_integer_value(json_object_get(object, name));
-}
+    { "tenant ls", "[OPTIONS]", SUBJECT_ANY, 0, 0, 0, command_call, "GET", "/v1/tenants", show_tenants, "list tenants", NULL },
+    { "tenant set", "NAME [OPTIONS]", SUBJECT_LABEL, 1, 1, LIMITS | TENANT, command_set_tenant, "PUT", "/v1/tenants/%n",
+      show_tenant, "create a tenant, or change its limits, grants and rules",
+      "It keeps the settings that it does not name. Limits bind across the tenant's apps, and it has none by default.\n" },
+    { "tenant rm", "NAME [OPTIONS]", SUBJECT_LABEL, 1, 1, 0, command_call, "DELETE", "/v1/tenants/%n", show_removal,
+      "remove a tenant that has no apps", NULL },
+    { "token ls", "[OPTIONS]", SUBJECT_ANY, 0, 0, 0, command_call, "GET", "/v1/tokens", show_tokens, "list tokens", NULL },
+    { "token create", "[NAME] [OPTIONS]", SUBJECT_PLAIN_NAME, 0, 1, TOKEN, command_create_token, "POST", "/v1/tokens",
+      show_new_token, "make a token and print it",
+      "The server keeps only its hash, so it cannot be shown again.\n"
+      "\n"
+      "  sunda token create ci --tenant shop --role deploy --expires-in 30d\n" },
+    { "token revoke", "ID [OPTIONS]", SUBJECT_PLAIN_NAME, 1, 1, 0, command_call, "DELETE", "/v1/tokens/%n", show_revocation,
+      "revoke a token", NULL },
+    { "token rotate", "[OPTIONS]", SUBJECT_ANY, 0, 0, 0, command_call, "POST", "/v1/tokens/admin/rotate", show_new_token,
+      "replace the admin token, and print the new one", NULL },
+    { "secret ls", "[OPTIONS]", SUBJECT_ANY, 0, 0, 0, command_call, "GET", TENANT_PATH "/secrets", show_secrets,
+      "list the names of a tenant's secrets", NULL },
+    { "secret set", "NAME [FILE] [OPTIONS]", SUBJECT_PLAIN_NAME, 1, 2, 0, command_set_secret, "PUT",
+      TENANT_PATH "/secrets/%n", show_secret, "set a secret",
+      "The value is FILE as it is, or standard input without its last line end. Apps get it when they next start.\n"
+      "\n"
+      "  sunda secret set db-password < password.txt\n"
+      "  sunda deploy shop --secret-env DB_PASSWORD=db-password\n" },
+    { "secret rm", "NAME [OPTIONS]", SUBJECT_PLAIN_NAME, 1, 1, 0, command_call, "DELETE", TENANT_PATH "/secrets/%n",
+      show_removal, "remove a secret that no app needs", NULL },
+    { "cert ls", "[OPTIONS]", SUBJECT_ANY, 0, 0, 0, command_call, "GET", "/v1%s/certificates", show_certificates,
+      "list uploaded certificates", NULL },
+    { "cert set", "NAME CHAIN.pem [KEY.pem] [OPTIONS]", SUBJECT_LABEL, 2, 3, 0, command_set_certificate, "PUT",
+      "/v1%s/certificates/%n", show_certificate, "upload or replace a certificate",
+      "With --tenant it serves that tenant's hosts. Without, it is the server's own, and serves any host that it names.\n" },
+    { "cert rm", "NAME [OPTIONS]", SUBJECT_LABEL, 1, 1, 0, command_call, "DELETE", "/v1%s/certificates/%n", show_removal,
+      "remove a certificate", NULL },
+    { "audit", "[OPTIONS]", SUBJECT_ANY, 0, 0, PAGE, command_call, "GET", "/v1%s/audit", show_audit,
+      "list changes and refusals, and whose they were", NULL },
+    { "prune", "[OPTIONS]", SUBJECT_ANY, 0, 0, PRUNE, command_call, "DELETE", "/v1/artifacts", show_pruning,
+      "remove uploads that no kept version needs", NULL },
+    { "backup", "DIR [OPTIONS]", SUBJECT_ANY, 1, 1, 0, command_backup, "POST", "/v1/backup", NULL,
+      "copy the running server's state into a new directory",
+      "`sunda serve --state DIR` starts from the copy. It has keys and secrets, but no app's data or logs.\n" },
+    { 0 },
+};
 
-static bool fail(struct invocation *invocation, enum exit_code code)
-{
-    invocation->exit_code = code;
-    return false;
-}
+#define IN(member) .offset = offsetof(struct invocation, member)
 
-/* True for a 2xx response, and for one with the status `tolerated`. */
-static bool send_request(struct invocation *invocation, const struct remote_request *request, int tolerated)
-{
-    const struct remote_response *response = &invocation->response;
-    if (!remote_call(&invocation->remote, request, &invocation->response, &invocation->problem))
-        return fail(invocation, EXIT_UNREACHABLE);
-    if (response->status / 100 == 2 || response->status == tolerated)
-        return true;
-    if (invocation->json && response->text)
-        fputs(response->text, stdout);
-    if (*text_of(response->document, "detail"))
-        problem_set(&invocation->problem, response->status, "%s", text_of(response->document, "detail"));
-    else
-        problem_set(&invocation->problem, response->status, "%s answered %d; is it Sunda's control plane?",
-                    invocation->remote.url, response->status);
-    return fail(invocation, EXIT_REFUSED);
-}
+const struct client_option client_options[] = {
+    { SERVICE, "port", "N", FIELD_COUNT, "the port that the app binds; without one it gets no requests", .field = "port" },
+    { SERVICE, "host", "NAME[/PATH]", FIELD_LIST, "a host that leads to it; repeatable (default NAME[.TENANT].localhost)",
+      .field = "hosts" },
+    { SERVICE, "private", NULL, FIELD_LIST, "give it no host, so that only its callers reach it", .field = "hosts" },
+    { SERVICE, "caller", "[TENANT/]APP", FIELD_LIST, "an app that may call it by name, or *; repeatable", .field = "callers" },
+    { SERVICE, "health", "PATH", FIELD_TEXT, "a path that must answer 2xx for it to count as ready and well",
+      .object = "health", .field = "path" },
+    { SERVICE, "health-interval", "SECONDS", FIELD_SECONDS, "between checks once it is ready, or 0 for none (default 10)",
+      .object = "health", .field = "interval" },
+    { PROGRAM, "env", "NAME=VALUE", ENTRY_TEXT, "set an environment variable; repeatable", .object = "env", .letter = 'e' },
+    { PROGRAM, "secret-env", "NAME=SECRET", ENTRY_SECRET, "set one to a secret; repeatable", .object = "env" },
+    { PROGRAM, "unset-env", "NAME", NO_ENTRY, "remove one; repeatable", .object = "env" },
+    { PROGRAM, "file", "PATH=LOCAL", ENTRY_FILE, "put a file in its working directory; repeatable", .object = "files" },
+    { PROGRAM, "secret-file", "PATH=SECRET", ENTRY_SECRET, "put a secret there; repeatable", .object = "files" },
+    { PROGRAM, "unset-file", "PATH", NO_ENTRY, "remove one; repeatable", .object = "files" },
+    { PROGRAM, "main-class", "CLASS", FIELD_TEXT, "(default: the manifest's)", .field = "main_class" },
+    { PROGRAM, "classpath", "LIB.jar", LIBRARY, "a further JAR; repeatable", .letter = 0 },
+    { PROGRAM, "java-option", "OPTION", FIELD_LIST, "such as -Dname=value; repeatable", .field = "java_options" },
+    { SERVICE, "strategy", "HOW", FIELD_TEXT, "overlap (default), or recreate to stop the old version first",
+      .field = "strategy" },
+    { SERVICE, "restart", "WHEN", FIELD_TEXT, "on-failure (default), always or never", .field = "restart" },
+    { SERVICE, "sleep-after", "TIME", FIELD_SECONDS, "stop it after so long with no request, until the next",
+      .field = "sleep_after" },
+    { SERVICE, "start-timeout", "SECONDS", FIELD_SECONDS, "to get ready (default 60)", .field = "start_timeout" },
+    { PROGRAM, "stop-timeout", "SECONDS", FIELD_SECONDS, "to stop before the kill (default 10)", .field = "stop_timeout" },
+    { LIMITS, "memory", "SIZE", FIELD_TEXT, "such as 64M or 1G (default for an app: 256M)", .object = "limits",
+      .field = "memory" },
+    { LIMITS, "cpu", "CORES", FIELD_TEXT, "such as 0.5 or 500m (default: a fair share)", .object = "limits", .field = "cpu" },
+    { LIMITS, "threads", "N", FIELD_COUNT, "(default: no limit)", .object = "limits", .field = "threads" },
+    { LIMITS, "open-files", "N", FIELD_COUNT, "(default: no limit)", .object = "limits", .field = "open_files" },
+    { LIMITS, "disk", "SIZE", FIELD_TEXT, "(default: no limit)", .object = "limits", .field = "disk" },
+    { TENANT, "weight", "N", FIELD_COUNT, "its share of contended CPU time, from 1 (default) to 100", .field = "weight" },
+    { TENANT, "grant", "NAME", FIELD_LIST, "native, internals or exec; repeatable", .field = "grants" },
+    { TENANT, "outbound", "RULE", FIELD_LIST, "such as \"allow 127.0.0.1 port 5432\"; repeatable", .field = "outbound" },
+    { TENANT, "host", "PATTERN", FIELD_LIST, "hosts that are its alone, such as *.example.com; repeatable", .field = "hosts" },
+    { TOKEN, "role", "ROLE", TEXT, "deploy (default) or read, for a tenant; or metrics", IN(role) },
+    { TOKEN, "expires-in", "TIME", TEXT, "such as 12h, or never (default 90d)", IN(expires_in) },
+    { RECENT, "follow", NULL, FLAG, "go on printing", IN(follow), .letter = 'f' },
+    { RECENT, "since", "TIME", PARAMETER, "begin at an age, such as 10m, or at an RFC 3339 time", .field = "since" },
+    { LOGS, "tail", "N", PARAMETER, "begin with the last N lines", .field = "tail", .letter = 'n' },
+    { LOGS, "timestamps", NULL, PARAMETER, "put the time before each line", .field = "timestamps" },
+    { LOGS, "access", NULL, PARAMETER, "print its requests at the front door instead", .field = "access" },
+    { PAGE, "limit", "N", PARAMETER, "the last N (default 100)", .field = "limit", .letter = 'n' },
+    { REMOVAL, "purge", NULL, PARAMETER, "delete its data directory too", .field = "purge" },
+    { PRUNE, "older-than", "TIME", PARAMETER, "spare younger uploads (default 60s)", .field = "older_than" },
+    { PROFILE, "seconds", "N", PARAMETER, "for how long (default 10)", .field = "seconds" },
+    { PROFILE, "mode", "MODE", PARAMETER, "cpu (default), or wall to count waiting threads too", .field = "mode" },
+    { PROFILE, "format", "FORMAT", PARAMETER, "collapsed (default) or svg", .field = "format" },
+    { OUTPUT, "output", "FILE", TEXT, "write it to this file", IN(output), .letter = 'o' },
+    { TOP, "once", NULL, FLAG, "print one table, of the next second", IN(once) },
+    { APPLY, "dry-run", NULL, FLAG, "say what would change, and change nothing", IN(dry_run) },
+    { APPLY, "prune", NULL, FLAG, "remove the apps that this file's owner applied and no longer names", IN(prune) },
+    { COMMON, "tenant", "NAME", TEXT, "the tenant (default: the token's, or \"default\")", IN(tenant), .letter = 't' },
+    { COMMON, "state", "DIR", TEXT, "the server's state directory, in place of SUNDA_URL, SUNDA_TOKEN, SUNDA_CACERT",
+      IN(state) },
+    { COMMON, "json", NULL, FLAG, "print the API's answer as it came", IN(json) },
+    { 0 },
+};
+// clang-format on
+_Static_assert(COUNT_OF(client_options) <= MOST_OPTIONS, "getopt's tables have room for every option");
 
-static char *app_path(char path[PATH_MAX], const struct invocation *invocation, const char *suffix)
+const struct command *command_find(int count, char **words, int *used)
 {
-    return format_path(path, "/v1/tenants/%s/apps/%s%s", tenant_of(invocation), invocation->name, suffix);
-}
-
-/* Makes a command's last call, and shows the answer with `show` or as it came. */
-static bool finish_with(struct invocation *invocation, const struct remote_request *request,
-                        void (*show)(const json_t *answer))
-{
-    if (!send_request(invocation, request, 0))
-        return false;
-    if (invocation->json && invocation->response.text)
-        fputs(invocation->response.text, stdout);
-    else
-        show(invocation->response.document);
-    return true;
-}
-
-static bool call_app(struct invocation *invocation, const char *method, const char *suffix, const json_t *document,
-                     void (*show)(const json_t *answer))
-{
-    char path[PATH_MAX];
-    struct remote_request request = { method, app_path(path, invocation, suffix), .document = document };
-    return finish_with(invocation, &request, show);
-}
-
-/* `rows` is an array of arrays of strings, and is taken over. */
-static void print_table(json_t *rows)
-{
-    enum { MOST_COLUMNS = 12 };
-    size_t widths[MOST_COLUMNS] = { 0 };
-    size_t row_index;
-    size_t column;
-    const json_t *row;
-    const json_t *cell;
-    json_array_foreach (rows, row_index, row)
-        json_array_foreach (row, column, cell)
-            widths[column] = GREATER(widths[column], json_string_length(cell));
-    json_array_foreach (rows, row_index, row)
-        json_array_foreach (row, column, cell) {
-            bool is_last = column + 1 == json_array_size(row);
-            printf("%-*s%s", is_last ? 0 : (int)widths[column], json_string_value(cell), is_last ? "\n" : "  ");
-        }
-    json_decref(rows);
-}
-
-static json_t *limit_text(const json_t *app, const char *name)
-{
-    const json_t *limit = json_object_get(json_object_get(json_object_get(app, "spec"), "limits"), name);
-    if (json_is_number(limit))
-        return json_sprintf("%.15g", json_number_value(limit));
-    return json_string(json_is_string(limit) ? json_string_value(limit) : "-");
-}
-
-static json_t *describe_row(const json_t *app)
-{
-    const json_t *usage = json_object_get(app, "usage");
-    char memory[SIZE_TEXT_BYTES];
-    format_size((uint64_t)integer_of(usage, "memory_bytes"), memory);
-    json_auto_t *memory_limit = limit_text(app, "memory");
-    const char *url = json_string_value(json_array_get(json_object_get(app, "urls"), 0));
-    json_t *state = json_is_integer(json_object_get(app, "exit_code"))
-                        ? json_sprintf("%s (%lld)", text_of(app, "state"), integer_of(app, "exit_code"))
-                        : json_string(text_of(app, "state"));
-    return json_pack("[ssooooooos]", text_of(app, "tenant"), text_of(app, "name"), state,
-                     json_sprintf("%lld", integer_of(app, "version")),
-                     json_sprintf("%s/%s", memory, json_string_value(memory_limit)),
-                     json_sprintf("%.1fs", json_number_value(json_object_get(usage, "cpu_seconds"))),
-                     limit_text(app, "cpu"), json_sprintf("%lld", integer_of(usage, "threads")),
-                     json_sprintf("%lld", integer_of(app, "restarts")), url ? url : "-");
-}
-
-static void show_apps(const json_t *answer)
-{
-    json_t *rows = json_pack("[[ssssssssss]]", "TENANT", "NAME", "STATE", "VERSION", "MEMORY", "CPU-TIME", "CPU-LIMIT",
-                             "THREADS", "RESTARTS", "URL");
-    size_t index;
-    const json_t *app;
-    json_array_foreach (json_object_get(answer, "apps"), index, app)
-        json_array_append_new(rows, describe_row(app));
-    print_table(rows);
-}
-
-static void show_state(const json_t *app)
-{
-    char reason[1024];
-    snprintf(reason, sizeof reason, "%s", text_of(app, "reason"));
-    make_printable(reason);
-    printf("%s/%s: version %lld, %s", text_of(app, "tenant"), text_of(app, "name"), integer_of(app, "version"),
-           text_of(app, "state"));
-    printf(*reason ? ": %s\n" : "%s\n", reason);
-    size_t index;
-    const json_t *item;
-    if (strcmp(text_of(app, "state"), "running") == 0)
-        json_array_foreach (json_object_get(app, "urls"), index, item)
-            printf("  %s\n", json_string_value(item));
-}
-
-static void show_status(const json_t *app)
-{
-    show_state(app);
-    json_t *rows = json_array();
-    static const char *const parts[] = { "usage", "spec" };
-    for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        const char *name;
-        json_t *value;
-        json_object_foreach (json_object_get(app, parts[i]), name, value) {
-            AUTO_FREE char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(6));
-            json_array_append_new(rows, json_pack("[ss]", name, text));
-        }
+    for (const struct command *command = commands; count > 0 && command->name; command++) {
+        const char *space = strchrnul(command->name, ' ');
+        size_t length = (size_t)(space - command->name);
+        *used = *space ? 2 : 1;
+        if (strncmp(command->name, words[0], length) == 0 && !words[0][length] &&
+            (!*space || (count > 1 && strcmp(space + 1, words[1]) == 0)))
+            return command;
     }
-    print_table(rows);
-}
-
-static void show_limits(const json_t *app)
-{
-    print_table(json_pack("[[ssss] [oooo]]", "MEMORY", "CPU", "THREADS", "OPEN-FILES", limit_text(app, "memory"),
-                          limit_text(app, "cpu"), limit_text(app, "threads"), limit_text(app, "open_files")));
-}
-
-static void show_history(const json_t *answer)
-{
-    json_t *rows = json_pack("[[sss]]", "VERSION", "CREATED", "ARTIFACT");
-    size_t index;
-    const json_t *version;
-    json_array_foreach (json_object_get(answer, "versions"), index, version) {
-        json_t *number = json_sprintf("%lld%s", integer_of(version, "version"),
-                                      json_is_true(json_object_get(version, "current")) ? " (current)" : "");
-        json_array_append_new(rows, json_pack("[oss]", number, text_of(version, "created"),
-                                              text_of(json_object_get(version, "spec"), "artifact")));
-    }
-    print_table(rows);
-}
-
-static void show_removal(const json_t *answer)
-{
-    printf("%s/%s: removed\n", text_of(answer, "tenant"), text_of(answer, "name"));
-}
-
-/* A new reference to the artifact's name, or NULL. */
-static json_t *upload(struct invocation *invocation, const char *path)
-{
-    FILE *file = fopen(path, "re");
-    struct stat status;
-    bool uploaded = false;
-    invocation->exit_code = EXIT_USAGE;
-    if (!file || fstat(fileno(file), &status) != 0) {
-        problem_from_errno(&invocation->problem, "read", path);
-    } else if (!S_ISREG(status.st_mode)) {
-        problem_set(&invocation->problem, 400, "%s is not a file; name a JAR", path);
-    } else {
-        invocation->exit_code = 0;
-        struct remote_request request = { "POST", "/v1/artifacts", .upload = file,
-                                          .upload_size = (uint64_t)status.st_size };
-        uploaded = send_request(invocation, &request, 0);
-        if (!uploaded && invocation->response.status == 400) {
-            const char *detail = text_of(invocation->response.document, "detail");
-            problem_set(&invocation->problem, 400, "%s: %.*s", path, (int)strcspn(detail, ";"), detail);
-        }
-    }
-    if (file)
-        fclose(file);
-    return uploaded ? json_string(text_of(invocation->response.document, "artifact")) : NULL;
-}
-
-static bool upload_all(struct invocation *invocation)
-{
-    if (invocation->operand &&
-        json_object_set_new(invocation->patch, "artifact", upload(invocation, invocation->operand)) != 0)
-        return false;
-    size_t index;
-    const json_t *path;
-    json_array_foreach (invocation->libraries, index, path)
-        if (json_array_set_new(invocation->libraries, index, upload(invocation, json_string_value(path))) != 0)
-            return false;
-    if (invocation->libraries)
-        json_object_set(invocation->patch, "classpath", invocation->libraries);
-    return true;
-}
-
-static bool make_tenant_if_missing(struct invocation *invocation)
-{
-    char path[PATH_MAX];
-    format_path(path, "/v1/tenants/%s", tenant_of(invocation));
-    if (!send_request(invocation, &(struct remote_request){ "GET", .path = path }, 404))
-        return false;
-    if (invocation->response.status != 404)
-        return true;
-    if (!send_request(invocation, &(struct remote_request){ "PUT", .path = path }, 0))
-        return false;
-    fprintf(stderr, "sunda: created the tenant %s\n", tenant_of(invocation));
-    return true;
-}
-
-bool command_deploy(struct invocation *invocation)
-{
-    char path[PATH_MAX];
-    if (!upload_all(invocation) ||
-        !send_request(invocation, &(struct remote_request){ "GET", .path = app_path(path, invocation, "") }, 404))
-        return false;
-    json_auto_t *spec = merge_patch(json_object_get(invocation->response.document, "spec"), invocation->patch);
-    bool is_new = invocation->response.status == 404;
-    if (is_new && !invocation->operand) {
-        problem_set(&invocation->problem, 400, "%s is a new app, so name its JAR: sunda deploy %s APP.jar",
-                    invocation->name, invocation->name);
-        return fail(invocation, EXIT_USAGE);
-    }
-    return (!is_new || !invocation->tenant || make_tenant_if_missing(invocation)) &&
-           call_app(invocation, "PUT", "", spec, show_state);
-}
-
-bool command_ps(struct invocation *invocation)
-{
-    char path[PATH_MAX] = "/v1/apps";
-    if (invocation->tenant)
-        format_path(path, "/v1/tenants/%s/apps", invocation->tenant);
-    return finish_with(invocation, &(struct remote_request){ "GET", .path = path }, show_apps);
-}
-
-bool command_status(struct invocation *invocation)
-{
-    return call_app(invocation, "GET", "", NULL, show_status);
-}
-
-static bool read_number(struct invocation *invocation, const char *what, const char *text, uint64_t *number)
-{
-    if (parse_count(text, number))
-        return true;
-    problem_set(&invocation->problem, 400, "%s is \"%s\"; it must be a whole number", what, text);
-    return fail(invocation, EXIT_USAGE);
-}
-
-bool command_logs(struct invocation *invocation)
-{
-    uint64_t lines;
-    if (invocation->tail && !read_number(invocation, "--tail", invocation->tail, &lines))
-        return false;
-    char suffix[64];
-    char path[PATH_MAX];
-    snprintf(suffix, sizeof suffix, "/logs?follow=%s%s%s", invocation->follow ? "true" : "false",
-             invocation->tail ? "&tail=" : "", invocation->tail ? invocation->tail : "");
-    struct remote_request request = { "GET", app_path(path, invocation, suffix), .stream = stdout };
-    return send_request(invocation, &request, 0);
-}
-
-bool command_limit(struct invocation *invocation)
-{
-    bool changes = json_object_size(invocation->patch) > 0;
-    return call_app(invocation, changes ? "PATCH" : "GET", "", changes ? invocation->patch : NULL, show_limits);
-}
-
-bool command_stop_start_restart(struct invocation *invocation)
-{
-    char suffix[16];
-    snprintf(suffix, sizeof suffix, "/%s", invocation->command);
-    return call_app(invocation, "POST", suffix, NULL, show_state);
-}
-
-bool command_rollback(struct invocation *invocation)
-{
-    uint64_t version;
-    if (invocation->operand && !read_number(invocation, "the version", invocation->operand, &version))
-        return false;
-    json_auto_t *document = invocation->operand ? json_pack("{sI}", "version", (json_int_t)version) : NULL;
-    return call_app(invocation, "POST", "/rollback", document, show_state);
-}
-
-bool command_history(struct invocation *invocation)
-{
-    return call_app(invocation, "GET", "/versions", NULL, show_history);
-}
-
-bool command_wait(struct invocation *invocation)
-{
-    if (!call_app(invocation, "GET", "?wait=exit", NULL, show_state))
-        return false;
-    invocation->exit_code = (int)integer_of(invocation->response.document, "exit_code");
-    return true;
-}
-
-bool command_rm(struct invocation *invocation)
-{
-    return call_app(invocation, "DELETE", invocation->purge ? "?purge=true" : "", NULL, show_removal);
+    return NULL;
 }

@@ -2,9 +2,11 @@
 
 #include "server/client/remote.h"
 
+#include "server/client/display.h"
 #include "server/http/message.h"
 #include "server/state/authority.h"
 #include "server/support/files.h"
+#include "server/support/quantity.h"
 
 #include <errno.h>
 #include <netdb.h>
@@ -44,6 +46,10 @@ bool remote_open(struct remote *remote, const char *state, struct problem *probl
                            "no server is named; give --state DIR, or set SUNDA_URL, SUNDA_TOKEN and "
                            "SUNDA_CACERT");
     remote->token[strcspn(remote->token, "\r\n")] = '\0';
+    const char *tenant = strchr(remote->token, '_'), *tenant_end = strrchr(remote->token, '_');
+    if (tenant < tenant_end && strncmp(remote->token, "sunda_", strlen("sunda_")) == 0 &&
+        tenant_end - tenant <= LABEL_BYTES)
+        remote->tenant = strndup(tenant + 1, (size_t)(tenant_end - tenant - 1));
     int uses_tls;
     if (!OSSL_HTTP_parse_url(remote->url, &uses_tls, NULL, &remote->host, &remote->port, NULL, NULL, NULL, NULL) ||
         !uses_tls)
@@ -60,6 +66,7 @@ void remote_close(struct remote *remote)
 {
     free(remote->url);
     free(remote->token);
+    free(remote->tenant);
     OPENSSL_free(remote->host);
     OPENSSL_free(remote->port);
     SSL_CTX_free(remote->tls);
@@ -146,12 +153,16 @@ static bool send_head(struct connection *connection, const struct remote_request
                         "%s %s HTTP/1.1\r\nHost: %s:%s\r\nAuthorization: Bearer %s\r\n"
                         "User-Agent: sunda/" PACKAGE_VERSION "\r\nConnection: close\r\n",
                         request->method, request->path, remote->host, remote->port, remote->token);
+    http_write_texts(output, request->condition, NULL);
     AUTO_FREE char *text = request->document ? json_dumps(request->document, JSON_COMPACT) : NULL;
     if (request->upload) {
         http_write_header(output, "Content-Type", "application/java-archive");
         if (request->upload_size > 0)
             http_write_header(output, "Expect", "100-continue");
         http_write_head_end(output, (int64_t)request->upload_size);
+    } else if (request->bytes) {
+        http_write_head_end(output, (int64_t)request->byte_count);
+        evbuffer_add(output, request->bytes, request->byte_count);
     } else if (text) {
         http_write_header(output, "Content-Type", "application/json");
         http_write_head_end(output, (int64_t)strlen(text));
@@ -173,6 +184,8 @@ static bool send_upload(struct connection *connection, const struct remote_reque
         if (SSL_write(connection->tls, piece, (int)length) <= 0)
             break;
         left -= length;
+        if (request->progress)
+            progress_show(request->progress, request->upload_size - left);
     }
     return true;
 }
@@ -228,6 +241,8 @@ bool remote_call(struct remote *remote, const struct remote_request *request, st
     bool answered = converse(&connection, request, problem);
     if (answered) {
         response->status = connection.reader.head.status;
+        const char *etag = http_find_header(&connection.reader.head, "ETag");
+        snprintf(response->etag, sizeof response->etag, "%s", etag ? etag : "");
         evbuffer_add(connection.body, "", 1);
         response->text = format_text("%s", (const char *)evbuffer_pullup(connection.body, -1));
         response->document = json_loads(response->text, 0, NULL);

@@ -11,6 +11,7 @@
 struct remote {
     char *url, *token;
     char *host, *port;
+    char *tenant; /* that the token is for, or NULL */
     SSL_CTX *tls;
 };
 
@@ -19,11 +20,16 @@ struct remote_request {
     const json_t *document; /* the body, or NULL */
     FILE *upload;           /* or this, which is `upload_size` bytes */
     uint64_t upload_size;
-    FILE *stream; /* if set, a successful response's body goes here as it comes */
+    const void *bytes; /* or these */
+    size_t byte_count;
+    struct progress *progress; /* of the upload, or NULL */
+    const char *condition;     /* a header line with its CRLF, or NULL */
+    FILE *stream;              /* if set, a successful response's body goes here as it comes */
 };
 
 struct remote_response {
     int status;
+    char etag[64];
     char *text;       /* the body as it came, unless it was streamed */
     json_t *document; /* NULL unless the body is JSON */
 };

@@ -140,6 +140,20 @@ struct certificate *certificate_parse(const char *tenant, const char *name, cons
     return certificate;
 }
 
+/* OpenSSL passes over a byte-order mark only at the start of the text. */
+char *certificate_read_files(const char *chain_path, const char *key_path, struct problem *problem)
+{
+    size_t length;
+    AUTO_FREE char *chain = read_whole_file(chain_path, MIB, &length, problem);
+    AUTO_FREE char *key = chain && key_path ? read_whole_file(key_path, MIB, &length, problem) : NULL;
+    if (!chain || (key_path && !key))
+        return NULL;
+    char *pem = format_text("%s\n%s", chain, key ? key + strspn(key, "\xef\xbb\xbf") : "");
+    if (!pem)
+        problem_no_memory(problem);
+    return pem;
+}
+
 static char *file_path(char path[PATH_MAX], const struct certificates *certificates, const char *tenant,
                        const char *name)
 {
@@ -221,6 +235,15 @@ const struct certificate *certificates_find(const struct certificates *certifica
 {
     char key[KEY_BYTES];
     return catalog_get(&certificates->by_name, format_key(key, tenant, name));
+}
+
+size_t certificates_count(const struct certificates *certificates, const char *tenant)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < certificates->by_name.entries.count; i++)
+        count +=
+            strcmp(((const struct certificate *)certificates->by_name.entries.items[i].value)->tenant, tenant) == 0;
+    return count;
 }
 
 const struct catalog *certificates_list(const struct certificates *certificates)

@@ -27,6 +27,8 @@ struct certificate {
 struct certificates *certificates_open(const char *state, struct routes *routes, struct problem *problem);
 SSL_CTX *certificates_context(const struct certificates *certificates, bool for_admin);
 
+/* The malloc'd text of both. `key_path` is NULL if the first file has the key too. Blocks. */
+char *certificate_read_files(const char *chain_path, const char *key_path, struct problem *problem);
 /* `pem` holds the chain, leaf first, and the key. Any thread may call these four; the last two block. */
 struct certificate *certificate_parse(const char *tenant, const char *name, const char *pem, struct problem *problem);
 void certificate_free(struct certificate *certificate);
@@ -40,6 +42,7 @@ MUST_CHECK bool certificates_install(struct certificates *certificates, struct c
 void certificates_remove(struct certificates *certificates, const char *tenant, const char *name);
 const struct certificate *certificates_find(const struct certificates *certificates, const char *tenant,
                                             const char *name);
+size_t certificates_count(const struct certificates *certificates, const char *tenant);
 /* To struct certificate, in order of tenant and name. */
 const struct catalog *certificates_list(const struct certificates *certificates);
 int64_t certificates_authority_expiry(const struct certificates *certificates);

@@ -30,13 +30,26 @@ char *artifact_path(char path[PATH_MAX], const char *state, const char *name)
     return access(path_of_kind(path, state, name, true), F_OK) == 0 ? path : path_of_kind(path, state, name, false);
 }
 
-bool artifact_name_digest(EVP_MD_CTX *digest, char name[ARTIFACT_NAME_BYTES])
+static bool name_digest(EVP_MD_CTX *digest, char name[ARTIFACT_NAME_BYTES])
 {
     unsigned char hash[HEX_LENGTH / 2];
     if (!EVP_DigestFinal(digest, hash, NULL))
         return false;
     format_hex(hash, sizeof hash, stpcpy(name, prefix));
     return true;
+}
+
+bool artifact_name_of_file(FILE *file, char name[ARTIFACT_NAME_BYTES])
+{
+    EVP_MD_CTX *digest = EVP_MD_CTX_new();
+    bool is_named = digest && EVP_DigestInit(digest, EVP_sha256());
+    char piece[32 * 1024];
+    rewind(file);
+    for (size_t length; is_named && (length = fread(piece, 1, sizeof piece, file));)
+        is_named = EVP_DigestUpdate(digest, piece, length);
+    is_named = is_named && !ferror(file) && name_digest(digest, name) && fseek(file, 0, SEEK_SET) == 0;
+    EVP_MD_CTX_free(digest);
+    return is_named;
 }
 
 static bool mend_from_copy(void *state, const struct artifact_record *record, struct problem *problem)
@@ -117,7 +130,7 @@ bool artifact_seal(struct artifact_draft *draft, const struct archive_limits *li
     draft->bytes = bytes;
     /* A large one is flushed here, as it would hold up the store's lane. */
     return archive_check(bytes, draft->size, limits, &draft->is_war, problem) &&
-           (artifact_name_digest(draft->digest, draft->name) || problem_no_memory(problem)) &&
+           (name_digest(draft->digest, draft->name) || problem_no_memory(problem)) &&
            (draft->is_small || fsync(draft->file) == 0 || problem_from_errno(problem, "write", draft->path));
 }
 

@@ -17,8 +17,9 @@ enum { ARTIFACT_NAME_BYTES = 7 + 64 + 1 };
 
 bool artifact_is_name(const char *text);
 char *artifact_path(char path[PATH_MAX], const char *state, const char *name);
-/* Ends a SHA-256, and writes it as an artifact's name. */
-bool artifact_name_digest(EVP_MD_CTX *digest, char name[ARTIFACT_NAME_BYTES]);
+
+/* The name that the whole file has as an artifact. Leaves it at its start. False with errno set. */
+bool artifact_name_of_file(FILE *file, char name[ARTIFACT_NAME_BYTES]);
 
 /* Makes the directory, and mends the files of which the store has copies. */
 bool artifacts_mend(const char *state, struct store *store, struct problem *problem);

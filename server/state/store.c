@@ -13,7 +13,8 @@ enum { FORMAT = 1 };
 static const char schema[] =
     "CREATE TABLE tenants (name TEXT PRIMARY KEY, spec TEXT NOT NULL) WITHOUT ROWID;"
     "CREATE TABLE apps (tenant TEXT REFERENCES tenants, name TEXT, stopped INTEGER NOT NULL,"
-    "  reason TEXT, exit_code INTEGER NOT NULL, failed INTEGER NOT NULL, PRIMARY KEY (tenant, name)) WITHOUT ROWID;"
+    "  reason TEXT, exit_code INTEGER NOT NULL, failed INTEGER NOT NULL, held_back INTEGER NOT NULL,"
+    " PRIMARY KEY (tenant, name)) WITHOUT ROWID;"
     "CREATE TABLE versions (tenant TEXT, name TEXT, version INTEGER, created INTEGER NOT NULL,"
     "  spec TEXT NOT NULL, PRIMARY KEY (tenant, name, version),"
     "  FOREIGN KEY (tenant, name) REFERENCES apps ON DELETE CASCADE) WITHOUT ROWID;"
@@ -264,6 +265,7 @@ static bool visit_app(sqlite3_stmt *row, const void *context, struct problem *pr
         .reason = text_at(row, 6),
         .exit_code = sqlite3_column_int(row, 7),
         .failed = sqlite3_column_int(row, 8),
+        .is_held_back = sqlite3_column_int(row, 9),
     };
     return visitor->app(visitor->context, &record, problem);
 }
@@ -278,7 +280,7 @@ bool store_load(struct store *store, const struct store_visitor *visitor, struct
         { "SELECT id, hash, name, role, tenant, created, expires FROM tokens", visit_token },
         { "SELECT tenant, name, value, updated FROM secrets", visit_secret },
         { "SELECT artifact, tenant, NULL, NULL FROM uploads", visit_artifact },
-        { "SELECT tenant, name, version, created, spec, stopped, reason, exit_code, failed"
+        { "SELECT tenant, name, version, created, spec, stopped, reason, exit_code, failed, held_back"
           " FROM apps JOIN versions USING (tenant, name) ORDER BY tenant, name, version",
           visit_app },
     };
@@ -308,10 +310,10 @@ bool store_put_app(struct store *store, const struct app_record *record, int kep
     bool went_well =
         store_begin(store, problem) &&
         RUN(store, problem,
-            "INSERT INTO apps VALUES (?1, ?2, ?3, ?4, ?5, ?6)"
-            " ON CONFLICT DO UPDATE SET stopped = ?3, reason = ?4, exit_code = ?5, failed = ?6",
-            "ttitii", record->tenant, record->name, (int64_t)record->stopped, record->reason,
-            (int64_t)record->exit_code, (int64_t)record->failed) &&
+            "INSERT INTO apps VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)"
+            " ON CONFLICT DO UPDATE SET stopped = ?3, reason = ?4, exit_code = ?5, failed = ?6, held_back = ?7",
+            "ttitiii", record->tenant, record->name, (int64_t)record->stopped, record->reason,
+            (int64_t)record->exit_code, (int64_t)record->failed, (int64_t)record->is_held_back) &&
         RUN(store, problem, "INSERT INTO versions VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET spec = ?5",
             "ttiit", record->tenant, record->name, (int64_t)record->version, record->created, record->spec) &&
         RUN(store, problem, "DELETE FROM versions WHERE tenant = ? AND name = ? AND version <= ?", "tti",

@@ -16,9 +16,9 @@ struct app_record {
     int64_t created;
     const char *spec;
     bool stopped;       /* by an operator */
-    const char *reason; /* NULL unless the app has ended; then the next two are valid */
+    const char *reason; /* NULL unless the app has ended; then the next three are valid */
     int exit_code;
-    bool failed;
+    bool failed, is_held_back;
 };
 
 struct token_record {

@@ -4,7 +4,9 @@ SUNDA names the program. SUNDA_JDK, or else JDK_HOME, names the JDK whose javac 
 """
 
 import contextlib
+import functools
 import http.client
+import http.server
 import json
 import os
 import signal
@@ -61,6 +63,30 @@ def compile_java(sources: Iterable[Path], class_path: Sequence[Path] = ()) -> di
 
 def build_jar(jar: Path, sources: Iterable[Path], main_class: str | None, class_path: Sequence[Path] = ()) -> Path:
     return write_jar(jar, compile_java(sources, class_path), main_class)
+
+
+def make_certificate(stem: Path, host: str) -> tuple[Path, Path]:
+    """A self-signed certificate and its key."""
+    certificate, key = stem.with_suffix(".crt"), stem.with_suffix(".key")
+    options = (
+        f"-x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -subj /CN=test -addext subjectAltName=DNS:{host}"
+    )
+    subprocess.run(
+        ["openssl", "req", *options.split(), "-out", certificate, "-keyout", key], capture_output=True, check=True
+    )
+    return certificate, key
+
+
+@contextlib.contextmanager
+def serve_folder(folder: Path) -> Iterator[str]:
+    """Serves its files on loopback, and gives their URL."""
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=str(folder))
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as files:
+        threading.Thread(target=files.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{files.server_port}"
+        finally:
+            files.shutdown()
 
 
 def eventually(condition: Callable[[], T], timeout: float = PATIENCE) -> T:
@@ -190,10 +216,14 @@ class Server:
     def log(self) -> str:
         return self.log_path.read_text(errors="replace")
 
-    def socket(self, listener: str, host: str = "localhost", source: str = "127.0.0.1") -> socket.socket:
-        """A connection to "admin", "https" or "http". With TLS, the certificate must be good for `host`."""
+    def plain_socket(self, listener: str, source: str = "127.0.0.1") -> socket.socket:
         plain = socket.create_connection(("127.0.0.1", self.ports[listener] or 0), PATIENCE, (source, 0))
         plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return plain
+
+    def socket(self, listener: str, host: str = "localhost", source: str = "127.0.0.1") -> socket.socket:
+        """A connection to "admin", "https" or "http". With TLS, the certificate must be good for `host`."""
+        plain = self.plain_socket(listener, source)
         return plain if listener == "http" else self.tls.wrap_socket(plain, server_hostname=host)
 
     @contextlib.contextmanager
@@ -205,7 +235,14 @@ class Server:
         with contextlib.closing(connection):
             yield connection
 
-    def api(self, method: str, path: str, body: Any = None, token: str | None = None, headers: Mapping[str, str] | None = None) -> Response:
+    def api(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        token: str | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> Response:
         """Calls the control plane. A dict or a list is sent as JSON."""
         with self.connect("localhost", "admin") as connection:
             payload = json.dumps(body).encode() if isinstance(body, dict | list) else body
@@ -249,7 +286,7 @@ class Server:
         return app
 
     def client_command(self, command: str, *arguments: str | Path) -> list[str | Path]:
-        return [sunda_program(), command, "--state", self.state, *arguments]
+        return [sunda_program(), "--state", self.state, command, *arguments]
 
     def client(self, command: str, *arguments: str | Path) -> "subprocess.CompletedProcess[str]":
         line = self.client_command(command, *arguments)

@@ -19,7 +19,9 @@ WAYS = [*RUNNING, *BLOCKED, *LONG_CALLS, "look-up", "output", "collection"]
 def server_with_silent_resolver(folder: Path) -> Server:
     library = folder / "unanswered.so"
     subprocess.run(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library, SOURCES / "unanswered.c"], check=True)
-    return Server(folder / "state", environment={"LD_PRELOAD": str(library), "ASAN_OPTIONS": "verify_asan_link_order=0"})
+    return Server(
+        folder / "state", environment={"LD_PRELOAD": str(library), "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    )
 
 
 @contextlib.contextmanager

@@ -42,7 +42,9 @@ def test_every_call_is_held_to_its_role_and_tenant(server, tokens):
             status = server.api(method, fill(call["path"], "red"), token=tokens[holder]).status
             assert (status == 403) == (role not in {*roles, "anyone", "none"}), (call, holder, status)
         if "T" in call["path"]:
-            other, absent = (server.api(method, fill(call["path"], name), token=tokens["red"]) for name in ("blue", "no"))
+            other, absent = (
+                server.api(method, fill(call["path"], name), token=tokens["red"]) for name in ("blue", "no")
+            )
             assert other.problem(403) == absent.problem(403)
 
 

@@ -1,6 +1,7 @@
 """The client's commands."""
 
 import json
+import os
 import re
 import socket
 import subprocess
@@ -21,10 +22,10 @@ def succeed(server, *arguments):
 
 
 def test_every_command_has_help():
-    commands = re.findall(r"^  ([a-z]+)  ", sunda("--help").stdout, re.MULTILINE)
+    commands = re.findall(r"^  ([a-z]+(?: [a-z]+)?)  ", sunda("--help").stdout, re.MULTILINE)
     assert {"serve", "deploy", "ps", "logs", "limit", "stop", "start", "restart", "rollback", "rm"} < set(commands)
     for command in set(commands) - {"run"}:
-        assert f"Usage: sunda {command} " in sunda(command, "--help").stdout
+        assert f"Usage: sunda {command} " in sunda(*command.split(), "--help").stdout
     assert sunda("help", "deploy").stdout == sunda("deploy", "-h").stdout
     assert re.fullmatch(r"sunda [\d.]+\n", sunda("--version").stdout)
 
@@ -124,3 +125,59 @@ def test_a_failure_is_explained(server, jars, line, code, words):
     result = server.client(*[{"JAR": jars["Web"], "SOURCE": __file__}.get(word, word) for word in line.split()])
     assert (result.returncode, result.stdout) == (code, "")
     assert words in result.stderr
+
+
+def test_exec_streams_a_jobs_output_and_gives_its_code(server, jars):
+    result = server.client("exec", jars["Job"], "--", "out", "first", "err", "second", "exit", "7")
+    assert (result.returncode, result.stdout) == (7, "first\nsecond\n")
+    assert server.api("GET", "/v1/apps").json["apps"] == []
+
+
+def test_exec_borrows_an_apps_code_and_an_interrupt_stops_it(server, web):
+    command = server.client_command("exec", "web", "--main-class", "Job", "--", "out", "begun", "await", "never")
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as job:
+        assert job.stdout.readline() == "begun\n"
+        job.terminate()
+        assert job.wait(PATIENCE) == 130
+    assert [app["name"] for app in server.api("GET", "/v1/apps").json["apps"]] == ["web"]
+
+
+def test_a_team_gets_a_tenant_a_token_and_secrets(server, jars, tmp_path):
+    succeed(server, "tenant", "set", "team", "--memory", "1G", "--outbound", "deny 10.0.0.0/8")
+    assert re.search(r"team +0B/1G +2 .* deny 10.0.0.0/8", succeed(server, "tenant", "set", "team", "--cpu", "2"))
+    token = succeed(server, "token", "create", "ci", "-t", "team").strip()
+    team = {"SUNDA_URL": server.url, "SUNDA_TOKEN": token, "SUNDA_CACERT": server.state / "tls/cert.pem"}
+    (tmp_path / "value").write_text("hidden")
+    assert sunda("secret", "set", "key", tmp_path / "value", **team).returncode == 0
+    options = ["--port", "80", "--secret-env", "KEY=key", "--file", f"plain={tmp_path}/value"]
+    assert "team/web: version 1" in sunda("deploy", "web", jars["Web"], *options, **team).stdout
+    app = server.app("web", "team")
+    assert ("KEY=hidden" in app.get("/environment"), app.get("/file?plain")) == (True, "hidden")
+    assert re.search(r"ci +127.0.0.1 +201 +PUT +/v1/tenants/team/apps/web", sunda("audit", **team).stdout)
+    succeed(server, "token", "revoke", re.search(r"^(\w+) +ci ", succeed(server, "token", "ls"), re.M)[1])
+    assert sunda("ps", **team).returncode == 1
+
+
+def test_two_deploys_at_once_keep_both_changes(server, web):
+    clients = [subprocess.Popen(server.client_command("deploy", "web", "-e", f"{name}=1")) for name in "ABC"]
+    assert [client.wait(PATIENCE) for client in clients] == [0, 0, 0]
+    assert web.status()["spec"]["env"] == {"A": "1", "B": "1", "C": "1"}
+
+
+def test_an_upload_shows_progress_on_a_terminal(server, jars):
+    reader, terminal = os.openpty()
+    subprocess.run(server.client_command("exec", jars["Job"]), stderr=terminal, check=True)
+    assert b"Job.jar [########################] 100%" in os.read(reader, 4096)
+
+
+def test_completion_offers_commands_options_and_apps(server, web):
+    def offers(*words):
+        script = (
+            'source <("$0" completion bash); COMP_WORDS=(sunda "$@") COMP_CWORD=$#; _sunda "$0"; echo ${COMPREPLY[@]}'
+        )
+        return subprocess.check_output(["bash", "-c", script, sunda_program(), *words], text=True).split()
+
+    assert offers("to") == ["top", "token"]
+    assert offers("token", "r") == ["revoke", "rotate"]
+    assert offers("logs", "web", "--t") == ["--tail", "--timestamps", "--tenant"]
+    assert offers("logs", "--state", server.state, "w") == ["web"]

@@ -71,7 +71,11 @@ def test_files_follow_the_version(server, jars):
     app.get("/write?own")
 
     app.patch(files={"a.conf": "bad", "in/deep/b": None, "c": ""}, env={"CRASH": ""}).problem(422)
-    assert (app.get("/file?a.conf"), app.get("/file?c"), (app.data / "in/deep/b").exists()) == ("één\r\n", "nothing", True)
+    assert (app.get("/file?a.conf"), app.get("/file?c"), (app.data / "in/deep/b").exists()) == (
+        "één\r\n",
+        "nothing",
+        True,
+    )
     assert app.patch(files={"a.conf": None}).json["version"] == 2
     assert (app.get("/file?a.conf"), app.get("/read")) == ("nothing", "own")
     app.post("rollback").ok()
@@ -105,7 +109,9 @@ def test_of_two_changes_to_one_etag_one_wins(server, web):
         won, lost = sorted(executor.map(change, ["two", "three"]), key=lambda response: response.status)
     assert "read it again" in lost.problem(412)
     assert web.get() == won.json["spec"]["env"]["VERSION"]
-    assert etag != won.headers["ETag"] == web.post("restart").headers["ETag"] != web.patch(restart="never").headers["ETag"]
+    assert (
+        etag != won.headers["ETag"] == web.post("restart").headers["ETag"] != web.patch(restart="never").headers["ETag"]
+    )
     server.api("DELETE", web.path, headers={"If-Match": etag}).problem(412)
     spec = won.json["spec"]
     server.api("PUT", web.path, spec, headers={"If-None-Match": "*"}).problem(412)

@@ -35,7 +35,9 @@ def with_overlap():
 
 @pytest.fixture(scope="module")
 def strict_server(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("uploads") / "state", "[limits]\njar_expansion = 10M\njar_entries = 50") as server:
+    with Server(
+        tmp_path_factory.mktemp("uploads") / "state", "[limits]\njar_expansion = 10M\njar_entries = 50"
+    ) as server:
         yield server
 
 

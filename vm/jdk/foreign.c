@@ -2,6 +2,7 @@
  * it expects on top of libffi. */
 #include "vm/heap/roots.h"
 #include "vm/jdk/jni_entry.h"
+#include "vm/runtime/fault.h"
 
 #include <errno.h>
 #include <ffi.h>
@@ -26,6 +27,18 @@ static jint get_struct_offsets(struct thread *self UNUSED, jint abi, ffi_type *t
     return (jint)ffi_get_struct_offsets(abi, type, offsets);
 }
 
+struct downcall {
+    ffi_cif *cif;
+    void (*function)(void);
+    void *result, **arguments;
+};
+
+static void run_downcall(void *context)
+{
+    const struct downcall *call = context;
+    ffi_call(call->cif, call->function, call->result, call->arguments);
+}
+
 /* An argument with an entry in `arrays` holds an offset into that array. Such a call is a critical one: the function
  * has promised to be brief, and the thread stays managed so that nothing moves. */
 static void call_down(struct thread *self, ffi_cif *cif, void (*function)(void), void *result, void **arguments,
@@ -42,7 +55,7 @@ static void call_down(struct thread *self, ffi_cif *cif, void (*function)(void),
     class_mirror(self, known.Object); /* as in jni_begin_frame */
     if (!arrays)
         thread_become_safe(self);
-    ffi_call(cif, function, is_small ? &word : result, arguments);
+    fault_guard_foreign(self, run_downcall, &(struct downcall){ cif, function, is_small ? &word : result, arguments });
     int error = errno;
     if (!arrays)
         thread_become_managed(self);

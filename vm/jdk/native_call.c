@@ -90,7 +90,7 @@ static struct native_method *plan_of(struct thread *self, struct method *method)
     plan->is_binding = target.function != NULL;
     plan->is_jni = !plan->is_binding || target.mode == BINDING_JNI;
     plan->needs_admission = !plan->is_binding && is_in_optional_module(method->holder);
-    plan->is_guarded = target.mode & BINDING_RAW_MEMORY;
+    plan->is_guarded = target.mode & BINDING_RAW_MEMORY || !(method->holder->flags & SHAPE_TRUSTED);
     plan->passes_class = plan->is_jni && method->access & ACC_STATIC;
     plan->integer_count = 1 + plan->passes_class;
 
@@ -179,7 +179,7 @@ static struct returned call_guarded(struct thread *self, const struct native_met
                                     const union outgoing *out)
 {
     struct guarded_call call = { plan, function, out, { 0 } };
-    fault_guard(self, run_guarded, &call);
+    (plan->is_binding ? fault_guard : fault_guard_foreign)(self, run_guarded, &call);
     return call.result;
 }
 

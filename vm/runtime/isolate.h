@@ -52,6 +52,8 @@ struct isolate_hooks {
     void (*entered_main)(struct isolate *isolate);
     /* A JNI library has been opened, and none of its natives has run. False refuses it. */
     bool (*opened_library)(void *library);
+    /* Whether the code is in such a library. It is called in a signal handler. */
+    bool (*owns_code)(const void *address);
     /* A class that is not the JDK's is about to join one of the JDK's modules. False, with an exception, refuses it. */
     bool (*admit_to_jdk)(struct thread *self, const char *class_name);
     /* A JNI function of the JDK's, outside java.base, is about to run. False skips it, with or without an exception. */
@@ -100,6 +102,7 @@ struct isolate {
     struct turns turns;
     _Atomic bool dying;
     int exit_code;
+    _Atomic int fatal_signal; /* if a fault has ended it */
     pthread_cond_t all_safe;  /* signalled, for the holder of the safepoint, as threads stop */
     struct thread *unblocker; /* the JDK's thread that waits for SLOT_UNBLOCKED */
     struct thread *ended;     /* threads whose memory is yet to be freed */

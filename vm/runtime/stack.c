@@ -103,11 +103,11 @@ bool method_is_call_machinery(const struct method *method)
            (super && super->flags & SHAPE_BOOT && strcmp(super->name, "jdk/internal/reflect/MethodAccessorImpl") == 0);
 }
 
-void stack_print(const struct thread *thread)
+void stack_print(const struct thread *thread, int descriptor)
 {
     struct stack_walk walk = stack_walk(thread);
     for (unsigned depth = 0; depth < 64 && stack_walk_next(&walk); depth++)
-        fprintf(stderr, "\tat %s.%s (line %d, bci %u%s)\n", walk.method->holder->name, method_name(walk.method),
+        dprintf(descriptor, "\tat %s.%s (line %d, bci %u%s)\n", walk.method->holder->name, method_name(walk.method),
                 code_line_number(&walk.method->info->code, walk.bci), walk.bci,
                 frame_is_interpreted(&walk.frame) ? "" : ", compiled");
 }

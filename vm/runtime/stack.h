@@ -49,8 +49,8 @@ bool method_is_call_machinery(const struct method *method);
  * request to suspend, the stack from `lowest` up is put away. */
 ref stack_unwind(struct thread *self, struct frame *frame, uint64_t *lowest);
 
-/* Prints the Java frames on standard error without allocating, for crash reports. */
-void stack_print(const struct thread *thread);
+/* Prints the Java frames without allocating, for crash reports. */
+void stack_print(const struct thread *thread, int descriptor);
 /* A frame's references, and copies of those to the mirrors of its methods. */
 void frame_visit(char *base, const struct frame *frame, struct ref_visitor *visitor);
 void stack_visit(struct thread *thread, struct ref_visitor *visitor);

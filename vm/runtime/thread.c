@@ -1,6 +1,6 @@
 /* The life of a thread. One mapping holds all its memory:
  *
- *     | guard | reserve for C code | stack for Java code | struct thread | handles |
+ *     | guard | reserve for C code | stack for Java code | struct thread | handles | signal stack |
  */
 #include "vm/runtime/thread.h"
 
@@ -16,6 +16,7 @@
 #include "vm/runtime/strings.h"
 #include "vm/runtime/turns.h"
 
+#include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -32,6 +33,7 @@ enum {
     MOST_STACK_BYTES = 1 << 30,
     STACK_STEP_BYTES = 32 << 10,
     OVERHEAD_BYTES = 32 << 10, /* the kernel's stack and tables, and this struct */
+    SIGNAL_STACK_BYTES = 64 << 10,
     ENDED_BATCH = 8,
 };
 
@@ -54,6 +56,13 @@ int64_t thread_cpu_nanos(const struct thread *thread)
     if (pthread_getcpuclockid(thread->pthread, &clock) != 0 || clock_gettime(clock, &time) != 0)
         return 0;
     return time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+void thread_use_signal_stack(struct thread *self)
+{
+    if (!self->has_signal_stack && self->body)
+        sigaltstack(&(stack_t){ .ss_sp = self->handles_end, .ss_size = SIGNAL_STACK_BYTES }, NULL);
+    self->has_signal_stack = true;
 }
 
 static void free_thread(struct thread *thread)
@@ -117,7 +126,7 @@ static struct thread *allocate_thread(struct isolate *isolate, size_t stack_byte
     thread->stack_floor = (uintptr_t)thread - stack_bytes;
     thread->stack_limit = (uintptr_t)thread - STACK_STEP_BYTES;
     thread->next_handle = thread->handles;
-    thread->handles_end = (ref *)(mapping + bytes);
+    thread->handles_end = (ref *)(mapping + bytes - SIGNAL_STACK_BYTES);
     thread->hash_state = hash_bytes(&(int64_t){ monotonic_nanos() }, sizeof(int64_t)) | 1;
     thread->is_safe = thread->is_dormant = true;
     thread->poll_limit = UINTPTR_MAX;

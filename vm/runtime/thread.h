@@ -52,8 +52,10 @@ struct thread {
     uint32_t error_depth; /* how many VM errors are being constructed on this thread */
     bool is_transforming; /* it is in an agent's transformer */
     uint32_t hash_state;
-    uint64_t allocation_bias;            /* with buffer_top added, the bytes that it has allocated */
-    void **fault_exit;                   /* see fault_guard */
+    uint64_t allocation_bias;        /* with buffer_top added, the bytes that it has allocated */
+    struct fault_guard *fault_guard; /* the innermost; see fault.h */
+    uint8_t fault_signal;
+    bool has_signal_stack;
     struct initialisation *initialising; /* the classes that it is initialising */
     struct jdk_thread *jdk;              /* jdk/'s own; one malloc'd block, freed with the thread */
 
@@ -105,6 +107,9 @@ void thread_bind_object(struct thread *self, struct thread *thread, jobject obje
 void thread_retire_object(struct thread *self);
 /* The live thread behind a java.lang.Thread, or NULL. Valid until the caller's next safepoint. */
 struct thread *thread_of(struct thread *self, jobject object);
+
+/* Lets a handler run after foreign code has used up the stack. */
+void thread_use_signal_stack(struct thread *self);
 
 /* The CPU time of a thread that is in its isolate's list. */
 int64_t thread_cpu_nanos(const struct thread *thread);

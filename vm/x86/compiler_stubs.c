@@ -106,3 +106,19 @@ void machine_deoptimise_on_return(void *context, const uint8_t *stop)
     registers[REG_RAX] = (greg_t)stop;
     registers[REG_RIP] = (greg_t)compiler_stubs.deoptimise_at;
 }
+
+void machine_call_runtime_on_return(void *context, void (*function)(struct thread *self))
+{
+    greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
+    registers[REG_RSP] -= 8;
+    *(greg_t *)registers[REG_RSP] = registers[REG_RIP];
+    registers[REG_RAX] = (greg_t)function;
+    registers[REG_RIP] = (greg_t)stubs.call_runtime;
+}
+
+void machine_call_on_return(void *context, void (*function)(void), const void *sp)
+{
+    greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
+    registers[REG_RSP] = ((greg_t)sp & -16) - 8;
+    registers[REG_RIP] = (greg_t)function;
+}

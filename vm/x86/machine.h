@@ -45,3 +45,7 @@ const uint8_t *machine_make_dispatcher(slot version_slot);
 /* Of a signal handler's ucontext. */
 const uint8_t *machine_fault_address(const void *context);
 void machine_deoptimise_on_return(void *context, const uint8_t *stop);
+/* These two have the thread go on elsewhere: as if generated code had called the runtime, or on the stack below `sp`.
+ */
+void machine_call_runtime_on_return(void *context, void (*function)(struct thread *self));
+void machine_call_on_return(void *context, void (*function)(void), const void *sp);
