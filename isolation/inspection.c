@@ -51,18 +51,11 @@ struct inspection *inspection_begin(struct app *app)
     return (struct inspection *)observer_open(app->isolate);
 }
 
-static int64_t own_cpu_nanos(void)
-{
-    struct timespec used;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    return used.tv_sec * 1000000000 + used.tv_nsec;
-}
-
 bool inspection_finish(struct inspection *inspection, enum report_kind kind, double seconds,
                        const _Atomic bool *is_cancelled, FILE *output, struct isolation_error *error)
 {
     struct thread *observer = (struct thread *)inspection;
-    int64_t began = own_cpu_nanos();
+    int64_t began = thread_clock_nanos();
     bool has_memory = true, is_whole = !observer->isolate->dying, is_profile = kind >= REPORT_CPU_PROFILE;
     if (is_whole && is_profile)
         has_memory = inspect_profile(
@@ -74,7 +67,7 @@ bool inspection_finish(struct inspection *inspection, enum report_kind kind, dou
     else if (is_whole)
         inspect_threads(observer, output);
     is_whole &= is_profile || !observer->isolate->dying;
-    observer_close(observer, own_cpu_nanos() - began);
+    observer_close(observer, thread_clock_nanos() - began);
     snprintf(error->message, sizeof error->message, has_memory ? "the app has ended" : "the server is out of memory");
     return has_memory && is_whole;
 }

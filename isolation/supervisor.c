@@ -351,6 +351,10 @@ static void *supervise(void *argument UNUSED)
 bool supervisor_start(void)
 {
     pthread_t thread;
+    /* Small free blocks, and a threshold that follows the largest block, would keep an ended app's memory. */
+    mallopt(M_MXFAST, 0);
+    mallopt(M_MMAP_THRESHOLD, 4 * MIB);
+    mallopt(M_TRIM_THRESHOLD, 2 * MIB);
     accounts_follow_machine();
     if (!interrupt_start() || pthread_create(&thread, NULL, supervise, NULL) != 0)
         return false;

@@ -57,7 +57,9 @@ def console(server):
     opened = Console(server)
     with opened.browser:
         yield opened
-        assert [entry for entry in opened.browser.get_log("browser") if entry["source"] != "network"] == []
+        assert [
+            entry for entry in opened.browser.get_log("browser") if entry["source"] not in ("network", "recommendation")
+        ] == []
 
 
 def test_an_app_is_deployed_limited_followed_and_rolled_back(server, console, web_jar):

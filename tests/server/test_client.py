@@ -59,7 +59,7 @@ def test_the_life_of_an_app(server, jars):
     assert "2 (current)" in run("history")
     assert "version 3" in run("rollback")
     assert (app.get(), "version 4" in run("rollback", "2"), app.get()) == ("one", True, "two")
-    assert run("limit", "--memory", "200M", "--threads", "99").split()[4:] == ["200M", "-", "99", "-"]
+    assert run("limit", "--memory", "200M", "--threads", "99").split()[5:] == ["200M", "-", "99", "-", "-"]
     assert json.loads(run("status", "--json"))["spec"]["limits"] == {"memory": "200M", "threads": 99}
     assert "web.team.localhost" in run("status")
     assert "stopped" in run("stop")
@@ -110,7 +110,7 @@ def test_the_environment_names_the_server(server, tmp_path):
         ("stop a --purge", 2, "--purge is not an option"),
         ("stop a", 1, 'no app "a"'),
         ("logs a", 1, 'no app "a"'),
-        ("logs a --tail x", 2, "whole number"),
+        ("logs a --tail x", 1, "a number of lines"),
         ("deploy a", 2, "name its JAR"),
         ("deploy a missing.jar", 2, "missing.jar: No such file"),
         ("deploy a SOURCE", 1, "test_client.py: the upload is not a JAR"),

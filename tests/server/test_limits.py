@@ -228,7 +228,6 @@ def test_tenants_share_by_weight_however_many_threads_they_have(tmp_path, jars, 
         crowd = [spinner(server, jars, "many", threads, f"spinner{number}") for number in range(apps)]
         eventually(lambda: all("spinning" in app.logs() for app in crowd))
         alone, *others = cpu_seconds_in(4, single, *crowd)
-        print(alone, others)
         assert alone / sum(others) == pytest.approx(weight, rel=0.2)
 
 

@@ -38,11 +38,6 @@ static uint64_t collection_count(const struct heap *heap)
     return heap->young_collections + heap->full_collections;
 }
 
-static int64_t own_cpu_nanos(void)
-{
-    return thread_cpu_nanos(thread_current());
-}
-
 static void empty_eden(struct heap *heap)
 {
     for (struct thread *thread = heap->isolate->threads; thread; thread = thread->next)
@@ -67,7 +62,7 @@ void gc_collect(struct heap *heap, enum collection_kind kind, const char *cause)
     bool verifies = is_stressed(heap) && (kind != COLLECT_YOUNG || collection_count(heap) % STRESS_VERIFY_PERIOD == 0);
     if (verifies)
         gc_verify(heap, "before a collection");
-    int64_t start = monotonic_nanos(), work = -own_cpu_nanos();
+    int64_t start = monotonic_nanos(), work = -thread_clock_nanos();
     size_t before = heap_used(heap);
     struct heap_usage usage;
     heap_get_usage(heap->isolate, &usage);
@@ -82,7 +77,7 @@ void gc_collect(struct heap *heap, enum collection_kind kind, const char *cause)
     empty_eden(heap);
     references_publish(heap);
     int64_t pause = monotonic_nanos() - start;
-    work += own_cpu_nanos(); /* a larger eden would not shorten the time spent waiting for a processor */
+    work += thread_clock_nanos(); /* a larger eden would not shorten the time spent waiting for a processor */
 
     pthread_mutex_lock(&heap->lock);
     if (is_full) {

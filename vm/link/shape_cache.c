@@ -153,10 +153,20 @@ static struct shape *evict(unsigned index)
     return shape;
 }
 
+/* A class that one app has defined again and again is no library. */
+static bool is_one_of_many(const struct shape *shape)
+{
+    const struct shape *other = shape->next_alike;
+    for (unsigned count = 1; count < MAX_CANDIDATES && other != shape; count++)
+        other = other->next_alike;
+    return other != shape;
+}
+
 void shape_cache_release(struct shape *shape, enum idle_list_kind index)
 {
     pthread_mutex_lock(&cache.lock);
     if (--shape->users == 0) {
+        index = is_one_of_many(shape) ? IDLE_AFTER_UNLOAD : index;
         shape->idle_list = index;
         join_idle_list(shape);
     }
