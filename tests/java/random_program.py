@@ -26,6 +26,7 @@ FUNCTIONS = {
     "float": "Math.abs/1 Math.min/2 Math.max/2 Math.round/1 Float.floatToIntBits/1 Float.compare/2",
     "double": "Math.abs/1 Math.min/2 Math.max/2 Math.sqrt/1 Math.floor/1 Math.ceil/1 Math.rint/1 Math.round/1",
 }
+SKEWS = ["", "", "", "", "", " + 1", " - 1", " + 8", " + d"]
 CAUGHT = ["ArithmeticException", "NullPointerException", "IndexOutOfBoundsException", "RuntimeException"]
 
 FRAME = """import java.util.*;
@@ -33,19 +34,21 @@ import java.util.function.*;
 
 public class Made {
     interface Mixer { default int mix(int x) { return x ^ 5; } }
-    static class Node implements Mixer {
+    static class Node implements Mixer, Cloneable {
         %(fields)s
         volatile int shared;
         Node next;
         Node() { }
         Node(int x, Node n) { intField = x; next = n; }
         int step(int x) { return x + intField++; }
+        Node copy() { try { return (Node) clone(); } catch (CloneNotSupportedException e) { return null; } }
         final synchronized long locked(long x) { return longField += 7 / x; }
     }
     static class Twice extends Node { int step(int x) { return x * 2; } public int mix(int x) { return 9 / x; } }
     static final class Less extends Twice { int step(int x) { return super.step(x) - --shared; } }
     %(statics)s
     static final Node[] NODES = {new Node(), new Node(3, new Node()), new Twice(), new Less(), null};
+    record Pair(int first, long second) { Pair swap() { return new Pair((int) second, first); } }
     static long sum;
     static void note(long x) { sum = sum * 31 + x; }
     static void note(double x) { note(Double.doubleToLongBits(x)); }
@@ -105,6 +108,7 @@ class Writer:
             lambda: f"NODES[{self.value('int', depth - 1)} & 3]",
             lambda: f"new Node({self.value('int', depth - 1)}, {self.node(0)})",
             lambda: f"((Twice) {self.node(depth - 1)})",
+            lambda: f"{self.node(depth - 1)}.copy()",
             lambda: f"({self.condition(depth - 1)} ? {self.node(depth - 1)} : new Less())",
         )
 
@@ -150,6 +154,16 @@ class Writer:
         name, count = self.dice.choice(FUNCTIONS[kind].split()).split("/")
         return f"{name}({', '.join(f'({kind}) {self.value(kind, depth - 1)}' for _ in range(int(count)))})"
 
+    def short_lived(self, depth: int) -> str:
+        """A number that passes through an object which need not be made."""
+        number, wide = self.value("int", depth - 1), self.value("long", depth - 1)
+        return self.pick(
+            lambda: f"new Pair({number}, {wide}).swap().{self.dice.choice(['first', 'second', 'hashCode'])}()",
+            lambda: f"(new long[] {{{number}, {wide}}})[{self.dice.choice(['0', '1', 'd & 1'])}]",
+            lambda: f"Integer.valueOf({number}) + Long.valueOf({wide})",
+            lambda: f"Optional.of({number}).map(x -> x + d).filter(x -> x != 3).orElse(1).intValue()",
+        )
+
     def value(self, kind: str, depth: int) -> str:
         if depth <= 0 or self.dice.random() < 0.15:
             edge = f"(({kind}) {self.dice.choice(EDGES.get(kind, EDGES['int']).split())})"
@@ -174,6 +188,7 @@ class Writer:
             lambda: f"{self.condition(depth - 1)} ? {operand()} : {operand()}",
             lambda: self.function(kind, depth),
             lambda: self.call(depth),
+            lambda: self.short_lived(depth),
         )
         return f"(({kind}) ({inner}))"
 
@@ -188,6 +203,46 @@ class Writer:
         line = f"{kind} {name} = {self.node(depth) if kind == 'Node' else self.value(kind, depth)};"
         self.variables[name] = kind
         return line
+
+    def local_object(self) -> str:
+        name, made = self.fresh(), self.dice.choice(["new Node()", "new Less()", f"new Node(a, {self.node(0)})"])
+        self.variables[name] = "Node"
+        return f"Node {name} = {made};"
+
+    def lane(self, kind: str, index: str, depth: int) -> str:
+        if depth <= 0 or self.dice.random() < 0.2:
+            source = kind if self.dice.random() < 0.9 else self.dice.choice(NUMERIC)
+            element = f"({kind}) {source}{self.dice.choice(['Row', 'Column'])}[{index}{self.dice.choice(SKEWS)}]"
+            return self.dice.choice([element, element, element, self.value(kind, 0)])
+        left, right = (self.lane(kind, index, depth - 1) for _ in range(2))
+        ways = [f"{left} {operator} {right}" for operator in ("+-*&|^" if kind in INTEGRAL else "+-*/")]
+        ways += [f"-({left})", f"Math.abs({left})", f"Math.{self.dice.choice(['min', 'max'])}({left}, {right})"]
+        shift = f"{left} {self.dice.choice(['<<', '>>', '>>>'])} {self.dice.choice([1, 5, 9, 33])}"
+        ways += [shift, f"{left} & 255"] if kind in INTEGRAL else [f"Math.sqrt({left})"]
+        return f"(({kind}) ({self.dice.choice([*ways, f'{left} > {right} ? {left} : 1'])}))"
+
+    def sweep(self) -> str:
+        """A loop over long arrays, of the kind that may be vectorised. A row may be the column too."""
+        kind, index, total = self.dice.choice(COMMON), self.fresh(), self.fresh()
+        start, end = self.dice.choice(["0", "1", "9", "d"]), self.dice.choice(["90", "80 + d", "(a & 127)", "d * 9"])
+
+        def store() -> str:
+            target = f"{kind}{self.dice.choice(['Row', 'Column'])}[{index}{self.dice.choice(SKEWS)}]"
+            return f"{target} = {self.lane(kind, index, self.dice.randint(0, 2))};"
+
+        def gather() -> str:
+            value = self.lane(kind, index, self.dice.randint(0, 1))
+            ways = [f"{total} += {value};", f"{total} = Math.{self.dice.choice(['min', 'max'])}({total}, {value});"]
+            return self.dice.choice(ways + [f"{total} {self.dice.choice('^|&')}= {value};"] * (kind in INTEGRAL))
+
+        body = " ".join(self.pick(store, store, gather) for _ in range(self.dice.choice([1, 1, 1, 2, 3])))
+        wide = self.dice.choice(["int", "int", "long"]) if kind in INTEGRAL and kind != "long" else kind
+        aliasing = self.dice.choice(["", "", f"if (d == 7) {kind}Column = a == 2 ? {kind}Row : {kind}Row.clone();"])
+        stir = f"{kind}Row[d * 9] = ({kind}) (sum >> 7); {kind}Column[(int) sum & 63] = ({kind}) (int) sum;"
+        loop = (
+            f"for (int {index} = {start}; {index} {self.dice.choice(['<', '<', '<='])} {end}; {index}++) {{ {body} }}"
+        )
+        return f"{{ {wide} {total} = a; {aliasing} {stir} {loop} note({total}); note(Arrays.hashCode({kind}Row)); }}"
 
     def assignment(self) -> str:
         kind = self.dice.choice(COMMON)
@@ -239,6 +294,8 @@ class Writer:
                 lambda: f"note({self.value(self.dice.choice(COMMON), 2)});",
                 lambda: f"{self.variable('Node')} = {self.node(2)};",
                 self.copy,
+                self.local_object,
+                self.leave if self.counters else self.sweep,
                 self.leave,
             )
         return self.pick(
@@ -259,7 +316,8 @@ class Writer:
     def method(self, name: str, depth: int) -> str:
         self.variables = {"a": "int", "b": "long", "c": "double", "n": "Node", "e": "float"}
         # Many statements throw, and the code after them should run too.
-        lines = [self.declaration() if i % 3 else self.survive(depth) for i in range(1 + 3 * depth)]
+        starts = [self.declaration, self.declaration, self.local_object, self.sweep]
+        lines = [self.pick(*starts) if i % 3 else self.survive(depth) for i in range(2 + 3 * depth)]
         lines += [f"note({variable});" for variable in self.variables if self.dice.random() < 0.7]
         head = f"static {self.dice.choice(['', '', 'synchronized'])} long {name}"
         body = "\n".join(lines)
@@ -277,7 +335,11 @@ def write_program(seed: int, methods: int = 40, calls: int = 700) -> str:
     ]
     return FRAME % {
         "fields": " ".join(f"{kind} {kind}Field;" for kind in NUMERIC),
-        "statics": " ".join(f"static {k} {k}Static = 3; static {k}[] {k}Array = new {k}[16];" for k in NUMERIC),
+        "statics": " ".join(
+            f"static {k} {k}Static = 3; static {k}[] {k}Array = new {k}[16], {k}Row = new {k}[104], "
+            f"{k}Column = new {k}[104];"
+            for k in NUMERIC
+        ),
         "methods": "\n".join(bodies),
         "subjects": ", ".join(f"Made::{name}" for name in names),
         "summary": " ".join(f"note({k}Static); note(Arrays.hashCode({k}Array));" for k in NUMERIC),

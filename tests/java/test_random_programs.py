@@ -13,6 +13,6 @@ def test_random_program(tools, seed):
     tools.javac("-nowarn", tools.write("Made.java", write_program(seed)))
     expected = tools.hotspot("-Xint", "Made")
     assert (expected.returncode, expected.stderr) == (0, "")
-    for mode in ["-Xint", "-Xmixed", "-Xstress:jit", "-Xstress:jit,gc"]:
+    for mode in ["-Xint", "-Xmixed", "-Xstress:jit", "-Xstress:jit,gc", "-Xstress:deopt,spill", "-Xstress:jit,deopt"]:
         actual = tools.sunda(mode, "Made")
         assert (mode, actual.returncode, actual.stderr, actual.stdout) == (mode, 0, "", expected.stdout)

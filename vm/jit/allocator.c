@@ -7,6 +7,7 @@
  * decide what it finds where, and a loop starts with its own values in registers. */
 #include "vm/jit/allocator.h"
 #include "vm/jit/records.h"
+#include "vm/runtime/options.h"
 #include "vm/x86/machine.h"
 
 #include <string.h>
@@ -271,7 +272,7 @@ static void write_record(struct allocator *a, struct node *node)
 {
     a->roots.count = 0;
     bool is_safepoint = node_is(node, THROWS);
-    for (uint32_t word = 0; is_safepoint && word < live_set_words(a->c); word++) {
+    for (uint32_t word = 0; (is_safepoint || node->state->wrapped) && word < live_set_words(a->c); word++) {
         uint64_t roots = a->live[word] & a->references[word];
         FOR_SET (bit, &roots, 1) {
             const struct allocation *value = a->c->live_values.items[word * 64 + bit]->allocation;
@@ -577,6 +578,15 @@ static void enter_block(struct allocator *a, struct block *block)
     }
 }
 
+/* For -Xstress:spill. */
+static void evict_at_random(struct allocator *a)
+{
+    FOR_REGISTERS (number, a->file.used & compilation_random(a->c) & compilation_random(a->c)) {
+        clean(a, number);
+        vacate(a, number);
+    }
+}
+
 static void allocate_block(struct allocator *a, struct block *block)
 {
     enter_block(a, block);
@@ -586,6 +596,9 @@ static void allocate_block(struct allocator *a, struct block *block)
             return;
         if (node->op == IR_PHI)
             continue;
+        /* A jump's moves are those of its edge. */
+        if ((a->c->stress & STRESS_SPILL) && node->op != IR_JUMP)
+            evict_at_random(a);
         if (node->op == IR_PARAMETER)
             receive_parameter(a, node);
         else if (node_is(node, CALLS))

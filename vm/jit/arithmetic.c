@@ -267,13 +267,24 @@ struct node *make_reinterpret(struct compilation *c, enum ir_type type, struct n
     return input->op == IR_REINTERPRET ? input->inputs[0] : make_pure(c, IR_REINTERPRET, type, input, NULL, 0);
 }
 
+static struct node range_of(char type)
+{
+    struct node range = { .type = TYPE_INT, .low = INT32_MIN, .high = INT32_MAX };
+    limit_to_type(&range, type);
+    return range;
+}
+
+bool fits_type(const struct node *node, char type)
+{
+    return node->low >= range_of(type).low && node->high <= range_of(type).high;
+}
+
 struct node *make_narrow(struct compilation *c, char type, struct node *input)
 {
     if (type == 'Z')
         return make_with(c, IR_AND, input, 1);
-    struct node range = { .type = TYPE_INT, .low = INT32_MIN, .high = INT32_MAX };
-    limit_to_type(&range, type);
-    if (input->low >= range.low && input->high <= range.high)
+    struct node range = range_of(type);
+    if (fits_type(input, type))
         return input;
     if (is_constant(input))
         return make_int(c, ((input->value - range.low) & (range.high - range.low)) + range.low);

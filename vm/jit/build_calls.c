@@ -292,6 +292,25 @@ static bool arguments_fit(const struct call *call, const struct method *method)
     return true;
 }
 
+static bool makes_box(const struct method *method)
+{
+    const struct shape *holder = method->holder;
+    return (holder == known.Integer || holder == known.Long || holder == known.Short || holder == known.Character) &&
+           strcmp(method_name(method), "valueOf") == 0 && method_descriptor(method)[2] == ')';
+}
+
+/* The result is from a cache or new, which would hide both what it holds and that it need not exist. */
+static void inline_boxing(struct builder *b, const struct call *call, struct method *method)
+{
+    struct edge *others = b->scope->continuations;
+    b->scope->continuations = NULL;
+    build_inlined(b, call, method, false);
+    builder_merge(b, b->scope->continuations, b->scope->bci);
+    b->scope->continuations = others;
+    if (builder_is_live(b))
+        build_result(b, call, build_box(b, method->holder, call->arguments[0], builder_pop(b, TYPE_REF)));
+}
+
 /* Ends the path. */
 static void call_method(struct builder *b, const struct call *call, struct method *method)
 {
@@ -305,7 +324,10 @@ static void call_method(struct builder *b, const struct call *call, struct metho
         if (method->holder->flags & SHAPE_BOOT)
             build_intrinsic(b, call, method);
         if (builder_is_live(b) && should_inline(b, method)) {
-            build_inlined(b, call, method, !is_forced(method) && method->info->code.length > TRIVIAL_SIZE);
+            if (makes_box(method) && !b->c->is_portable && call->site->type == 'L')
+                inline_boxing(b, call, method);
+            else
+                build_inlined(b, call, method, !is_forced(method) && method->info->code.length > TRIVIAL_SIZE);
         }
     }
     if (builder_is_live(b))

@@ -1,5 +1,6 @@
 /* Paths: splitting them at branches, and joining them at merges and loops. */
 #include "vm/jit/builder.h"
+#include "vm/runtime/thread.h"
 
 #include <string.h>
 
@@ -425,6 +426,18 @@ static void close_loop(struct builder *b, const struct target *target, uint32_t 
     b->c->block = b->nowhere;
 }
 
+/* For -Xstress:deopt: a guard that fails now and then. No call has so many arguments as to need the last. */
+static void leave_at_random(struct builder *b)
+{
+    struct compilation *c = b->c;
+    struct access dice = { .offset = offsetof(struct thread, arguments[MAX_ARGUMENT_SLOTS - 1]),
+                           .element = 'I',
+                           .flags = NODE_PINNED };
+    struct node *roll = make_with(c, IR_ADD, make_with(c, IR_MUL, build_load(b, dice), 1664525), 1013904223);
+    build_access(b, IR_STORE, TYPE_VOID, dice, roll, NULL);
+    build_guard(b, test_of(TEST_SOME_BITS, roll, make_int(c, 0x1f000000)), REASON_UNSUPPORTED);
+}
+
 static uint32_t step(struct builder *b, uint32_t bci)
 {
     struct compilation *c = b->c;
@@ -433,6 +446,10 @@ static uint32_t step(struct builder *b, uint32_t bci)
         give_up(c, "it is too large");
     compilation_may_go_on(c, 1);
     stand_at(b, bci);
+    if ((c->stress & STRESS_DEOPT) && compilation_random(c) % 16 == 0) {
+        leave_at_random(b);
+        stand_at(b, bci); /* a branch changes its state, so it needs its own */
+    }
     return build_instruction(b, bci);
 }
 

@@ -221,7 +221,9 @@ static bool is_truly_final(const struct field *field)
         return holder != known.System && !rewrites_final_statics(field->holder);
     if (is_in_handles(holder))
         return holder != known.CallSite;
-    bool is_value = holder == known.String || holder == known.Class || holder == known.Integer || holder == known.Long;
+    bool is_value = holder == known.String || holder == known.Class || holder == known.Integer ||
+                    holder == known.Long || holder == known.Short || holder == known.Character ||
+                    holder == known.Double || holder == known.Float || holder == known.Byte || holder == known.Boolean;
     return is_value || (holder->flags & SHAPE_HIDDEN) || holder->super == known.Record;
 }
 
@@ -237,6 +239,22 @@ static struct access field_access(const struct field *field, struct node *base)
     if ((field->access & ACC_VOLATILE) || is_referent)
         access.flags = NODE_PINNED;
     return access;
+}
+
+struct node *build_box(struct builder *b, struct shape *shape, struct node *number, struct node *box)
+{
+    const struct field *field = shape_declared_field(shape, "value", NULL);
+    /* Only javac sees to it that an int which is passed for a short is one. */
+    if (number->type == TYPE_INT && !fits_type(number, field->type))
+        return box;
+    box = append(b->c, IR_BOX, TYPE_REF, 3, (struct node *[]){ make_pointer(b->c, shape), number, box });
+    box->value = field->offset;
+    box->element = field->type;
+    fact_add(b->c, box, (struct fact){ .shape = shape, .is_not_null = true });
+    struct access access = field_access(field, box);
+    struct value_key key = key_of(b, &access);
+    values_add(b->c, &key, number);
+    return box;
 }
 
 static struct node *fold_class_field(struct builder *b, const struct field *field, const struct shape *shape)

@@ -150,6 +150,8 @@ struct node *build_mirrored_shape(struct builder *b, struct node *mirror);
 struct node *build_assumed(struct builder *b, struct access access, enum slot_content content, bool is_set);
 /* Makes an object that lies in a slot a constant, if it can. */
 void builder_assume_object(struct builder *b, struct node *object);
+/* `box` is what valueOf has given for the number. */
+struct node *build_box(struct builder *b, struct shape *shape, struct node *number, struct node *box);
 void build_field_access(struct builder *b, enum opcode opcode);
 void build_array_load(struct builder *b, char element);
 void build_array_store(struct builder *b, char element);

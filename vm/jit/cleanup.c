@@ -1,17 +1,11 @@
 /* Removing what is not needed: phis that have only one value, nodes that nothing uses, and card marks. */
 #include "vm/jit/values.h"
 
-static void follow(struct node **value)
-{
-    while (*value && (*value)->replacement)
-        *value = (*value)->replacement;
-}
-
 static struct node *only_input(struct node *phi)
 {
     struct node *only = NULL;
     for (unsigned i = 0; i < phi->input_count; i++) {
-        follow(&phi->inputs[i]);
+        ir_follow(&phi->inputs[i]);
         if (phi->inputs[i] == phi || phi->inputs[i] == only)
             continue;
         if (only)
@@ -21,49 +15,35 @@ static struct node *only_input(struct node *phi)
     return only;
 }
 
-static void replace_phi(struct node *phi, struct node *value)
-{
-    struct fact **end = &phi->facts;
-    while (*end)
-        end = &(*end)->next;
-    *end = value->facts;
-    value->facts = phi->facts;
-    phi->replacement = value;
-    ir_remove(phi);
-}
-
 static void follow_in_states(struct compilation *c, struct state *state)
 {
     for (; state && state->visit != c->visit; state = state->caller) {
         state->visit = c->visit;
         for (uint32_t i = 0; i < state->value_count; i++)
-            follow(&state->values[i]);
+            ir_follow(&state->values[i]);
     }
 }
 
 void simplify_phis(struct compilation *c)
 {
-    unsigned rounds = 0;
-    for (bool has_changed = true; has_changed && compilation_may_go_on(c, c->block_count); rounds++) {
+    for (bool has_changed = true; has_changed && compilation_may_go_on(c, c->block_count);) {
         has_changed = false;
         FOR_BLOCKS (block, c) {
             FOR_PHIS (phi, block) {
                 struct node *only = only_input(phi);
                 if (only)
-                    replace_phi(phi, only);
+                    ir_replace(phi, only);
                 has_changed |= only != NULL;
             }
         }
     }
-    if (rounds == 1)
-        return;
     c->visit++;
     FOR_BLOCKS (block, c) {
         if (block_is_header(block))
             follow_in_states(c, block->loop->entry_state);
         FOR_NODES (node, block) {
             for (unsigned i = 0; i < node->input_count; i++)
-                follow(&node->inputs[i]);
+                ir_follow(&node->inputs[i]);
             follow_in_states(c, node->state);
         }
     }
@@ -89,29 +69,49 @@ static void mark_use(struct marker *marker, struct node *value)
     mark(marker, value);
 }
 
-/* Also counts uses. A state counts once, however many nodes have it. */
-void remove_dead_nodes(struct compilation *c)
+static void mark_states(struct compilation *c, struct marker *marker, struct state *state)
+{
+    for (; state && state->visit != c->visit; state = state->caller) {
+        state->visit = c->visit;
+        for (uint32_t i = 0; i < state->value_count; i++)
+            mark_use(marker, state->values[i]);
+    }
+}
+
+static void remove_unused(struct compilation *c, bool keeps_loop_entries)
 {
     struct marker marker = { NEW(c, struct node *, c->node_count), 0 };
-    FOR_BLOCKS (block, c)
-        FOR_NODES (node, block)
+    FOR_BLOCKS (block, c) {
+        FOR_NODES (node, block) {
+            node->use_count = 0;
+            node->flags &= ~NODE_IS_LIVE;
             if (node_is(node, KEPT) || (node->flags & NODE_FAULTS))
                 mark(&marker, node);
+        }
+    }
     c->visit++;
+    for (uint32_t i = 0; keeps_loop_entries && i < c->loops.count; i++)
+        mark_states(c, &marker, c->loops.items[i]->entry_state);
     while (marker.count) {
         const struct node *node = marker.pending[--marker.count];
         for (unsigned i = 0; i < node->input_count; i++)
             mark_use(&marker, node->inputs[i]);
-        for (struct state *state = node_kept_state(node); state && state->visit != c->visit; state = state->caller) {
-            state->visit = c->visit;
-            for (uint32_t i = 0; i < state->value_count; i++)
-                mark_use(&marker, state->values[i]);
-        }
+        mark_states(c, &marker, node_kept_state(node));
     }
     FOR_BLOCKS (block, c)
         FOR_NODES (node, block)
             if (!(node->flags & NODE_IS_LIVE))
                 ir_remove(node);
+}
+
+void prune_graph(struct compilation *c)
+{
+    remove_unused(c, true);
+}
+
+void remove_dead_nodes(struct compilation *c)
+{
+    remove_unused(c, false);
 }
 
 static bool is_small_allocation(const struct node *node)

@@ -18,6 +18,7 @@ static const struct pass {
     { "building", build_graph, false },
     { "ordering", order_blocks, false },
     { "simplifying phis", simplify_phis, true },
+    { "replacing objects", replace_objects, true },
     { "optimising loops", optimise_loops, false },
     { "removing dead nodes", remove_dead_nodes, false },
     { "removing card marks", remove_card_marks, false },

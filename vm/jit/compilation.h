@@ -10,6 +10,7 @@ enum {
     NODE_BUDGET = 24000,
     BLOCK_BUDGET = 6000,
     TIME_BUDGET_MILLIS = 1000,
+    MAX_VIRTUAL_OBJECTS = 128,
     MAX_STATE_WORDS = 1024, /* of the interpreted frames that one compiled frame stands for */
 };
 
@@ -49,7 +50,8 @@ struct compilation {
     bool is_portable;   /* assume nothing: check each slot where it is used */
     bool is_cautious;   /* compile every path, rather than trap where none has gone yet */
     bool folds_numbers; /* assume the values of primitive constants too */
-    FILE *listing;      /* for the graph after each pass, or NULL */
+    uint64_t dice;
+    FILE *listing; /* for the graph after each pass, or NULL */
     bool checks_graph;
 
     char *workspace;
@@ -68,7 +70,7 @@ struct compilation {
     struct block *entry;   /* once the blocks are in order, the others follow by `next` */
     struct block **blocks; /* the same, as an array */
     struct block *block;   /* where new nodes go */
-    uint32_t block_count, blocks_made, node_count, visit;
+    uint32_t block_count, blocks_made, node_count, virtual_count, visit;
     LIST(struct loop *) loops; /* each before those around it */
     struct value_entry **values;
 
@@ -101,6 +103,13 @@ static inline void give_up(struct compilation *c, const char *why)
         c->failure = why;
 }
 
+/* For the stress modes. It depends only on the compilation's number, so a run can be repeated. */
+static inline uint32_t compilation_random(struct compilation *c)
+{
+    c->dice = c->dice * 6364136223846793005U + c->number * 2 + 1;
+    return (uint32_t)(c->dice >> 32);
+}
+
 int64_t compiler_cpu_nanos(void);
 /* For a pass's outer loops: counts about how many instructions or nodes it has handled, and gives up past the budgets.
  */
@@ -112,6 +121,7 @@ void compilation_run(struct compilation *c);
 void build_graph(struct compilation *c);
 void order_blocks(struct compilation *c);
 void simplify_phis(struct compilation *c);
+void replace_objects(struct compilation *c);
 void optimise_loops(struct compilation *c);
 void remove_dead_nodes(struct compilation *c);
 void remove_card_marks(struct compilation *c);
@@ -119,6 +129,10 @@ void select_instructions(struct compilation *c);
 void analyse_liveness(struct compilation *c);
 void allocate_registers(struct compilation *c);
 void emit_code(struct compilation *c);
+
+/* As remove_dead_nodes, but keeps what a guard before a loop would need. Both count uses, and a state counts once
+ * however many nodes have it. */
+void prune_graph(struct compilation *c);
 
 /* For emit_code: gives `code` its tables, and with them the pins. False when memory is short. */
 MUST_CHECK bool code_add_tables(struct compilation *c, struct code *code, const struct stop *stops,

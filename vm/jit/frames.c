@@ -9,10 +9,13 @@
 #include "vm/jit/policy.h"
 #include "vm/jit/profiles.h"
 #include "vm/jit/records.h"
+#include "vm/jit/virtual_objects.h"
 #include "vm/link/class.h"
 #include "vm/runtime/exceptions.h"
 #include "vm/runtime/monitor.h"
 #include "vm/x86/machine.h"
+
+#include <string.h>
 
 enum { MAX_ACTIVATIONS = 64 };
 
@@ -50,11 +53,10 @@ struct kept {
     uint32_t level, block_locks, value_count, entry_count; /* the last includes the blanks */
 };
 
-/* Innermost first. Returns how many there are. */
+/* From the record's objects on. Innermost first; returns how many there are. */
 static unsigned list_kept(struct record *record, char *base, struct kept *kept)
 {
-    for (uint32_t i = 0; i < record->root_count; i++)
-        record_number(record);
+    record_skip_objects(record, base);
     uint32_t skipped = record_number(record), level = 0, count = 0;
     for (const struct position *at = record->position; at; at = position_caller(record->code, at), level++) {
         if (level < skipped)
@@ -68,6 +70,31 @@ static unsigned list_kept(struct record *record, char *base, struct kept *kept)
             record_value(record, base);
         count++;
     }
+    return count;
+}
+
+/* Returns the activations, having made the objects that they name, and taken the locks that those from `level` out have
+ * done without. A safepoint, if there are any. */
+static unsigned prepare_to_leave(struct thread *self, struct record *record, const uint8_t *pc, uint32_t level,
+                                 struct kept *kept, handle *objects)
+{
+    uint64_t anchor[] = { (uintptr_t)record->fp, (uintptr_t)pc }, *outer = self->anchor;
+    record_skip_roots(record);
+    struct record rest = *record;
+    unsigned count = list_kept(&rest, self->base, kept);
+    if (!record->object_count)
+        return count;
+    self->anchor = anchor;
+    virtual_objects_make(self, record, objects);
+    for (unsigned i = count; i-- && kept[i].level >= level && !thread_failed(self);) {
+        rest.next = kept[i].values;
+        rest.lacks_object = false;
+        record_value(&rest, self->base);
+        record->next = kept[i].values;
+        if (rest.lacks_object)
+            monitor_enter(self, handle_new(self, (ref)record_value(record, self->base)));
+    }
+    self->anchor = outer;
     return count;
 }
 
@@ -89,6 +116,7 @@ static struct resumption write_frames(struct thread *self, struct record *record
                                                      ? profile_prepared(self->isolate, method)
                                                      : method->prepared;
         record->next = kept[i].values;
+        record->lacks_object = false;
         *interp_frame_at(fp) = (struct interp_frame){
             .locked = (ref)record_value(record, base),
             .block_locks = kept[i].block_locks,
@@ -99,6 +127,11 @@ static struct resumption write_frames(struct thread *self, struct record *record
         sp = interp_locals(fp) + 1;
         for (uint32_t j = 1; j < kept[i].entry_count; j++)
             *--sp = j < kept[i].value_count ? record_value(record, base) : 0;
+        /* It cannot run even a handler, so the pending OutOfMemoryError passes through it. */
+        if (record->lacks_object) {
+            interp_frame_at(fp)->code = NULL;
+            memset(sp, 0, (size_t)(interp_locals(fp) + 1 - sp) * sizeof *sp);
+        }
     }
     return (struct resumption){ sp + shift, fp + shift };
 }
@@ -106,9 +139,11 @@ static struct resumption write_frames(struct thread *self, struct record *record
 struct resumption frames_deoptimise(struct thread *self, uint64_t *fp, uint64_t *image, const uint8_t *pc,
                                     bool has_faulted)
 {
+    HANDLE_SCOPE(self);
     struct record record = record_open(pc, fp);
     struct kept kept[MAX_ACTIVATIONS];
-    unsigned count = list_kept(&record, self->base, kept);
+    handle objects[MAX_VIRTUAL_OBJECTS];
+    unsigned count = prepare_to_leave(self, &record, pc, 0, kept, objects);
     enum reason reason = has_faulted ? REASON_NULL : record.reason;
     policy_note_trap(self, (struct code *)record.code, low_pointer(record.position->method), record.position->bci,
                      reason);
@@ -117,17 +152,21 @@ struct resumption frames_deoptimise(struct thread *self, uint64_t *fp, uint64_t 
 
 struct resumption frames_enter_handler(struct thread *self, uint64_t *fp, uint64_t *image, ref exception)
 {
-    struct record record = record_open((const uint8_t *)self->arguments[CATCH_PC], fp);
-    struct kept kept[MAX_ACTIVATIONS], *catcher = kept;
-    unsigned count = list_kept(&record, self->base, kept);
-    while (catcher->level != self->arguments[CATCH_LEVEL])
+    HANDLE_SCOPE(self);
+    const uint8_t *pc = (const uint8_t *)self->arguments[CATCH_PC];
+    uint32_t level = self->arguments[CATCH_LEVEL], bci = self->arguments[CATCH_BCI];
+    struct record record = record_open(pc, fp);
+    struct kept kept[MAX_ACTIVATIONS] = { 0 }, *catcher = kept;
+    handle objects[MAX_VIRTUAL_OBJECTS], thrown = handle_new(self, exception);
+    unsigned count = prepare_to_leave(self, &record, pc, level, kept, objects);
+    while (catcher->level != level)
         catcher++;
     struct position at_handler = *catcher->position;
-    at_handler.bci = (uint16_t)self->arguments[CATCH_BCI];
+    at_handler.bci = (uint16_t)bci;
     catcher->position = &at_handler;
     catcher->entry_count = 1 + ((struct method *)low_pointer(at_handler.method))->prepared->local_count;
     struct resumption resumption = write_frames(self, &record, catcher, count - (unsigned)(catcher - kept), image);
-    image[--resumption.sp - fp] = exception;
+    image[--resumption.sp - fp] = deref(thrown);
     return resumption;
 }
 
@@ -154,6 +193,7 @@ bool jit_frame_catch(struct thread *self, struct frame *frame)
 {
     struct record record = record_open(frame->pc, frame->fp);
     struct kept kept[MAX_ACTIVATIONS];
+    record_skip_roots(&record);
     unsigned count = list_kept(&record, self->base, kept);
     for (const struct kept *at = kept; at < kept + count; at++) {
         HANDLE_SCOPE(self);

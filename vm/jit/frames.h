@@ -11,7 +11,8 @@ struct resumption {
     uint64_t *sp, *fp;
 };
 
-/* Both write below `image` what is to lie below `fp`, for the stub to copy there, and neither is a safepoint. */
+/* Both write below `image` what is to lie below `fp`, for the stub to copy there, and may leave an exception pending.
+ */
 struct resumption frames_deoptimise(struct thread *self, uint64_t *fp, uint64_t *image, const uint8_t *pc,
                                     bool has_faulted);
 /* For the handler that jit_frame_catch has just chosen. */

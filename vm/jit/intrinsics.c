@@ -252,6 +252,7 @@ static struct node *clone_instance(const struct use *use, struct fact fact)
         shape->strength || (shape->flags & SHAPE_FINALIZABLE) || !shape_is_subtype(shape, known.Cloneable))
         return NULL;
     struct node *copy = build_new(use->b, make_pointer(use->c, shape));
+    copy->flags |= NODE_PINNED; /* as a virtual object, it would keep those bits across safepoints */
     /* No safepoint comes between a load and its store, and the copy is young, so references can go as plain bits. */
     for (int32_t offset = OBJECT_HEADER_BYTES; offset < (int32_t)shape->instance_bytes; offset += sizeof(uint64_t)) {
         struct access access = { use->arguments[0], NULL, offset, .element = 'J', .flags = NODE_PINNED };

@@ -1,4 +1,4 @@
-#include "vm/jit/compilation.h"
+#include "vm/jit/values.h"
 
 #include <string.h>
 
@@ -50,6 +50,7 @@ struct node *ir_new_node(struct compilation *c, enum ir_op op, enum ir_type type
 void ir_insert(struct block *block, struct node *before, struct node *node)
 {
     node->block = block;
+    node->flags &= ~NODE_IS_REMOVED;
     node->next = before;
     node->previous = before ? before->previous : block->last;
     *(before ? &before->previous : &block->last) = node;
@@ -60,6 +61,27 @@ void ir_remove(struct node *node)
 {
     *(node->next ? &node->next->previous : &node->block->last) = node->previous;
     *(node->previous ? &node->previous->next : &node->block->first) = node->next;
+    node->flags |= NODE_IS_REMOVED;
+}
+
+void ir_replace(struct node *node, struct node *value)
+{
+    ir_follow(&value);
+    if (!is_constant(value)) {
+        struct fact **end = &node->facts;
+        while (*end)
+            end = &(*end)->next;
+        *end = value->facts;
+        value->facts = node->facts;
+    }
+    node->replacement = value;
+    ir_remove(node);
+}
+
+void ir_follow(struct node **value)
+{
+    while (*value && (*value)->replacement)
+        *value = (*value)->replacement;
 }
 
 /* The far dominators are skew-binary jump pointers (Myers, "An applicative random-access stack"), which reach any
@@ -100,7 +122,7 @@ static void check_use(const struct node *user, const struct block *block, const 
 {
     if (!value || node_is(value, FLOATS))
         return;
-    if (value->type == TYPE_VOID || !ir_dominates(value->block, block))
+    if (value->type == TYPE_VOID || (value->flags & NODE_IS_REMOVED) || !ir_dominates(value->block, block))
         FATAL("v%u uses v%u, which is not available there", user->id, value->id);
 }
 
@@ -110,8 +132,10 @@ void ir_check(const struct compilation *c)
         ASSERT(node_is(block->last, ENDS));
         FOR_NODES (node, block) {
             ASSERT(node->block == block && (node->op != IR_PHI || node->input_count == block->predecessor_count));
-            for (unsigned i = 0; i < node->input_count; i++)
+            for (unsigned i = 0; i < node->input_count; i++) {
+                ASSERT(!node->inputs[i] || node->inputs[i]->op != IR_VIRTUAL);
                 check_use(node, node->op == IR_PHI ? block->predecessors[i] : block, node->inputs[i]);
+            }
             for (const struct state *state = node_kept_state(node); state; state = state->caller)
                 for (uint32_t i = 0; i < state->value_count; i++)
                     check_use(node, block, state->values[i]);

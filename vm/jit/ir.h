@@ -32,8 +32,10 @@ enum op_flag {
     X(CONSTANT, FLOATS)              /* value: an int is sign-extended, a float is its bits */ \
     X(SLOT, FLOATS)                  /* value: a slot of the running isolate */ \
     X(STATIC, FLOATS)                /* only in states: the final reference at `value` in a SLOT's mirror */ \
+    X(VIRTUAL, FLOATS)               /* only in states: an object that has not been made */ \
     X(PARAMETER, 0)                  /* value: where it is on entry */ \
     X(PHI, 0)                        /* an input for each predecessor */ \
+    X(BOX, 0)                        /* a shape, a number, and valueOf that, which it is; value: the number's offset */ \
     X(CAUGHT, KEPT)                  /* the exception, first in the second successor of a CATCH */ \
     X(ADD, PURE | COMMUTES) X(SUB, PURE) X(MUL, PURE | COMMUTES) X(DIV, PURE) X(REM, PURE) \
     X(AND, PURE | COMMUTES) X(OR, PURE | COMMUTES) X(XOR, PURE | COMMUTES) \
@@ -121,6 +123,18 @@ enum node_flag {
     NODE_STABLE = 0x10,    /* an array whose elements never change once they are set */
     NODE_INTO_NEW = 0x20,  /* a store into an object that is surely young */
     NODE_IS_LIVE = 0x40,
+    NODE_IS_REMOVED = 0x80,
+};
+
+/* The fields of a VIRTUAL that the code touches. */
+struct layout {
+    struct shape *shape;
+    uint32_t length, field_count;
+    bool is_box;
+    struct layout_field {
+        uint32_t offset;
+        char element;
+    } fields[];
 };
 
 struct node {
@@ -139,6 +153,7 @@ struct node {
     union {
         struct shape *shape;   /* SLOT: the class whose mirror it holds; a type test: a likely shape; RESOLVE */
         const uint16_t *cases; /* SWITCH */
+        struct layout *layout; /* VIRTUAL */
         struct node *check;    /* LOAD: the guard that makes it safe, other than a test of its base */
     };
     struct fact *facts;
@@ -148,10 +163,15 @@ struct node {
     struct allocation *allocation; /* see allocator.h */
 };
 
-/* An activation as the interpreter would have it: before the instruction at `bci`, or during its call. */
+/* An activation as the interpreter would have it: before the instruction at `bci`, or during its call.
+ *
+ * Or else a wrapper, which describes a VIRTUAL. A node's wrappers come first, each its own `catcher`, and their
+ * `caller` leads on to the innermost activation whose values are kept. */
 struct state {
     struct method *method;
     struct state *caller;
+    struct state *wrapped; /* a wrapper: the node's innermost activation */
+    uint64_t candidates;   /* for escape analysis */
     struct state *catcher; /* the innermost, from this one out, that has a handler here or holds a lock */
     struct state *doomed;  /* the same for when an exception is about to pass through; made when first needed */
     uint32_t bci, block_locks;
@@ -159,6 +179,9 @@ struct state {
     uint32_t visit, position;          /* for walks, and 1 + its index in the code's positions */
     struct node *values[]; /* the method's lock, the locals and then the stack; NULL where there is nothing live */
 };
+
+/* A wrapper's values. */
+enum { WRAPPED_OBJECT, WRAPPED_LOCKS, WRAPPED_FIELDS };
 
 struct loop {
     struct block *header, *last; /* its blocks are these two and all between them in the order */
@@ -237,6 +260,11 @@ static inline struct state *node_kept_state(const struct node *node)
     return node->state && node_is(node, THROWS) ? node->state->catcher : node->state;
 }
 
+static inline struct state *state_unwrapped(struct state *state)
+{
+    return state->wrapped ? state->wrapped : state;
+}
+
 /* Also takes the bytecode table's 'A'. */
 enum ir_type ir_type_of(char descriptor);
 uint8_t alias_of_array(char element);
@@ -247,6 +275,9 @@ struct node *ir_new_node(struct compilation *c, enum ir_op op, enum ir_type type
 /* `before` is NULL for the block's end. */
 void ir_insert(struct block *block, struct node *before, struct node *node);
 void ir_remove(struct node *node);
+/* Removes a node, whose uses are to have `value`. They get it from ir_follow, or at the next simplify_phis. */
+void ir_replace(struct node *node, struct node *value);
+void ir_follow(struct node **value);
 
 /* A NULL dominator is for the entry. */
 struct block *ir_new_block(struct compilation *c, struct block *dominator, float frequency);

@@ -25,9 +25,15 @@ static void print_value(const struct node *value, FILE *out)
 static void print_state(const struct node *node, FILE *out)
 {
     bool is_kept = false;
-    for (const struct state *state = node->state; state; state = state->caller) {
+    const struct state *kept = node_kept_state(node);
+    for (; kept && kept->wrapped; kept = kept->caller) {
+        fprintf(out, " | %s", kept->values[WRAPPED_OBJECT]->layout->shape->name);
+        for (uint32_t i = 0; i < kept->value_count; i++)
+            print_value(kept->values[i], out);
+    }
+    for (const struct state *state = node->state ? state_unwrapped(node->state) : NULL; state; state = state->caller) {
         fprintf(out, " | %s@%u", method_name(state->method), state->bci);
-        is_kept |= state == node_kept_state(node);
+        is_kept |= state == kept;
         for (uint32_t i = 0; is_kept && i < state->value_count; i++)
             print_value(state->values[i], out);
     }

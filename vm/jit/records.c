@@ -8,7 +8,8 @@
 #include <string.h>
 
 /* A value is a number whose low bits say what the rest is. Zero stands for nothing. After a slot comes
- * 0, or the offset of the value in the object that the slot holds. */
+ * 0, or the offset of the value in the object that the slot holds. The last tag is also for a virtual object, with 1 +
+ * its index. */
 enum value_tag { IN_SLOT, NARROW_AT, WIDE_AT, NUMBER_FOLLOWS, TAG_BITS = 2 };
 
 /* Deoptimising saves them all, and nothing else does. */
@@ -50,6 +51,8 @@ static void put_value(struct compilation *c, const struct node *value)
     } else if (is_constant(value)) {
         put(c, NUMBER_FOLLOWS);
         put(c, type_is_wide(value->type) ? (uint64_t)value->value : (uint32_t)value->value);
+    } else if (value->op == IR_VIRTUAL) {
+        put(c, (uint64_t)value->value << TAG_BITS | NUMBER_FOLLOWS);
     } else if (node_is(value, FLOATS)) {
         bool is_static = value->op == IR_STATIC;
         put(c, (uint64_t) - (is_static ? value->inputs[0] : value)->value / sizeof(uint32_t) << TAG_BITS | IN_SLOT);
@@ -62,16 +65,44 @@ static void put_value(struct compilation *c, const struct node *value)
     }
 }
 
+/* Returns the state that follows the wrappers. */
+static const struct state *put_objects(struct compilation *c, const struct state *state)
+{
+    uint32_t count = 0;
+    for (const struct state *wrapper = state; wrapper && wrapper->wrapped; wrapper = wrapper->caller)
+        wrapper->values[WRAPPED_OBJECT]->value = ++count;
+    put(c, count);
+    for (; count--; state = state->caller) {
+        const struct layout *layout = state->values[WRAPPED_OBJECT]->layout;
+        struct node *const *values = state->values + WRAPPED_FIELDS;
+        uint32_t set_count = 0;
+        for (uint32_t i = 0; i < layout->field_count; i++)
+            set_count += !is_constant_of(values[i], 0);
+        put(c, low_number(layout->shape) | layout->is_box);
+        put(c, layout->length);
+        put(c, (uint64_t)state->values[WRAPPED_LOCKS]->value);
+        put(c, set_count);
+        for (uint32_t i = 0; i < layout->field_count; i++) {
+            if (is_constant_of(values[i], 0))
+                continue;
+            put(c, layout->fields[i].offset);
+            put(c, (uint8_t)layout->fields[i].element);
+            put_value(c, values[i]);
+        }
+    }
+    return state;
+}
+
 uint32_t records_add(struct compilation *c, const struct node *node, const int16_t *roots, uint32_t root_count)
 {
     uint32_t start = c->records.count, skipped = 0;
-    put(c, position_of(c, node->state) - 1);
+    put(c, position_of(c, state_unwrapped(node->state)) - 1);
     put(c, node->reason);
     put(c, node->allocation->saved == ALL_REGISTERS ? SAVES_ALL : node->allocation->saved);
     put(c, root_count);
     for (uint32_t i = 0; i < root_count; i++)
         put(c, (uint64_t)roots[i]);
-    const struct state *state = node->state, *kept = node_kept_state(node);
+    const struct state *state = state_unwrapped(node->state), *kept = put_objects(c, node_kept_state(node));
     for (; state != kept; state = state->caller)
         skipped++;
     put(c, skipped);
@@ -133,6 +164,46 @@ uint64_t *record_root(struct record *record)
     return address_of(record, record_number(record));
 }
 
+void record_skip_roots(struct record *record)
+{
+    for (uint32_t i = 0; i < record->root_count; i++)
+        record_number(record);
+    record->object_count = record_number(record);
+}
+
+struct recorded_object record_object(struct record *record)
+{
+    uint32_t shape = record_number(record);
+    struct recorded_object object = { .shape = low_pointer(shape & ~1U), .is_box = shape & 1 };
+    object.length = record_number(record);
+    object.locks = record_number(record);
+    object.field_count = record_number(record);
+    return object;
+}
+
+struct layout_field record_field(struct record *record)
+{
+    uint32_t offset = record_number(record);
+    return (struct layout_field){ offset, (char)record_number(record) };
+}
+
+void record_skip_objects(struct record *record, char *base)
+{
+    for (uint32_t i = 0; i < record->object_count; i++) {
+        for (uint32_t left = record_object(record).field_count; left; left--) {
+            record_field(record);
+            record_value(record, base);
+        }
+    }
+}
+
+static ref read_object(struct record *record, uint64_t index)
+{
+    ref object = record->objects ? deref(record->objects[index]) : 0;
+    record->lacks_object |= !object;
+    return object;
+}
+
 static ref read_from_slot(struct record *record, char *base, slot number)
 {
     ref object = *slot_address(base, number);
@@ -151,6 +222,6 @@ uint64_t record_value(struct record *record, char *base)
     case WIDE_AT:
         return *address_of(record, rest);
     default:
-        return record_number(record);
+        return rest ? read_object(record, rest - 1) : record_number(record);
     }
 }

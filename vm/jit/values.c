@@ -28,7 +28,8 @@ struct node *values_find(struct compilation *c, const struct value_key *key)
         const struct value_key *other = &entry->key;
         if (other->left == key->left && other->right == key->right && other->value == key->value &&
             other->op == key->op && other->type == key->type && other->detail == key->detail &&
-            other->version == key->version && ir_dominates(entry->block, c->block))
+            other->version == key->version && !(entry->node->flags & NODE_IS_REMOVED) &&
+            ir_dominates(entry->block, c->block))
             return entry->node;
     }
     return NULL;

@@ -83,6 +83,7 @@ struct node *make_reinterpret(struct compilation *c, enum ir_type type, struct n
 /* As storing it in a field of that type and loading it again would leave it. */
 struct node *make_narrow(struct compilation *c, char type, struct node *input);
 struct node *make_compare(struct compilation *c, struct node *left, struct node *right, int unordered);
+bool fits_type(const struct node *node, char type);
 /* Narrows an int's range to that of a field of this type. */
 void limit_to_type(struct node *node, char type);
 

@@ -68,6 +68,8 @@ static void emit_call(struct generator *g)
     struct label slow = { 0 };
     asm_bind(a, &g->resume);
     reload_registers(a);
+    asm_2(a, X86_CMP, W32, THREAD(exception), imm(0));
+    asm_branch(a, IF_NOT_EQUAL, &slow);
     macro_poll(a, &slow);
     template_dispatch(g, 0);
     asm_bind(a, &slow);
