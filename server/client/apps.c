@@ -5,6 +5,7 @@
 #include "server/support/files.h"
 #include "server/support/quantity.h"
 
+#include <pthread.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/random.h>
@@ -151,21 +152,36 @@ static json_t *borrow_spec(struct invocation *invocation)
     return spec;
 }
 
-static volatile sig_atomic_t is_interrupted;
+struct job_watch {
+    struct remote *remote;
+    char removal_path[PATH_MAX];
+    sigset_t signals;
+    _Atomic bool is_interrupted;
+};
 
-static void note_interrupt(UNUSED int signal)
+/* The removal of the job ends whatever call is waiting for it. */
+static void *await_interrupt(void *context)
 {
-    is_interrupted = true;
+    struct job_watch *watch = context;
+    struct remote_response response = { 0 };
+    sigwait(&watch->signals, &(int){ 0 });
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+    pthread_sigmask(SIG_UNBLOCK, &watch->signals, NULL);
+    watch->is_interrupted = true;
+    remote_call(watch->remote, &(struct remote_request){ "DELETE", .path = watch->removal_path }, &response,
+                &(struct problem){ 0 });
+    remote_response_free(&response);
+    return NULL;
 }
 
-static bool run_job(struct invocation *invocation, const json_t *spec)
+static bool run_job(struct invocation *invocation, const json_t *spec, const struct job_watch *watch)
 {
     char path[PATH_MAX], log_path[PATH_MAX];
     struct remote_request start = { "PUT", invocation_path(path, invocation, APP_PATH), .document = spec };
     struct remote_request follow = { "GET", invocation_path(log_path, invocation, APP_PATH "/logs?follow=true"),
                                      .stream = stdout };
-    if (!invocation_send(invocation, &start, 0) || is_interrupted || !invocation_send(invocation, &follow, 0) ||
-        ferror(stdout) || !invocation_ask(invocation, "GET", APP_PATH "?wait=exit", 0))
+    if (!invocation_send(invocation, &start, 0) || watch->is_interrupted || !invocation_send(invocation, &follow, 0) ||
+        ferror(stdout) || watch->is_interrupted || !invocation_ask(invocation, "GET", APP_PATH "?wait=exit", 0))
         return false;
     invocation->exit_code = (int)integer_of(invocation->response.document, "exit_code");
     if (invocation->exit_code != 0)
@@ -186,18 +202,26 @@ bool command_exec(struct invocation *invocation)
     char name[LABEL_BYTES] = "exec-";
     format_hex(random, (size_t)GREATER(getrandom(random, sizeof random, 0), 0), name + strlen(name));
     invocation->name = name;
-    /* With no SA_RESTART, a signal ends the call that is under way. */
-    struct sigaction action = { .sa_handler = note_interrupt, .sa_flags = (int)SA_RESETHAND };
-    const int signals[] = { SIGINT, SIGTERM, SIGHUP };
-    for (size_t i = 0; i < COUNT_OF(signals); i++)
-        sigaction(signals[i], &action, NULL);
-    bool has_run = run_job(invocation, spec);
+    struct job_watch watch = { .remote = &invocation->remote };
+    invocation_path(watch.removal_path, invocation, APP_PATH "?purge=true");
+    sigemptyset(&watch.signals);
+    sigaddset(&watch.signals, SIGINT);
+    sigaddset(&watch.signals, SIGTERM);
+    sigaddset(&watch.signals, SIGHUP);
+    pthread_sigmask(SIG_BLOCK, &watch.signals, NULL);
+    pthread_t watcher;
+    if (pthread_create(&watcher, NULL, await_interrupt, &watch) != 0)
+        return problem_set(&invocation->problem, 500, "cannot start a thread") ||
+               invocation_fail(invocation, EXIT_USAGE);
+    bool has_run = run_job(invocation, spec, &watch);
+    pthread_cancel(watcher);
+    pthread_join(watcher, NULL);
     struct invocation outcome = *invocation;
-    if (is_interrupted || ferror(stdout)) {
+    if (watch.is_interrupted || ferror(stdout)) {
         problem_set(&outcome.problem, 400, "interrupted; the job is stopped");
         outcome.exit_code = INTERRUPTED_EXIT_CODE;
     }
-    invocation_ask(invocation, "DELETE", APP_PATH "?purge=true", 404);
+    invocation_send(invocation, &(struct remote_request){ "DELETE", .path = watch.removal_path }, 404);
     invocation->problem = outcome.problem;
     invocation->exit_code = outcome.exit_code;
     invocation->name = NULL;

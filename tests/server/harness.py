@@ -89,6 +89,12 @@ def serve_folder(folder: Path) -> Iterator[str]:
             files.shutdown()
 
 
+def cpu_seconds_of(pid: int) -> float:
+    """A process's real CPU time, as the kernel counts it."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
 def eventually(condition: Callable[[], T], timeout: float = PATIENCE) -> T:
     """The condition's first true result."""
     deadline = time.monotonic() + timeout
@@ -293,9 +299,7 @@ class Server:
         return subprocess.run(line, capture_output=True, text=True, timeout=PATIENCE, check=False)
 
     def cpu_seconds(self) -> float:
-        """The process's real CPU time, as the kernel counts it."""
-        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        return cpu_seconds_of(self.process.pid)
 
     def peak_memory(self) -> int:
         """The most that was resident since the start, or the last reset."""
