@@ -6,6 +6,7 @@
 
 #include <malloc.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -15,8 +16,10 @@
 #define SECOND (1000 * MILLISECOND)
 #define SHORTEST_SLEEP (2 * MILLISECOND)
 #define IDLE_SLEEP (40 * MILLISECOND)
-/* While no app is known to be busy, the governor looks only when the process has used this much, or after this long. */
+/* While no app is known to be busy, the governor looks only when the process has used this much, and more than a
+ * trickle of the time, or after this long. Debts are kept, so a late look forgives nothing. */
 #define NOTICEABLE_CPU (16 * MILLISECOND)
+#define TRICKLE 16 /* as a fraction of one processor */
 #define LONGEST_UNWATCHED (4 * SECOND)
 #define MACHINE_PERIOD (5 * SECOND)
 /* After this long, the threads of a dying app are taken to be stuck. */
@@ -285,6 +288,14 @@ static void make_process_clock_cheap(void)
         timer_settime(timer, 0, &(struct itimerspec){ .it_value.tv_sec = INT32_MAX }, NULL);
 }
 
+/* From Linux 6.16 a process has a table of futexes of its own, sized by its processors and not by its waiting threads.
+ */
+static void widen_futex_table(void)
+{
+    enum { FUTEX_HASH = 78, SET_SLOTS = 1, SLOTS = 4096 };
+    (void)prctl(FUTEX_HASH, SET_SLOTS, SLOTS, 0, 0);
+}
+
 static int64_t cpu_nanos(clockid_t clock)
 {
     struct timespec used;
@@ -299,7 +310,8 @@ struct pace {
 static void govern(struct pace *pace, int64_t now)
 {
     int64_t process_cpu = cpu_nanos(CLOCK_PROCESS_CPUTIME_ID), since = now - supervisor.governor.stepped_at;
-    bool is_noticeable = process_cpu - pace->process_cpu >= NOTICEABLE_CPU && since >= IDLE_SLEEP / 2;
+    bool is_noticeable =
+        process_cpu - pace->process_cpu >= GREATER(NOTICEABLE_CPU, since / TRICKLE) && since >= IDLE_SLEEP / 2;
     if (now < supervisor.step_at && !is_noticeable && since < LONGEST_UNWATCHED)
         return;
     int64_t began = cpu_nanos(CLOCK_THREAD_CPUTIME_ID);
@@ -315,6 +327,7 @@ static void *supervise(void *argument UNUSED)
 {
     ask_for_prompt_wakeups();
     make_process_clock_cheap();
+    widen_futex_table();
     struct pace pace = { 0 };
     int64_t house_at = 0, machine_at = monotonic_nanos() + MACHINE_PERIOD;
     lock();

@@ -194,7 +194,7 @@ static bool check_sandbox(const struct server *server, struct problem *problem)
 {
     struct isolation_error error;
     if (!server->settings.kernel_wall)
-        server_log("the sandbox's kernel wall is off: apps can change any file that the server can");
+        server_log("the sandbox's kernel wall is off: only the VM's checks confine apps");
     else if (!isolation_check_kernel(&error))
         return problem_set(problem, 500, "%s; to host trusted apps without it, set kernel = off in [sandbox]",
                            error.message);

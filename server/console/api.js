@@ -50,7 +50,9 @@ export function transfer(method, path, { body, onProgress, responseType = "" }) 
       if (request.readyState === request.HEADERS_RECEIVED && request.status < 300) request.responseType = responseType;
     };
     request.onloadend = () =>
-      request.status >= 200 && request.status < 300 ? resolve(request.response) : reject(failure(request.status, request.response));
+      request.status >= 200 && request.status < 300
+        ? resolve(request.response)
+        : reject(failure(request.status, request.response));
     request.send(body);
   });
 }

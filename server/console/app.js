@@ -10,10 +10,25 @@ function tiles(samples) {
   const now = samples.at(-1);
   const [memory, cores] = [now.memory_limit_bytes, now.cpu_limit_cores];
   return [
-    tile("Memory and heap", size(now.memory_bytes), `of ${size(memory)}`, chart(samples, ["memory_bytes", "heap_bytes"], { limit: memory })),
-    tile("CPU", rounded(now.cpu), cores ? `of ${cores} cores` : "cores", chart(samples, ["cpu"], { limit: cores, floor: 0.1 })),
+    tile(
+      "Memory and heap",
+      size(now.memory_bytes),
+      `of ${size(memory)}`,
+      chart(samples, ["memory_bytes", "heap_bytes"], { limit: memory }),
+    ),
+    tile(
+      "CPU",
+      rounded(now.cpu),
+      cores ? `of ${cores} cores` : "cores",
+      chart(samples, ["cpu"], { limit: cores, floor: 0.1 }),
+    ),
     tile("Collector pauses", rounded(now.pauses), "ms a second", chart(samples, ["pauses"])),
-    tile("Requests and errors", rounded(now.rate), `a second, ${rounded(now.latency)} ms each`, chart(samples, ["rate", "errors"])),
+    tile(
+      "Requests and errors",
+      rounded(now.rate),
+      `a second, ${rounded(now.latency)} ms each`,
+      chart(samples, ["rate", "errors"]),
+    ),
   ];
 }
 
@@ -24,13 +39,22 @@ function heading(app, path) {
       return `${app.name} has ${done}.`;
     });
   const isDown = ["stopped", "exited", "failed"].includes(app.state);
-  const controls = [...(isDown ? [act("Start", "started")] : [act("Restart", "restarted"), act("Stop", "stopped")]), button("Deploy a JAR", chooseJar, "button.main")];
+  const controls = [
+    ...(isDown ? [act("Start", "started")] : [act("Restart", "restarted"), act("Stop", "stopped")]),
+    button("Deploy a JAR", chooseJar, "button.main"),
+  ];
   return [
-    element("div.bar", {},
+    element(
+      "div.bar",
+      {},
       element("h1", {}, element("a.dim", { href: "#/" }, app.tenant), element("span.dim", {}, " / "), app.name),
       badge(app.state),
       element("span.dim", {}, `version ${app.version}`),
-      element("span.rest", {}, app.urls.slice(0, 1).map((href) => element("a", { href, target: "_blank", rel: "noreferrer" }, href))),
+      element(
+        "span.rest",
+        {},
+        app.urls.slice(0, 1).map((href) => element("a", { href, target: "_blank", rel: "noreferrer" }, href)),
+      ),
       session.mayChange && controls,
     ),
     app.reason && element(app.state === "failed" ? "p.error" : "span.dim", {}, `Last end: ${app.reason}`),
@@ -40,8 +64,14 @@ function heading(app, path) {
 export async function showApp(main, signal, tenant, name, tab = "Logs") {
   const path = appPath(tenant, name);
   let app = await json("GET", path, null, signal);
-  const [head, top, body] = [fill(element("div.stack"), ...heading(app, path)), element("div.tiles"), element("div.stack")];
-  const links = [...tabs.keys()].map((label) => element("a", { href: `#/${tenant}/${name}/${label}`, ariaCurrent: label === tab ? "page" : null }, label));
+  const [head, top, body] = [
+    fill(element("div.stack"), ...heading(app, path)),
+    element("div.tiles"),
+    element("div.stack"),
+  ];
+  const links = [...tabs.keys()].map((label) =>
+    element("a", { href: `#/${tenant}/${name}/${label}`, ariaCurrent: label === tab ? "page" : null }, label),
+  );
 
   async function draw() {
     const samples = histories.get(`${tenant}/${name}`);

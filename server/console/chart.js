@@ -27,7 +27,13 @@ export function chart(samples, names, { limit = 0, floor = 1 } = {}) {
 }
 
 export const tile = (title, figure, remark, picture) =>
-  element("section.card", {}, element("small", {}, title), element("div.figure", {}, figure, element("small", {}, remark)), picture);
+  element(
+    "section.card",
+    {},
+    element("small", {}, title),
+    element("div.figure", {}, figure, element("small", {}, remark)),
+    picture,
+  );
 
 export function meter(part) {
   const bar = element(part > 0.9 ? "div.full" : "div");

@@ -12,7 +12,11 @@ async function deploy(file, { tenant, name, port, memory }, progress, step) {
   progress.removeAttribute("value");
   const spec = { artifact, ...(port && { port: Number(port) }), ...(memory && { limits: { memory } }) };
   const tenantPath = `/v1/tenants/${encodeURIComponent(tenant)}`;
-  const exists = (path) => json("GET", path).then(() => true, (error) => (error.status === 404 ? false : Promise.reject(error)));
+  const exists = (path) =>
+    json("GET", path).then(
+      () => true,
+      (error) => (error.status === 404 ? false : Promise.reject(error)),
+    );
   if (!(await exists(tenantPath))) await json("PUT", tenantPath, {});
   const path = appPath(tenant, name);
   return json((await exists(path)) ? "PATCH" : "PUT", path, spec);
@@ -21,8 +25,17 @@ async function deploy(file, { tenant, name, port, memory }, progress, step) {
 function openDialog(file) {
   const [, shownTenant, shownName] = location.hash.split("/");
   const tenant = shownTenant || (session.tenant ?? "default");
-  const name = shownName ?? file.name.toLowerCase().replace(/(-\d.*)?\.[jw]ar$/, "").replace(/[^a-z0-9]+/g, "-");
-  const [progress, step, failure] = [element("progress", { hidden: true, value: 0 }), element("small.rest"), element("p.error")];
+  const name =
+    shownName ??
+    file.name
+      .toLowerCase()
+      .replace(/(-\d.*)?\.[jw]ar$/, "")
+      .replace(/[^a-z0-9]+/g, "-");
+  const [progress, step, failure] = [
+    element("progress", { hidden: true, value: 0 }),
+    element("small.rest"),
+    element("p.error"),
+  ];
   const submit = element("button.main", {}, "Deploy");
 
   async function onsubmit(event) {
@@ -40,14 +53,25 @@ function openDialog(file) {
   }
 
   const isNew = !histories.has(`${tenant}/${name}`);
-  const form = element("form.stack", { onsubmit },
+  const form = element(
+    "form.stack",
+    { onsubmit },
     element("h2", {}, `Deploy ${file.name}`),
-    element("div.fields", {},
+    element(
+      "div.fields",
+      {},
       field("Tenant", { name: "tenant", value: tenant, required: true, readOnly: Boolean(session.tenant) }),
       field("App", { name: "name", value: name, required: true }),
     ),
-    element("div.fields", {},
-      field("Port that it binds", { name: "port", type: "number", value: isNew ? 8080 : "", placeholder: isNew ? "none" : "as it is" }),
+    element(
+      "div.fields",
+      {},
+      field("Port that it binds", {
+        name: "port",
+        type: "number",
+        value: isNew ? 8080 : "",
+        placeholder: isNew ? "none" : "as it is",
+      }),
       field("Memory", { name: "memory", placeholder: isNew ? "256M" : "as it is" }),
     ),
     progress,
@@ -60,7 +84,11 @@ function openDialog(file) {
 }
 
 export function chooseJar() {
-  element("input", { type: "file", accept: ".jar,.war", onchange: ({ target }) => openDialog(target.files[0]) }).click();
+  element("input", {
+    type: "file",
+    accept: ".jar,.war",
+    onchange: ({ target }) => openDialog(target.files[0]),
+  }).click();
 }
 
 export function acceptDrops() {

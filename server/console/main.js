@@ -22,7 +22,11 @@ async function route() {
 
 async function enter(token) {
   await signIn(token);
-  fill(document.querySelector("#session"), [session.tenant, session.role].filter(Boolean).join(" · "), button("Sign out", signOut));
+  fill(
+    document.querySelector("#session"),
+    [session.tenant, session.role].filter(Boolean).join(" · "),
+    button("Sign out", signOut),
+  );
   if (session.mayChange) acceptDrops();
   addEventListener("hashchange", route);
   keepPolling();
@@ -33,10 +37,16 @@ function askForToken() {
   const failure = element("p.error");
   const onsubmit = (event) => {
     event.preventDefault();
-    enter(event.target.token.value.trim()).catch((error) => (failure.textContent = error.status === 401 ? "The token is wrong, expired or revoked." : error.message));
+    enter(event.target.token.value.trim()).catch(
+      (error) =>
+        (failure.textContent = error.status === 401 ? "The token is wrong, expired or revoked." : error.message),
+    );
   };
-  fill(main,
-    element("form.card.stack.sign-in", { onsubmit },
+  fill(
+    main,
+    element(
+      "form.card.stack.sign-in",
+      { onsubmit },
       element("h1", {}, "Sign in"),
       field("Token", { name: "token", type: "password", required: true, autofocus: true }),
       element("small", {}, "Use one from sunda token create, or admin.token in the server's state directory."),

@@ -23,7 +23,11 @@ function row(samples) {
     element("a", { href: `#/${app.tenant}/${app.name}` }, app.name),
     badge(app.state),
     app.version,
-    [size(app.memory_bytes), element("small", {}, ` of ${size(app.memory_limit_bytes)}`), meter(app.memory_bytes / app.memory_limit_bytes)],
+    [
+      size(app.memory_bytes),
+      element("small", {}, ` of ${size(app.memory_limit_bytes)}`),
+      meter(app.memory_bytes / app.memory_limit_bytes),
+    ],
     [rounded(app.cpu), app.cpu_limit_cores > 0 && element("small", {}, ` of ${app.cpu_limit_cores}`)],
     app.restarts,
     rounded(app.rate),
@@ -32,11 +36,20 @@ function row(samples) {
 }
 
 function tenantCard({ name, limits, grants }, apps) {
-  const facts = [...Object.entries(limits).map(([what, limit]) => `${what.replace("_", " ")} ${limit}`), ...grants.map((grant) => `granted ${grant}`)];
-  return element("section.card", {},
+  const facts = [
+    ...Object.entries(limits).map(([what, limit]) => `${what.replace("_", " ")} ${limit}`),
+    ...grants.map((grant) => `granted ${grant}`),
+  ];
+  return element(
+    "section.card",
+    {},
     element("div.bar", {}, element("h2.rest", {}, name), element("small", {}, facts.join(" · "))),
     apps.length > 0
-      ? table("table.apps", ["App", "State", "Version", "Memory", "CPU cores", "Restarts", "Requests/s", ""], apps.map(row))
+      ? table(
+          "table.apps",
+          ["App", "State", "Version", "Memory", "CPU cores", "Restarts", "Requests/s", ""],
+          apps.map(row),
+        )
       : element("p.dim", {}, session.mayChange ? "No apps. Drop a JAR on this page to deploy one." : "No apps."),
   );
 }
@@ -56,9 +69,11 @@ export async function showOverview(main, signal) {
     const names = new Set([...groups.keys(), ...(wanted || found.length > MOST_ROWS ? [] : known.keys())]);
     if (groups.size > 0 && !groups.has("default")) names.delete("default");
     fill(top, tiles());
-    fill(list,
+    fill(
+      list,
       [...names].map((name) => tenantCard(known.get(name) ?? { name, limits: {}, grants: [] }, groups.get(name) ?? [])),
-      found.length > MOST_ROWS && element("p.dim", {}, `${found.length - MOST_ROWS} more apps. Use the filter to find them.`),
+      found.length > MOST_ROWS &&
+        element("p.dim", {}, `${found.length - MOST_ROWS} more apps. Use the filter to find them.`),
     );
   }
 

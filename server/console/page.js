@@ -14,8 +14,18 @@ export function fill(node, ...children) {
 }
 
 export function table(spec, headings, rows) {
-  const line = (tag, cells) => element("tr", {}, cells.map((cell) => element(tag, {}, cell)));
-  return element(spec, {}, line("th", headings), rows.map((cells) => line("td", cells)));
+  const line = (tag, cells) =>
+    element(
+      "tr",
+      {},
+      cells.map((cell) => element(tag, {}, cell)),
+    );
+  return element(
+    spec,
+    {},
+    line("th", headings),
+    rows.map((cells) => line("td", cells)),
+  );
 }
 
 export const badge = (state) => element(`span.state.${state}`, {}, state.replaceAll("_", " "));
@@ -23,7 +33,11 @@ export const badge = (state) => element(`span.state.${state}`, {}, state.replace
 export const field = (label, properties) => element("label", {}, label, element("input", properties));
 
 export function notify(text, isError = false) {
-  const notice = element("div.card", { onclick: () => notice.remove() }, element(isError ? "p.error" : "span", {}, text));
+  const notice = element(
+    "div.card",
+    { onclick: () => notice.remove() },
+    element(isError ? "p.error" : "span", {}, text),
+  );
   document.querySelector("#notices").append(notice);
   setTimeout(() => notice.remove(), isError ? 30000 : 4000);
 }

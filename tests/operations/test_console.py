@@ -13,7 +13,8 @@ from selenium.webdriver.support.ui import WebDriverWait
 
 DROP = """
     const transfer = new DataTransfer();
-    transfer.items.add(new File([Uint8Array.from(atob(arguments[0]), (letter) => letter.charCodeAt(0))], "Shop-1.2.jar"));
+    const bytes = Uint8Array.from(atob(arguments[0]), (letter) => letter.charCodeAt(0));
+    transfer.items.add(new File([bytes], "Shop-1.2.jar"));
     document.dispatchEvent(new DragEvent("drop", { dataTransfer: transfer }));
 """
 

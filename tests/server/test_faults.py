@@ -10,7 +10,7 @@ from http.client import HTTPException
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE, Server, build_jar, eventually, write_jar
+from harness import PATIENCE, Server, build_jar, write_jar
 
 SOURCES = Path(__file__).parent / "faults"
 

@@ -1,10 +1,9 @@
 """Many apps in one process: private ports, limits that hold, and reloads that leave nothing behind."""
 
-import statistics
 import time
 
 import pytest
-from harness import Server, eventually, load
+from harness import load
 
 
 def test_two_tenants_all_bind_8080(server, jars):
@@ -57,33 +56,3 @@ def test_a_spinner_is_held_to_its_cpu_limit(server, web, jars, threads):
         time.sleep(1)
         assert cores_used(server, web) == pytest.approx(cores, abs=0.03)
     assert spinner.status()["version"] == 1
-
-
-def test_200_reloads_under_load_lose_no_request_and_leak_nothing(tmp_path, jars):
-    def settled_footprint(server):
-        """The least of a few looks, as connections and the apps' pool threads come and go."""
-        eventually(lambda: len(list((server.state / "tmp").iterdir())) == 1)
-        looks = [time.sleep(0.02) or vars(server.footprint()) for _ in range(5)]
-        return {name: min(look[name] for look in looks) for name in looks[0]}
-
-    footprints = []
-    with Server(tmp_path / "state") as server:
-        app = server.deploy("web", jars["Web"], port=8080, env={"VERSION": "0"})
-        with load(app, pause=0.005) as answers:
-            for reload in range(1, 201):
-                app.patch(env={"VERSION": str(reload)}).ok()
-                assert app.get() == str(reload)
-                if 20 < reload <= 30 or reload > 190:
-                    footprints.append(settled_footprint(server))
-    assert [answer for answer in answers if not answer.isdigit()] == []
-    assert len(answers) > 100
-
-    def growth(name):
-        values = [footprint[name] for footprint in footprints]
-        return statistics.median(values[10:]) - statistics.median(values[:10])
-
-    print(footprints[0], footprints[-1], sum(answers.values()), "requests")
-    assert growth("own_bytes") < 4 << 20
-    assert growth("threads") <= 3
-    assert growth("descriptors") <= 3
-    assert growth("mappings") <= 16

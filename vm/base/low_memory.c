@@ -1,4 +1,5 @@
 #include "vm/base/low_memory.h"
+#include "vm/base/vector.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -14,7 +15,8 @@ enum { SMALL_BYTES = 1024, SIZE_CLASSES = SMALL_BYTES / 16 + 1 + 8 * 22 };
 static struct {
     pthread_mutex_t lock;
     char *next;
-    void *free[SIZE_CLASSES];
+    VECTOR(uint32_t) free[SIZE_CLASSES];
+    uint16_t blocks_in_use[LOW_BYTES / PAGE_BYTES]; /* that touch each page; one with none goes back to the system */
 } low = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
 bool low_memory_start(void)
@@ -35,29 +37,39 @@ static unsigned size_class(size_t *size)
     return SMALL_BYTES / 16 + (power - 10) * 8 + (*size >> (power - 3)) - 8;
 }
 
+static void count_block(const char *block, size_t size, int change)
+{
+    size_t offset = (size_t)(block - LOW_START);
+    for (size_t page = offset / PAGE_BYTES; page <= (offset + size - 1) / PAGE_BYTES; page++)
+        if ((low.blocks_in_use[page] += change) == 0)
+            madvise(LOW_START + page * PAGE_BYTES, PAGE_BYTES, MADV_DONTNEED);
+}
+
 void *low_alloc(size_t size)
 {
     if (size > LOW_BYTES)
         return NULL;
-    void **list = &low.free[size_class(&size)];
+    __auto_type list = &low.free[size_class(&size)];
+    char *memory = NULL;
     pthread_mutex_lock(&low.lock);
-    void *memory = *list;
-    bool reused = memory != NULL;
+    bool reused = list->count > 0;
     if (reused) {
-        *list = *(void **)memory;
+        memory = low_pointer(list->items[--list->count]);
     } else if (size <= (size_t)(LOW_START + LOW_BYTES - low.next)) {
         memory = low.next;
         low.next += size;
     }
+    if (memory)
+        count_block(memory, size, 1);
     pthread_mutex_unlock(&low.lock);
     return reused ? memset(memory, 0, size) : memory;
 }
 
 void low_free(void *memory, size_t size)
 {
-    void **list = &low.free[size_class(&size)];
+    __auto_type list = &low.free[size_class(&size)];
     pthread_mutex_lock(&low.lock);
-    *(void **)memory = *list;
-    *list = memory;
+    (void)VECTOR_PUSH(list, low_number(memory)); /* if that fails, only its addresses are lost */
+    count_block(memory, size, -1);
     pthread_mutex_unlock(&low.lock);
 }

@@ -12,6 +12,9 @@
 
 #include <stdio.h>
 
+/* What a shape takes in tables, slots and the heads of its blocks. */
+enum { BOOKKEEPING_BYTES = 512 };
+
 size_t package_length(const char *name)
 {
     const char *slash = strrchr(name, '/');
@@ -164,7 +167,7 @@ struct shape *shape_build(struct classfile *file, const struct shape_recipe *rec
     }
     if (!shape_is_interface(shape) && is_finalizable(shape))
         shape->flags |= SHAPE_FINALIZABLE;
-    shape->bytes = shape->low_bytes + shape->arena.bytes + file->arena.bytes;
+    shape->bytes = shape->low_bytes + shape->low_bytes / 8 + shape->arena.bytes + file->arena.bytes + BOOKKEEPING_BYTES;
     return shape;
 }
 
