@@ -963,8 +963,8 @@ components:
         tenant: {type: string}
         app: {type: string}
         kind:
-          enum: [deployed, deploy_failed, started, restarted, changed, stopped, asleep, exited, failed, removed, out_of_memory,
-            throttled]
+          enum: [deployed, deploy_failed, started, restarted, changed, stopped, asleep, exited, failed, removed,
+                 out_of_memory, throttled]
         message: {type: string}
       required: [id, time, tenant, app, kind, message]
     Stats:

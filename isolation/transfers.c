@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <stdatomic.h>
 #include <sys/sendfile.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -108,7 +109,8 @@ static bool write_freely(int descriptor, const void *bytes, size_t length, off_t
     struct disk_file *file = descriptors_hold_file(descriptor, &(bool){ false });
     *written = offset == AT_POSITION ? write(descriptor, bytes, length) : pwrite(descriptor, bytes, length, offset);
     if (file)
-        disk_file_release(file, (file->unsettled += length) >= MOST_UNSETTLED ? descriptor : -1);
+        disk_file_release(file,
+                          atomic_fetch_add(&file->unsettled, length) + length >= MOST_UNSETTLED ? descriptor : -1);
     return true;
 }
 

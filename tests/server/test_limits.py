@@ -149,8 +149,8 @@ def fill(server, jar, kind, count, tenant="default", name="filler", **limits):
 
 @pytest.mark.parametrize(
     ("kind", "step_bytes"),
-    [(kind, 64 << 10) for kind in ["stream", "append", "channel", "gather", "position", ]]
-    [(kind, 64 << 10) for kind in ["asynchronous", "mapping", "length", "transfer"]]
+    [(kind, 64 << 10) for kind in ["stream", "append", "channel", "gather", "position"]]
+    + [(kind, 64 << 10) for kind in ["asynchronous", "mapping", "length", "transfer"]]
     + [(kind, 68 << 10) for kind in ("copy", "temporary", "deleted")]
     + [(kind, 4 << 10) for kind in ("empty-files", "folders", "links")],
 )

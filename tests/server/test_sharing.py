@@ -33,14 +33,14 @@ VARIANTS = [
 ]
 JDK_USER = """
 void main() throws Exception {
+    int classes = java.lang.management.ManagementFactory.getClassLoadingMXBean().getLoadedClassCount();
     System.setProperty("java.util.logging.SimpleFormatter.format", System.getenv("WORD") + " %5$s%n");
     java.util.logging.Logger.getLogger("a").info("logged");
     var digest = MessageDigest.getInstance("SHA-256").digest(System.getenv("WORD").getBytes());
     javax.xml.parsers.DocumentBuilderFactory.newInstance().newDocumentBuilder()
         .parse(new ByteArrayInputStream("<a/>".getBytes()));
     IO.println(HexFormat.of().formatHex(digest) + " " + java.sql.Date.valueOf("2020-01-02"));
-    var classes = java.lang.management.ManagementFactory.getClassLoadingMXBean();
-    Files.writeString(Path.of("facts"), new Random().nextLong() + " " + classes.getLoadedClassCount());
+    Files.writeString(Path.of("facts"), new Random().nextLong() + " " + classes);
 }
 """
 

@@ -34,8 +34,8 @@ def test_reloads_lose_no_request_and_leak_nothing(tmp_path, jars):
         soak(range(WARMING_RELOADS))
         before = server.footprint()
         soak(range(WARMING_RELOADS, WARMING_RELOADS + RELOADS))
-        # Each release leaves its one new class in the bounded cache.
-        eventually(lambda: server.footprint().own_bytes < before.own_bytes + 4 * MIB + RELOADS * 8192)
+        # The cache keeps 4 MiB of releases' own classes, and code that has grown hot meanwhile.
+        eventually(lambda: server.footprint().own_bytes < before.own_bytes + 12 * MIB)
         after = server.footprint()
         assert after.threads <= before.threads
         assert after.descriptors <= before.descriptors

@@ -236,7 +236,7 @@ static handle publish(struct thread *self, const struct class_definition *defini
         isolate_refund(self->isolate, charge);
     }
     slots_clear(shape, self->base);
-    shape_cache_release(shape, IDLE_AFTER_UNLOAD);
+    shape_cache_release(shape, false);
     return NULL;
 }
 
@@ -286,7 +286,7 @@ static struct shape *define(struct thread *self, const struct class_definition *
     struct shape *earlier = definition->is_hidden ? NULL : loader_find_loaded(self, definition->loader, shape->name);
     if (earlier) {
         slots_clear(shape, self->base);
-        shape_cache_release(shape, IDLE_AFTER_UNLOAD);
+        shape_cache_release(shape, false);
         return reject_duplicate(self, definition, earlier);
     }
     handle mirror = publish(self, definition, shape);

@@ -28,19 +28,19 @@ bool classes_open(struct isolate *isolate)
     return true;
 }
 
-static void release(struct isolate *isolate, struct shape *shape, enum idle_list_kind list)
+static void release(struct isolate *isolate, struct shape *shape, bool is_ending)
 {
     if (shape->flags & SHAPE_BOOT || !shape->file)
         return;
     isolate_refund(isolate, shape_charge(shape));
-    shape_cache_release(shape, list);
+    shape_cache_release(shape, is_ending);
 }
 
 /* Subtypes go first, so that they are evicted before the shapes that they pin, and arrays before their elements. */
-static void release_all(struct isolate *isolate, struct shape **shapes, size_t count, enum idle_list_kind list)
+static void release_all(struct isolate *isolate, struct shape **shapes, size_t count, bool is_ending)
 {
     while (count--)
-        release(isolate, shapes[count], list);
+        release(isolate, shapes[count], is_ending);
 }
 
 void classes_close(struct isolate *isolate)
@@ -48,7 +48,8 @@ void classes_close(struct isolate *isolate)
     struct linkage *linkage = isolate->linkage;
     if (!linkage)
         return;
-    release_all(isolate, linkage->classes.items, linkage->classes.count, IDLE_AFTER_END);
+    release_all(isolate, linkage->classes.items, linkage->classes.count, true);
+    shape_cache_note_ending();
     table_free(&linkage->dictionary);
     table_free(&linkage->constraints);
     table_free(&linkage->packages);
@@ -183,6 +184,6 @@ void classes_unload_dead(struct isolate *isolate)
     }
     if (dead.count)
         jit_check_again(isolate);
-    release_all(isolate, dead.items, dead.count, IDLE_AFTER_UNLOAD);
+    release_all(isolate, dead.items, dead.count, false);
     free((void *)dead.items);
 }

@@ -86,7 +86,7 @@ static bool hold(struct thread *self, struct shape *bodies)
         isolate_refund(self->isolate, bodies->bytes);
         throw_metaspace(self);
     }
-    shape_cache_release(bodies, IDLE_AFTER_UNLOAD);
+    shape_cache_release(bodies, false);
     return false;
 }
 

@@ -137,9 +137,11 @@ struct shape {
     uint32_t bytes;                   /* its memory when it was built, which each isolate that uses it is charged */
     const struct shape *package_mate; /* the nearest superclass in the same runtime package */
     VECTOR(struct method *) stand_ins;
-    bool is_exported; /* changes: the template has shown that its module exports it to all */
-    uint64_t serial;  /* unlike its number, never used again */
-    uint32_t users, pins, idle_list;
+    bool is_exported;                 /* changes: the template has shown that its module exports it to all */
+    uint64_t serial;                  /* unlike its number, never used again */
+    uint32_t users, pins, idle_since; /* the last in isolates that have ended */
+    uint8_t idle_list;
+    bool was_found_again;
     struct shape *next_alike, *previous_alike, *newer, *older;
     struct slot_run *slots;
     struct verification *verification;

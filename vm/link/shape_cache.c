@@ -9,9 +9,11 @@
 #include <stdio.h>
 #include <string.h>
 
-/* An ended app's shapes wait for its next release. Those that a living app has dropped are seldom seen again, and can
- * come without end, so they have a list of their own and cannot push libraries out. */
-static const size_t idle_limits[IDLE_LISTS] = { [IDLE_AFTER_END] = 96 * MIB, [IDLE_AFTER_UNLOAD] = 4 * MIB };
+/* An ended app's shapes wait for its next release, within MOST_IDLE_BYTES. Those that the next few apps have not found
+ * again were that release's own, and those that a living app has dropped are seldom seen again. Both kinds come without
+ * end, so few of them are kept. */
+enum idle_list_kind { IDLE_PROVEN, IDLE_UNPROVEN, IDLE_DROPPED, IDLE_LISTS };
+enum { MOST_IDLE_BYTES = 96 << 20, FEW_BYTES = 4 << 20, ENDINGS_TO_BE_FOUND_IN = 32 };
 
 /* An isolate may define one class any number of times, so a search tries only this many shapes of a ring. If it
  * gives up, the next starts where it stopped. */
@@ -30,6 +32,7 @@ static struct {
     struct idle_list idle[IDLE_LISTS];
     struct shape *primitives['Z' + 1];
     uint64_t last_serial;
+    _Atomic uint32_t endings;
 } cache = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
 static struct table_key number_key(uint32_t number)
@@ -135,11 +138,26 @@ static void set_first_alike(struct shape *shape)
     ASSERT(table_put(&cache.by_content, number_key(shape->content_hash), (uintptr_t)shape));
 }
 
-/* Takes the oldest shape out of the cache if the list is over its limit. */
-static struct shape *evict(unsigned index)
+static struct shape *find_surplus_locked(void)
+{
+    const struct idle_list *proven = &cache.idle[IDLE_PROVEN], *unproven = &cache.idle[IDLE_UNPROVEN];
+    if (cache.idle[IDLE_DROPPED].bytes > FEW_BYTES)
+        return cache.idle[IDLE_DROPPED].oldest;
+    uint32_t unproven_age = unproven->oldest ? cache.endings - unproven->oldest->idle_since : 0;
+    if (unproven->bytes > FEW_BYTES && unproven_age > ENDINGS_TO_BE_FOUND_IN)
+        return unproven->oldest;
+    if (proven->bytes + unproven->bytes <= MOST_IDLE_BYTES)
+        return NULL;
+    bool is_proven_older =
+        proven->oldest && (!unproven->oldest || cache.endings - proven->oldest->idle_since > unproven_age);
+    return (is_proven_older ? proven : unproven)->oldest;
+}
+
+/* Takes a shape out of the cache if that holds too many. */
+static struct shape *evict(void)
 {
     pthread_mutex_lock(&cache.lock);
-    struct shape *shape = cache.idle[index].bytes > idle_limits[index] ? cache.idle[index].oldest : NULL;
+    struct shape *shape = find_surplus_locked();
     if (shape) {
         leave_idle_list(shape);
         shape->previous_alike->next_alike = shape->next_alike;
@@ -162,19 +180,26 @@ static bool is_one_of_many(const struct shape *shape)
     return other != shape;
 }
 
-void shape_cache_release(struct shape *shape, enum idle_list_kind index)
+void shape_cache_release(struct shape *shape, bool is_ending)
 {
     pthread_mutex_lock(&cache.lock);
     if (--shape->users == 0) {
-        index = is_one_of_many(shape) ? IDLE_AFTER_UNLOAD : index;
-        shape->idle_list = index;
+        shape->idle_list = !is_ending || is_one_of_many(shape) ? IDLE_DROPPED
+                           : shape->was_found_again            ? IDLE_PROVEN
+                                                               : IDLE_UNPROVEN;
+        shape->idle_since = cache.endings;
         join_idle_list(shape);
     }
     pthread_mutex_unlock(&cache.lock);
-    for (shape = evict(index); shape; shape = evict(index)) {
+    while ((shape = evict())) {
         jit_forget_shape(shape);
         shape_unpin(shape);
     }
+}
+
+void shape_cache_note_ending(void)
+{
+    cache.endings++;
 }
 
 /* Shapes from bytes */
@@ -243,6 +268,8 @@ static struct shape *claim_existing_locked(const struct shape_request *request, 
     } while (!found && shape != first && ++tries < MAX_CANDIDATES);
     if (tries == MAX_CANDIDATES)
         set_first_alike(shape);
+    if (found)
+        found->was_found_again = true;
     if (found && found->users == 0)
         leave_idle_list(found);
     return found ? claim_locked(found, base) : NULL;

@@ -32,6 +32,7 @@ struct shape *shape_request_claim(struct shape_request *request, const struct sh
                                   struct class_error *error);
 void shape_request_close(struct shape_request *request);
 
-/* An isolate has dropped the class: as it ended, or while it lives on. */
-enum idle_list_kind { IDLE_AFTER_END, IDLE_AFTER_UNLOAD, IDLE_LISTS };
-void shape_cache_release(struct shape *shape, enum idle_list_kind index);
+/* An isolate has dropped the class: as it ends, or while it lives on. */
+void shape_cache_release(struct shape *shape, bool is_ending);
+/* After an isolate has released all of its shapes. */
+void shape_cache_note_ending(void);
