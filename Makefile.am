@@ -22,6 +22,7 @@ VM_LIBS = $(VM_DEPS_LIBS) -ldl -lm
 
 include vm/base/Module.am
 include vm/classfile/Module.am
+include vm/kernels/Module.am
 include vm/link/Module.am
 include vm/heap/Module.am
 include vm/gc/Module.am

@@ -62,7 +62,7 @@ struct jdk_thread {
     X(agent) X(array) X(class) X(constant_pool) X(foreign) X(library) X(loader) X(management) X(memory_events) \
     X(memory_management) \
     X(method_handle) X(once) X(reflection) X(signal) X(stack_trace) X(system) X(thread) X(thread_management) \
-    X(unsafe) X(zip)
+    X(unsafe) X(zip) X(math)
 // clang-format on
 #define DECLARE_BINDINGS(topic) extern const struct binding topic##_bindings[];
 BINDING_LISTS(DECLARE_BINDINGS)

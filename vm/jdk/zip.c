@@ -2,6 +2,7 @@
  * that they work on arrays in place: a thread stays managed, and polls between chunks of input. */
 #include "vm/jdk/inflated_classes.h"
 #include "vm/jdk/internal.h"
+#include "vm/x86/kernels.h"
 
 #include <zlib.h>
 
@@ -257,6 +258,11 @@ static jint checksum(struct thread *self, uLong (*update)(uLong, const Bytef *, 
     return (jint)sum;
 }
 
+static uLong cyclic_sum(uLong sum, const Bytef *data, uInt count)
+{
+    return kernels_can_run() ? crc32_update((uint32_t)sum, data, count) : crc32(sum, data, count);
+}
+
 #define DEFINE_CHECKSUM(update)                                                                        \
     static jint update##_byte(struct thread *self UNUSED, jint sum, jint byte)                         \
     {                                                                                                  \
@@ -270,7 +276,7 @@ static jint checksum(struct thread *self, uLong (*update)(uLong, const Bytef *, 
     {                                                                                                  \
         return checksum(self, update, sum, (struct span){ NULL, address + start, length });            \
     }
-DEFINE_CHECKSUM(crc32)
+DEFINE_CHECKSUM(cyclic_sum)
 DEFINE_CHECKSUM(adler32)
 
 #define BIND_FORMS(direction)                                                                                       \
@@ -299,9 +305,9 @@ const struct binding zip_bindings[] = {
     BIND_FORMS(deflate),
 
     BIND_CLASS_AS("java/util/zip/CRC32", BINDING_RAW_MEMORY),
-    BIND("update", crc32_byte),
-    BIND("updateBytes0", crc32_array),
-    BIND("updateByteBuffer0", crc32_buffer),
+    BIND("update", cyclic_sum_byte),
+    BIND("updateBytes0", cyclic_sum_array),
+    BIND("updateByteBuffer0", cyclic_sum_buffer),
     BIND_CLASS_AS("java/util/zip/Adler32", BINDING_RAW_MEMORY),
     BIND("update", adler32_byte),
     BIND("updateBytes", adler32_array),

@@ -5,6 +5,7 @@
 #include "vm/jit/helpers.h"
 #include "vm/jit/holdings.h"
 #include "vm/jit/policy.h"
+#include "vm/jit/routines.h"
 #include "vm/link/known.h"
 #include "vm/x86/machine.h"
 
@@ -114,7 +115,7 @@ static bool should_inline(struct builder *b, struct method *method)
         (method->info->member.annotated & (ANNOTATED_DONT_INLINE | ANNOTATED_RESERVED_STACK_ACCESS)) ||
         code->length > size_limit(b, method) || b->scope->nesting >= MAX_NESTING ||
         b->scope->state_words + code->max_locals + code->max_stack + MAX_ARGUMENT_SLOTS > MAX_STATE_WORDS ||
-        b->c->used > MEMORY_BUDGET / 2 || b->c->blocks_made > BLOCK_BUDGET / 2)
+        b->c->used > MEMORY_BUDGET / 2 || b->c->blocks_made > BLOCK_BUDGET / 2 || routine_for(method))
         return false;
     unsigned recursions = 0;
     for (const struct scope *scope = b->scope; scope; scope = scope->caller)

@@ -380,6 +380,7 @@ static void start_loop(struct builder *b, struct target *target)
     stand_at(b, scope->block->start);
     header->loop->entry_state = state_before(b);
     header->loop->may_speculate = !builder_has_failed(b, REASON_HOISTED);
+    header->loop->may_check_ranges = !builder_has_failed(b, REASON_RANGE);
     link_jump(b, c->block, header);
     c->block = target->header = header;
     for (uint32_t i = 0; i < b->path.top; i++) {

@@ -110,7 +110,7 @@ struct state *state_outside(struct builder *b)
 bool builder_has_failed(const struct builder *b, enum reason reason)
 {
     bool has_failed = failures_have(&b->scope->flow->experience.failures, b->scope->bci, reason);
-    b->c->is_wary |= has_failed && (reason == REASON_HOISTED || reason == REASON_INTRINSIC);
+    b->c->is_wary |= has_failed && (reason == REASON_HOISTED || reason == REASON_RANGE || reason == REASON_INTRINSIC);
     return has_failed;
 }
 

@@ -4,6 +4,7 @@
 #include "vm/classfile/reference_map.h"
 #include "vm/interp/interp_frame.h"
 #include "vm/jit/builder.h"
+#include "vm/jit/routines.h"
 #include "vm/x86/machine.h"
 
 #define HANDLER_PROBABILITY 0.05F
@@ -228,6 +229,20 @@ static void take_over_frame(struct builder *b)
     b->path.block_locks = c->block_locks;
 }
 
+static void build_routine(struct builder *b, routine *function)
+{
+    struct compilation *c = b->c;
+    for (unsigned i = 0; i < c->method->argument_slots; i++)
+        if (b->path.values[i])
+            append(c, IR_ARGUMENT, TYPE_VOID, 1, &b->path.values[i])->value = i;
+    struct node *address = make_constant(c, TYPE_LONG, (intptr_t)function);
+    b->scope->top_before = b->path.top;
+    build_guard(b, test_of(TEST_NOT_EQUAL, build_leaf_call(b, routine_run, TYPE_INT, 1, &address), make_int(c, 0)),
+                REASON_UNSUPPORTED);
+    struct access result = { .offset = offsetof(struct thread, arguments), .element = c->method->result_type };
+    build_return(b, result.element == 'V' ? NULL : build_load(b, result));
+}
+
 void build_graph(struct compilation *c)
 {
     struct flow *flow = flow_analyse(c, c->method, c->loop_bci);
@@ -244,5 +259,9 @@ void build_graph(struct compilation *c)
         receive_arguments(&b);
     else
         take_over_frame(&b);
-    build_scope(&b);
+    routine *function = c->loop_bci < 0 ? routine_for(c->method) : NULL;
+    if (function)
+        build_routine(&b, function);
+    else
+        build_scope(&b);
 }

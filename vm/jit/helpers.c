@@ -34,6 +34,25 @@ double helper_double_fma(UNUSED char *base, double left, double right, double ad
     return fma(left, right, addend);
 }
 
+#define DEFINE_ELEMENTARY(name)                              \
+    double helper_##name(UNUSED char *base, double argument) \
+    {                                                        \
+        return name(argument);                               \
+    }
+DEFINE_ELEMENTARY(sin)
+DEFINE_ELEMENTARY(cos)
+DEFINE_ELEMENTARY(tan)
+DEFINE_ELEMENTARY(exp)
+DEFINE_ELEMENTARY(log)
+
+/* C gives 1 for the powers of 1 and -1 that Java has no number for. */
+double helper_pow(UNUSED char *base, double number, double exponent)
+{
+    if (exponent == 2)
+        return number * number;
+    return fabs(number) == 1 && !isfinite(exponent) ? NAN : pow(number, exponent);
+}
+
 int32_t helper_identity_hash(UNUSED char *base, ref object)
 {
     return object_hash(thread_current(), object);
@@ -51,18 +70,17 @@ struct shape *helper_array_shape(char *base, const struct shape *component)
     return array && array->kind == SHAPE_REFERENCE_ARRAY && class_mirror_ref(base, array) ? array : NULL;
 }
 
-static int32_t length_of(char *base, ref array)
+int32_t helper_length(char *base, ref array)
 {
     return *(int32_t *)((char *)object_address(base, array) + ARRAY_LENGTH);
 }
 
-/* Where `count` items of 1 << shift bytes start in an array of any type, or NULL if they are not all in it. */
-static void *span(char *base, ref array, int32_t index, int32_t count, unsigned shift)
+void *helper_span(char *base, ref array, int32_t index, int32_t count, unsigned shift)
 {
     if (!array || (index | count) < 0)
         return NULL;
     unsigned own_shift = object_shape(base, array)->element_shift;
-    if (((int64_t)index + count) << shift > (int64_t)length_of(base, array) << own_shift)
+    if (((int64_t)index + count) << shift > (int64_t)helper_length(base, array) << own_shift)
         return NULL;
     return (char *)object_address(base, array) + array_data_offset(own_shift) + ((size_t)index << shift);
 }
@@ -92,7 +110,8 @@ int32_t helper_array_copy(char *base, ref source, int32_t source_index, ref targ
     if (holds_references ? from_shape->kind != SHAPE_REFERENCE_ARRAY : from_shape != to_shape || !to_shape->component)
         return HELPER_DECLINES;
     unsigned shift = to_shape->element_shift;
-    char *from = span(base, source, source_index, count, shift), *to = span(base, target, target_index, count, shift);
+    char *from = helper_span(base, source, source_index, count, shift),
+         *to = helper_span(base, target, target_index, count, shift);
     if (!from || !to)
         return HELPER_DECLINES;
     bool fits = true;
@@ -172,7 +191,7 @@ static inline __attribute__((always_inline)) int32_t hash_as(const void *data, i
 /* A hash that happens to be HELPER_DECLINES is just computed again. */
 int32_t helper_hash_elements(char *base, ref array, int32_t index, int32_t count, int32_t hash, int32_t type)
 {
-    const void *data = span(base, array, index, count, type_shift(array_type_descriptor(type)));
+    const void *data = helper_span(base, array, index, count, type_shift(array_type_descriptor(type)));
     if (!data)
         return HELPER_DECLINES;
     switch (type) {
@@ -198,8 +217,8 @@ int32_t helper_bytes_equal(char *base, ref first, ref second)
 {
     if (!first || !second)
         return HELPER_DECLINES;
-    int32_t length = length_of(base, first);
-    return length == length_of(base, second) && memcmp(bytes_of(base, first), bytes_of(base, second), length) == 0;
+    int32_t length = helper_length(base, first);
+    return length == helper_length(base, second) && memcmp(bytes_of(base, first), bytes_of(base, second), length) == 0;
 }
 
 int32_t helper_compare_latin1(char *base, ref first, ref second)
@@ -207,14 +226,14 @@ int32_t helper_compare_latin1(char *base, ref first, ref second)
     if (!first || !second)
         return HELPER_DECLINES;
     const char *left = bytes_of(base, first), *right = bytes_of(base, second);
-    int32_t left_length = length_of(base, first), right_length = length_of(base, second);
+    int32_t left_length = helper_length(base, first), right_length = helper_length(base, second);
     int64_t at = mismatch(left, right, LESSER(left_length, right_length));
     return at < 0 ? left_length - right_length : (uint8_t)left[at] - (uint8_t)right[at];
 }
 
 int32_t helper_count_positives(char *base, ref bytes, int32_t index, int32_t count)
 {
-    const int8_t *data = span(base, bytes, index, count, 0);
+    const int8_t *data = helper_span(base, bytes, index, count, 0);
     if (!data)
         return HELPER_DECLINES;
     int32_t at = 0;
@@ -229,7 +248,8 @@ int32_t helper_find_latin1_char(char *base, ref bytes, int32_t wanted, int32_t f
 {
     if (from >= end || (uint32_t)wanted > UINT8_MAX)
         return -1;
-    const char *data = span(base, bytes, from, end - from, 0), *found = data ? memchr(data, wanted, end - from) : NULL;
+    const char *data = helper_span(base, bytes, from, end - from, 0),
+               *found = data ? memchr(data, wanted, end - from) : NULL;
     if (!data)
         return HELPER_DECLINES;
     return found ? from + (int32_t)(found - data) : -1;
@@ -239,7 +259,8 @@ int32_t helper_find_latin1(char *base, ref bytes, int32_t count, ref wanted, int
 {
     if (from >= count && wanted_count > 0)
         return -1;
-    const char *data = span(base, bytes, from, count - from, 0), *needle = span(base, wanted, 0, wanted_count, 0);
+    const char *data = helper_span(base, bytes, from, count - from, 0),
+               *needle = helper_span(base, wanted, 0, wanted_count, 0);
     if (!data || !needle || !wanted_count)
         return HELPER_DECLINES;
     const char *found = memmem(data, count - from, needle, wanted_count);
@@ -248,8 +269,8 @@ int32_t helper_find_latin1(char *base, ref bytes, int32_t count, ref wanted, int
 
 int32_t helper_inflate(char *base, ref source, int32_t source_index, ref target, int32_t target_index, int32_t count)
 {
-    const uint8_t *from = span(base, source, source_index, count, 0);
-    uint16_t *to = span(base, target, target_index, count, 1);
+    const uint8_t *from = helper_span(base, source, source_index, count, 0);
+    uint16_t *to = helper_span(base, target, target_index, count, 1);
     if (!from || !to)
         return HELPER_DECLINES;
     int32_t at = 0;
@@ -279,13 +300,13 @@ static int32_t narrow(const uint16_t *from, uint8_t *to, int32_t count, uint16_t
 
 int32_t helper_compress(char *base, ref source, int32_t source_index, ref target, int32_t target_index, int32_t count)
 {
-    return narrow(span(base, source, source_index, count, 1), span(base, target, target_index, count, 0), count,
-                  0xff00);
+    return narrow(helper_span(base, source, source_index, count, 1), helper_span(base, target, target_index, count, 0),
+                  count, 0xff00);
 }
 
 int32_t helper_encode_ascii(char *base, ref source, int32_t source_index, ref target, int32_t target_index,
                             int32_t count)
 {
-    return narrow(span(base, source, source_index, count, 1), span(base, target, target_index, count, 0), count,
-                  0xff80);
+    return narrow(helper_span(base, source, source_index, count, 1), helper_span(base, target, target_index, count, 0),
+                  count, 0xff80);
 }

@@ -7,6 +7,16 @@
 
 enum { HELPER_DECLINES = INT32_MIN };
 
+int32_t helper_length(char *base, ref array);
+/* Where `count` items of 1 << shift bytes start in an array of any type, or NULL if they are not all in it. */
+void *helper_span(char *base, ref array, int32_t index, int32_t count, unsigned shift);
+
+double helper_sin(char *base, double argument);
+double helper_cos(char *base, double argument);
+double helper_tan(char *base, double argument);
+double helper_exp(char *base, double argument);
+double helper_log(char *base, double argument);
+double helper_pow(char *base, double number, double exponent);
 float helper_float_remainder(char *base, float left, float right);
 double helper_double_remainder(char *base, double left, double right);
 float helper_float_fma(char *base, float left, float right, float addend);

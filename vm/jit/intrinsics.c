@@ -102,6 +102,13 @@ static void total_helper(const struct use *use)
     finish(use, call_helper(use, ir_type_of(use->call->site->type)));
 }
 
+static void power(const struct use *use)
+{
+    struct node *number = use->arguments[0], *two = make_convert(use->c, TYPE_DOUBLE, make_int(use->c, 2));
+    finish(use,
+           second_argument(use) == two ? make_binary(use->c, IR_MUL, number, number) : call_helper(use, TYPE_DOUBLE));
+}
+
 static void reading_helper(const struct use *use)
 {
     struct node *result = call_helper(use, TYPE_INT);
@@ -462,6 +469,12 @@ static const struct intrinsic {
     { "rint", "", round_double, ROUND_NEAREST },
     { "multiplyHigh", "", binary, IR_MUL_HIGH },
     { "unsignedMultiplyHigh", "", binary, IR_UNSIGNED_MUL_HIGH },
+    { "sin", "", total_helper, FUNCTION(helper_sin) },
+    { "cos", "", total_helper, FUNCTION(helper_cos) },
+    { "tan", "", total_helper, FUNCTION(helper_tan) },
+    { "exp", "", total_helper, FUNCTION(helper_exp) },
+    { "log", "", total_helper, FUNCTION(helper_log) },
+    { "pow", "", power, FUNCTION(helper_pow) },
     { "fma", "(F", total_helper, FUNCTION(helper_float_fma) },
     { "fma", "(D", total_helper, FUNCTION(helper_double_fma) },
     { NULL, "java/lang/StrictMath", NULL, 0 },
@@ -512,8 +525,8 @@ static const struct intrinsic *find_intrinsic(const struct method *method)
 
 void build_intrinsic(struct builder *b, const struct call *call, const struct method *method)
 {
-    bool is_bound_over =
-        method->kind == METHOD_NATIVE && !(method->access & ACC_NATIVE) && method->holder != known.Object;
+    bool is_bound_over = method->kind == METHOD_NATIVE && !(method->access & ACC_NATIVE) &&
+                         method->holder != known.Object && strcmp(method->holder->name, "java/lang/Math") != 0;
     unsigned marks = ANNOTATED_INTRINSIC_CANDIDATE | ANNOTATED_FORCE_INLINE | ANNOTATED_HIDDEN;
     if (is_bound_over || !((method->info->member.annotated & marks) || method->kind == METHOD_NATIVE) ||
         builder_has_failed(b, REASON_INTRINSIC))

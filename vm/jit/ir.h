@@ -68,6 +68,7 @@ enum op_flag {
                                         value: the method's version slot, or 0 */ \
     X(CALL_RUNTIME, KEPT | THROWS | CALLS) /* value: a function for stubs.call_runtime */ \
     X(CALL_LEAF, KEPT | CALLS)       /* value: a C function that is no safepoint */ \
+    X(VECTOR_LOOP, KEPT) /* see vectors.h */ \
     X(JUMP, KEPT | ENDS) \
     X(BRANCH, KEPT | ENDS | TESTS)   /* to the first successor if the test holds */ \
     X(SWITCH, KEPT | ENDS)           /* to successor cases[input], or the first if the input is not below `value` */ \
@@ -88,7 +89,7 @@ enum op_flag {
  * place is noted for that. */
 #define REASONS(X) \
     X(THROWS) X(UNSUPPORTED) X(HOT) X(TARGET) \
-    X(NULL) X(UNRESOLVED) X(SLOT) X(UNREACHED) X(RECEIVER) X(HOISTED) X(INTRINSIC) X(CATCH)
+    X(NULL) X(UNRESOLVED) X(SLOT) X(UNREACHED) X(RECEIVER) X(HOISTED) X(RANGE) X(INTRINSIC) X(CATCH)
 // clang-format on
 
 #define AS_OP(name, flags) IR_##name,
@@ -153,8 +154,9 @@ struct node {
     union {
         struct shape *shape;   /* SLOT: the class whose mirror it holds; a type test: a likely shape; RESOLVE */
         const uint16_t *cases; /* SWITCH */
-        struct layout *layout; /* VIRTUAL */
-        struct node *check;    /* LOAD: the guard that makes it safe, other than a test of its base */
+        const struct vector_program *program; /* VECTOR_LOOP */
+        struct layout *layout;                /* VIRTUAL */
+        struct node *check;                   /* LOAD: the guard that makes it safe, other than a test of its base */
     };
     struct fact *facts;
     struct node *replacement;
@@ -188,6 +190,7 @@ struct loop {
     struct loop *parent;
     struct state *entry_state; /* at the header, with the values that come in */
     bool may_speculate;        /* no check that was moved out of it has failed */
+    bool may_check_ranges;     /* nor has a check of a range as a whole */
     struct block *ready;       /* while ordering */
     uint32_t first_call;       /* the position of the first call that most turns make, or 0 */
     uint32_t pressure[2];      /* the most values that are live at once: integers, and floating point */

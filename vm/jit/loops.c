@@ -2,7 +2,7 @@
  *
  * A check that moves may fail where the loop would never have reached it. It then deoptimises at the loop's header, and
  * the loop keeps its checks when it is compiled again. */
-#include "vm/jit/values.h"
+#include "vm/jit/induction.h"
 
 /* Work is moved only if it is done in at least this share of turns. */
 #define LEAST_SHARE 0.2F
@@ -13,14 +13,6 @@ struct hoister {
     uint32_t changes;
     bool may_speculate;
 };
-
-/* A reference in a slot is only there for sure if the code assumes so. */
-static bool is_invariant(const struct hoister *h, const struct node *value)
-{
-    if (value && value->op == IR_SLOT)
-        return (value->assumption || value->shape) && !h->c->is_portable && h->c->assumptions.count < MAX_ASSUMPTIONS;
-    return !value || !loop_contains(h->loop, value->block);
-}
 
 /* Whether the object has, before the loop, every type that it is found to have inside it. */
 static bool keeps_its_type(const struct hoister *h, const struct node *object)
@@ -35,7 +27,7 @@ static bool keeps_its_type(const struct hoister *h, const struct node *object)
 static bool can_hoist_load(const struct hoister *h, const struct node *load)
 {
     const struct node *base = load->inputs[0];
-    if ((load->flags & NODE_DEPENDENT) || (h->changes >> load->alias & 1) || !is_invariant(h, load->check))
+    if ((load->flags & NODE_DEPENDENT) || (h->changes >> load->alias & 1) || !is_invariant(h->c, h->loop, load->check))
         return false;
     if (base && base->op == IR_LOAD && base->type == TYPE_INT && load->value >= (int64_t)offsetof(struct shape, vtable))
         return base->inputs[0] && keeps_its_type(h, base->inputs[0]);
@@ -52,17 +44,17 @@ static bool can_hoist(const struct hoister *h, const struct node *node, bool is_
     if (!is_guard && node->op != IR_LOAD && !node_is(node, PURE))
         return false;
     for (unsigned i = 0; i < node->input_count; i++)
-        if (!is_invariant(h, node->inputs[i]))
+        if (!is_invariant(h->c, h->loop, node->inputs[i]))
             return false;
     if (node_is(node, TESTS) && node->test >= TEST_INSTANCE && !(node->flags & NODE_MAYBE_NULL))
         return fact_sum(h->c, node->inputs[0]).is_not_null;
     return node->op != IR_LOAD || can_hoist_load(h, node);
 }
 
-static void become_entry_guard(const struct hoister *h, struct node *guard)
+static void become_entry_guard(const struct hoister *h, struct node *guard, enum reason reason)
 {
     guard->state = h->loop->entry_state;
-    guard->reason = REASON_HOISTED;
+    guard->reason = reason;
     test_learn(h->c, test_of(guard->test, guard->inputs[0], guard->inputs[1]));
 }
 
@@ -81,47 +73,10 @@ static void hoist(const struct hoister *h, struct node *node)
     if (node->op == IR_MIRROR)
         fact_add(h->c, node, (struct fact){ .is_not_null = true });
     if (node->op == IR_GUARD)
-        become_entry_guard(h, node);
+        become_entry_guard(h, node, REASON_HOISTED);
 }
 
 /* Counted loops */
-
-/* A phi that goes up or down by a constant, and the last value that it may have in a block. */
-struct counter {
-    struct node *phi, *bound;
-    int64_t step, excess; /* the last value is bound + excess */
-};
-
-static bool find_bound(const struct hoister *h, struct counter *counter, const struct block *block)
-{
-    for (; block != h->loop->header; block = block->dominator) {
-        const struct node *branch = block->dominator->last;
-        if (block->predecessor_count != 1 || branch->op != IR_BRANCH || branch->test < TEST_LESS ||
-            branch->test > TEST_LESS_EQUAL || !ir_dominates(block, h->loop->last))
-            continue;
-        struct test test = test_of(branch->test, branch->inputs[0], branch->inputs[1]);
-        test = block == block->dominator->successors[0] ? test : test_negate(test);
-        test = test.right == counter->phi ? test_swap(test) : test;
-        bool limits_above = test.kind == TEST_LESS || test.kind == TEST_LESS_EQUAL;
-        if (test.left != counter->phi || !is_invariant(h, test.right) || limits_above != (counter->step > 0))
-            continue;
-        counter->bound = test.right;
-        counter->excess = test.kind == TEST_LESS ? -1 : test.kind == TEST_GREATER;
-        return true;
-    }
-    return false;
-}
-
-static bool find_counter(const struct hoister *h, struct node *phi, const struct block *block, struct counter *counter)
-{
-    if (phi->op != IR_PHI || phi->block != h->loop->header)
-        return false;
-    const struct node *next = phi->inputs[1];
-    if (next->op != IR_ADD || next->inputs[0] != phi || !is_constant(next->inputs[1]))
-        return false;
-    *counter = (struct counter){ .phi = phi, .step = next->inputs[1]->value };
-    return find_bound(h, counter, block);
-}
 
 /* The test that left + offset + extra <= right, without wrapping. `offset` may be NULL. */
 static struct test at_most(struct compilation *c, struct node *left, struct node *offset, int64_t extra,
@@ -149,38 +104,77 @@ static struct test at_least(struct compilation *c, struct node *left, struct nod
     return test_negate(at_most(c, left, offset, extra + 1, make_int(c, right)));
 }
 
-/* An index that is a counter plus something invariant is in range throughout if it is at both ends. */
+/* The index, without wrapping, where the counter is end + excess. */
+static struct node *index_at(struct compilation *c, struct affine index, struct node *end, int64_t excess)
+{
+    struct node *counter = make_with(c, IR_ADD, make_convert(c, TYPE_LONG, end), excess);
+    struct node *scaled = make_binary(c, IR_MUL, counter, make_convert(c, TYPE_LONG, index.scale));
+    return make_binary(c, IR_ADD, scaled, make_convert(c, TYPE_LONG, index.offset));
+}
+
+enum { RANGE_TESTS = 5 };
+
+/* An index that goes in step with a counter is in range throughout if it is at both ends, and the counter cannot wrap.
+ */
+static void list_range_tests(struct compilation *c, const struct counter *counter, struct affine index,
+                             struct node *length, struct test tests[RANGE_TESTS])
+{
+    struct node *start = counter->phi->inputs[0], *bound = counter->bound, *zero = make_int(c, 0);
+    bool counts_up = counter->step > 0, is_reversed = index.scale->high < 0, rises = counts_up != is_reversed;
+    struct node *lowest = rises ? start : bound, *highest = rises ? bound : start;
+    int64_t low_excess = rises ? 0 : counter->excess, high_excess = rises ? counter->excess : 0;
+    if (is_constant_of(index.scale, 1)) {
+        tests[0] = at_least(c, lowest, index.offset, low_excess, 0);
+        tests[1] = at_most(c, highest, index.offset, 1 + high_excess, length);
+    } else {
+        tests[0] = test_of(TEST_GREATER_EQUAL, index_at(c, index, lowest, low_excess), make_constant(c, TYPE_LONG, 0));
+        tests[1] = test_of(TEST_LESS, index_at(c, index, highest, high_excess), make_convert(c, TYPE_LONG, length));
+    }
+    tests[2] = counts_up ? at_most(c, bound, NULL, counter->excess + counter->step, make_int(c, INT32_MAX))
+                         : at_least(c, bound, NULL, counter->excess + counter->step, INT32_MIN);
+    tests[3] = test_of(TEST_GREATER_EQUAL, is_reversed ? zero : index.scale, zero);
+    tests[4] =
+        test_of(counts_up ? TEST_LESS_EQUAL : TEST_GREATER_EQUAL, start, counter->stops_on_equal ? bound : start);
+}
+
+static bool check_before_loop(const struct hoister *h, struct test tests[RANGE_TESTS], bool may_speculate)
+{
+    enum outcome outcomes[RANGE_TESTS];
+    for (unsigned i = 0; i < RANGE_TESTS; i++) {
+        outcomes[i] = test_decide(h->c, &tests[i]);
+        if (outcomes[i] == FAILS || (outcomes[i] == UNDECIDED && !may_speculate))
+            return false;
+    }
+    for (unsigned i = 0; i < RANGE_TESTS; i++)
+        if (outcomes[i] == UNDECIDED)
+            become_entry_guard(h, append_test(h->c, IR_GUARD, TYPE_VOID, tests[i]), REASON_RANGE);
+    return true;
+}
+
+/* A guard that an index is below a length, as an unsigned number or as a signed one, or is not negative. */
 static void remove_range_check(const struct hoister *h, struct node *guard, bool is_in_every_turn)
 {
     struct compilation *c = h->c;
-    struct node *index = guard->inputs[0], *length = guard->inputs[1], *offset = NULL;
-    if (guard->test != TEST_BELOW || index->type != TYPE_INT || !is_invariant(h, length))
+    if (guard->test > TEST_BELOW_EQUAL || guard->inputs[0]->type != TYPE_INT)
         return;
-    if (index->op == IR_ADD && is_invariant(h, index->inputs[0]) != is_invariant(h, index->inputs[1])) {
-        offset = index->inputs[is_invariant(h, index->inputs[1])];
-        index = index->inputs[!is_invariant(h, index->inputs[1])];
-    }
-    struct counter counter;
-    if (!find_counter(h, index, guard->block, &counter))
+    struct test test = test_of(guard->test, guard->inputs[0], guard->inputs[1]);
+    test = is_invariant(c, h->loop, test.left) ? test_swap(test) : test;
+    bool is_sign_check = test.kind == TEST_GREATER_EQUAL && is_constant_of(test.right, 0);
+    if ((test.kind != TEST_BELOW && test.kind != TEST_LESS && !is_sign_check) || !is_invariant(c, h->loop, test.right))
         return;
-    struct node *start = index->inputs[0], *bound = counter.bound;
-    bool rises = counter.step > 0;
-    struct test tests[] = {
-        at_least(c, rises ? start : bound, offset, rises ? 0 : counter.excess, 0),
-        at_most(c, rises ? bound : start, offset, 1 + (rises ? counter.excess : 0), length),
-        rises ? at_most(c, bound, NULL, counter.excess + counter.step, make_int(c, INT32_MAX))
-              : at_least(c, bound, NULL, counter.excess + counter.step, INT32_MIN),
-    };
-    enum outcome outcomes[COUNT_OF(tests)];
-    for (unsigned i = 0; i < COUNT_OF(tests); i++) {
-        outcomes[i] = test_decide(c, &tests[i]);
-        if (outcomes[i] == FAILS || (outcomes[i] == UNDECIDED && !(is_in_every_turn && h->may_speculate)))
+    FOR_PHIS (phi, h->loop->header) {
+        struct counter counter;
+        struct affine index;
+        struct test tests[RANGE_TESTS];
+        if (!compilation_may_go_on(c, 1) || !find_counter(c, h->loop, phi, guard->block, &counter) ||
+            !find_affine(c, &counter, test.left, &index))
+            continue;
+        list_range_tests(c, &counter, index, is_sign_check ? make_int(c, INT32_MAX) : test.right, tests);
+        if (check_before_loop(h, tests, is_in_every_turn && h->may_speculate && h->loop->may_check_ranges)) {
+            ir_remove(guard);
             return;
+        }
     }
-    for (unsigned i = 0; i < COUNT_OF(tests); i++)
-        if (outcomes[i] == UNDECIDED)
-            become_entry_guard(h, append_test(c, IR_GUARD, TYPE_VOID, tests[i]));
-    ir_remove(guard);
 }
 
 static void optimise_loop(struct compilation *c, struct loop *loop)
@@ -200,7 +194,7 @@ static void optimise_loop(struct compilation *c, struct loop *loop)
         FOR_NODES (node, block) {
             if (can_hoist(&h, node, is_in_every_turn))
                 hoist(&h, node);
-            else if (node->op == IR_GUARD)
+            else if (node->op == IR_GUARD && !(node->flags & NODE_PINNED))
                 remove_range_check(&h, node, is_in_every_turn);
         }
     }

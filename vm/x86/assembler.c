@@ -290,16 +290,22 @@ void asm_3(struct assembler *a, enum x86_op op, enum width width, enum reg targe
     asm_data(a, op == X86_IMUL_BY ? W32 : W8, (uint32_t)immediate);
 }
 
-/* A three-byte VEX prefix holds the REX bits and the count inverted, and picks the shift where SSE has its prefix. */
+/* A three-byte VEX prefix holds the REX bits and the extra register inverted. */
+void asm_vex(struct assembler *a, uint16_t code, bool is_256, enum reg middle, enum reg extra, struct operand other)
+{
+    unsigned rex = rex_if_high(middle, REX_R) | rex_if_high(other.index, REX_X) | rex_if_high(other.base, REX_B);
+    put(a, 0xc4);
+    put(a, (~rex & 7) << 5 | (code >> 8 & 3));
+    put(a, (code & VEX_WIDE ? 0x80 : 0) | (extra == NO_REG ? 15 : ~extra & 15) << 3 | is_256 << 2 | (code >> 10 & 3));
+    put(a, code & UINT8_MAX);
+    put_operands(a, middle, other);
+}
+
 void asm_shift_by(struct assembler *a, enum x86_op op, enum width width, enum reg target, struct operand source,
                   enum reg count)
 {
-    unsigned rex = rex_if_high(target, REX_R) | rex_if_high(source.index, REX_X) | rex_if_high(source.base, REX_B);
-    put(a, 0xc4);
-    put(a, (~rex & 7) << 5 | 2);
-    put(a, (width == W64) << 7 | (~count & 15) << 3 | (op == X86_SHL ? 1 : op == X86_SAR ? 2 : 3));
-    put(a, 0xf7);
-    put_operands(a, target, source);
+    unsigned prefix = op == X86_SHL ? 0x66 : op == X86_SAR ? 0xf3 : 0xf2;
+    asm_vex(a, VEX(prefix, 0x38, 0xf7) | (width == W64 ? VEX_WIDE : 0), false, target, count, source);
 }
 
 void asm_move_if(struct assembler *a, enum condition condition, enum width width, enum reg target,

@@ -69,7 +69,7 @@ enum width { W8, W16, W32, W64 };
     /* No operands. */ \
     X(RET, PLAIN, 0, 0xc3, 0) X(LEAVE, PLAIN, 0, 0xc9, 0) X(CDQ, PLAIN, 0, 0x99, 0) X(CQO, PLAIN, 0, 0x4899, 0) \
     X(INT3, PLAIN, 0, 0xcc, 0) X(UD2, PLAIN, 0, 0x0f0b, 0) X(PAUSE, PLAIN, 0xf3, 0x90, 0) \
-    X(REP_MOVSQ, PLAIN, 0xf3, 0x48a5, 0) X(REP_STOSQ, PLAIN, 0xf3, 0x48ab, 0)
+    X(REP_MOVSQ, PLAIN, 0xf3, 0x48a5, 0) X(REP_STOSQ, PLAIN, 0xf3, 0x48ab, 0) X(VZEROUPPER, PLAIN, 0, 0xc5f877, 0)
 // clang-format on
 
 #define AS_ENUM(name, form, prefix, opcode, extension) X86_##name,
@@ -161,6 +161,23 @@ void asm_1(struct assembler *a, enum x86_op op, enum width width, struct operand
 void asm_2(struct assembler *a, enum x86_op op, enum width width, struct operand target, struct operand source);
 void asm_3(struct assembler *a, enum x86_op op, enum width width, enum reg target, struct operand source,
            int32_t immediate);
+/* An instruction with a VEX prefix, named by its mandatory prefix, the last byte of its escape, and its opcode. */
+#define VEX(prefix, escape, opcode) \
+    (((prefix) == 0x66   ? 1        \
+      : (prefix) == 0xf3 ? 2        \
+      : (prefix) == 0xf2 ? 3        \
+                         : 0)       \
+         << 10 |                    \
+     ((escape) == 0x0f   ? 1        \
+      : (escape) == 0x38 ? 2        \
+                         : 3)       \
+         << 8 |                     \
+     (opcode))
+enum { VEX_WIDE = 1 << 12 };
+
+/* The operands are those of the ModRM byte's middle, of the prefix (or NO_REG), and of the ModRM byte's end. */
+void asm_vex(struct assembler *a, uint16_t code, bool is_256, enum reg middle, enum reg extra, struct operand other);
+
 /* SHL, SHR or SAR by any register, leaving the flags alone. Needs BMI2. */
 void asm_shift_by(struct assembler *a, enum x86_op op, enum width width, enum reg target, struct operand source,
                   enum reg count);

@@ -204,6 +204,9 @@ static void emit_node(struct emitter *e, const struct node *node)
     case IR_LOAD ... IR_COMPARE_SET:
         emit_access(e, node);
         break;
+    case IR_VECTOR_LOOP:
+        emit_vector_loop(e, node);
+        break;
     case IR_FENCE:
         macro_full_fence(a);
         break;

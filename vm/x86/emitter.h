@@ -58,3 +58,6 @@ void emit_fast_path(struct emitter *e, const struct node *node);
 void emit_slow_path(struct emitter *e, struct side_path *path);
 void emit_mirror(struct emitter *e, const struct node *node);
 void emit_find_method(struct emitter *e, const struct node *node);
+
+/* emit_vectors.c */
+void emit_vector_loop(struct emitter *e, const struct node *node);

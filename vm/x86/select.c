@@ -1,5 +1,6 @@
 /* Fitting the graph to x86-64: which nodes share an instruction, and what each asks of the register allocator. */
 #include "vm/jit/values.h"
+#include "vm/jit/vectors.h"
 #include "vm/x86/machine.h"
 
 bool machine_supports(enum ir_op op)
@@ -76,6 +77,8 @@ struct constraints machine_constraints(const struct node *node)
     case IR_USHR:
     case IR_ROTATE_LEFT:
         return (struct constraints){ .inputs = "mi" };
+    case IR_VECTOR_LOOP:
+        return (struct constraints){ node->program->constraints, node->program->registers << XMM0, true, true };
     case IR_STORE:
         return (struct constraints){ .inputs = "rri" };
     case IR_COMPARE_EXCHANGE:
