@@ -876,6 +876,7 @@ components:
         restarts: {type: integer}
         will_restart: {type: boolean}
         secrets_changed: {type: boolean}
+        start: {type: object, additionalProperties: {type: number}}
         usage: {$ref: '#/components/schemas/Usage'}
         urls: {type: array, items: {type: string}}
         spec: {$ref: '#/components/schemas/App'}

@@ -15,6 +15,16 @@ static json_t *list_urls(const struct server *server, const struct spec *spec)
     return urls;
 }
 
+static json_t *describe_start(const struct instance *instance)
+{
+    const struct start_report *start = instance ? &instance->start : NULL;
+    return !start ? NULL
+                  : json_pack("{sf sf sf sf sf sI}", "launched_seconds", start->launched_seconds, "main_seconds",
+                              start->main_seconds, "ready_seconds", start->ready_seconds, "cpu_seconds",
+                              start->cpu_seconds, "pause_seconds", start->pause_seconds, "classes",
+                              (json_int_t)start->classes);
+}
+
 static json_t *describe(const struct deployment *deployment)
 {
     const struct spec *spec = deployment_spec(deployment);
@@ -25,12 +35,13 @@ static json_t *describe(const struct deployment *deployment)
     json_t *reason = NULL;
     if (has_ended || state == STATE_STOPPED)
         reason = json_from_bytes(has_ended ? deployment->ending.reason : "an operator stopped it");
-    return json_pack("{ss ss ss si so? so? sI sb so* so so sO}", "tenant", deployment->tenant, "name", deployment->name,
-                     "state", app_state_names[state], "version", deployment_version(deployment), "exit_code",
-                     has_ended ? json_integer(deployment->ending.exit_code) : NULL, "reason", reason, "restarts",
-                     (json_int_t)deployment->restarts, "will_restart", deployment_will_restart(deployment),
-                     "secrets_changed", deployment_has_old_secrets(deployment) ? json_true() : NULL, "usage",
-                     describe_usage(&usage), "urls", list_urls(deployment->server, spec), "spec", spec->document);
+    return json_pack("{ss ss ss si so? so? sI sb so* so* so so sO}", "tenant", deployment->tenant, "name",
+                     deployment->name, "state", app_state_names[state], "version", deployment_version(deployment),
+                     "exit_code", has_ended ? json_integer(deployment->ending.exit_code) : NULL, "reason", reason,
+                     "restarts", (json_int_t)deployment->restarts, "will_restart", deployment_will_restart(deployment),
+                     "secrets_changed", deployment_has_old_secrets(deployment) ? json_true() : NULL, "start",
+                     describe_start(deployment->current), "usage", describe_usage(&usage), "urls",
+                     list_urls(deployment->server, spec), "spec", spec->document);
 }
 
 static void reply_with_status(struct call *call, int status, const struct deployment *deployment)

@@ -62,8 +62,9 @@ static void *follow(void *context)
 bool apply_follow(struct server *server, struct problem *problem)
 {
     pthread_t thread;
-    if (!(server->is_converging = server->settings.apply_file[0] != '\0'))
+    if (!server->settings.apply_file[0])
         return true;
+    server->is_converging = true;
     if (pthread_create(&thread, NULL, follow, server) != 0)
         return problem_set(problem, 500, "cannot start threads");
     pthread_setname_np(thread, "sunda-apply");

@@ -23,6 +23,8 @@ static void on_app_event(void *context, enum app_event event)
     struct instance *instance = context;
     pthread_mutex_lock(&instance->lock);
     instance->events |= 1U << event;
+    if (event == APP_ENTERED_MAIN)
+        instance->start.main_seconds = monotonic_seconds() - instance->created_at;
     wake(instance->event);
     pthread_mutex_unlock(&instance->lock);
 }
@@ -130,6 +132,7 @@ static void run_launch(void *context)
     struct problem problem;
     problem_no_memory(&problem);
     instance->app = class_path ? start_app(instance, class_path, &problem) : NULL;
+    instance->start.launched_seconds = monotonic_seconds() - instance->created_at;
     if (!instance->app)
         SET_REASON(instance, "could not start: %.600s", problem.detail);
     for (size_t i = 0; class_path && i < count; i++)
@@ -250,6 +253,18 @@ static void give_up_starting(struct instance *instance)
     kill_app(instance);
 }
 
+static void report_start(struct instance *instance)
+{
+    struct app_usage usage;
+    struct app_figures figures;
+    app_get_usage(instance->app, &usage);
+    app_get_figures(instance->app, &figures);
+    instance->start.ready_seconds = instance->ready_at - instance->created_at;
+    instance->start.cpu_seconds = usage.cpu_seconds;
+    instance->start.pause_seconds = figures.young.seconds + figures.full.seconds;
+    instance->start.classes = figures.loaded_classes;
+}
+
 /* Each of these returns when to look again. */
 static double advance_start(struct instance *instance, double now)
 {
@@ -258,6 +273,7 @@ static double advance_start(struct instance *instance, double now)
         instance->was_ready = true;
         app_set_ready(instance->app);
         instance->ready_at = now;
+        report_start(instance);
         evbuffer_drain(instance->last_output, LAST_OUTPUT_BYTES);
         instance->probe_deadline = now + instance->options.spec->health_timeout;
         enter(instance, INSTANCE_SERVING);
@@ -418,6 +434,7 @@ struct instance *instance_start(const struct instance_options *options)
         return NULL;
     *instance = (struct instance){
         .options = *options,
+        .created_at = monotonic_seconds(),
         .pool = upstream_pool_new(options->spec->port, server->front_door->thread_count),
         .temporary_directory = format_text("%s/tmp/%" PRIu64, server->state, ++server->isolates_started),
         .event = evtimer_new(server->base, advance, instance),

@@ -28,6 +28,12 @@ struct ending {
     char reason[640];
 };
 
+/* How an isolate got ready. Each phase is counted from its creation. */
+struct start_report {
+    double launched_seconds, main_seconds, ready_seconds, cpu_seconds, pause_seconds;
+    uint64_t classes;
+};
+
 struct instance_options {
     struct server *server;
     const char *name, *directory; /* the app's; these two and `log` outlive the instance */
@@ -46,8 +52,9 @@ struct instance {
     /* For the owner to read. */
     enum instance_phase phase;
     bool was_ready;
-    double ready_at;
-    uint64_t secrets_serial; /* provisions_serial at its start */
+    double created_at, ready_at;
+    struct start_report start; /* whole once it `was_ready` */
+    uint64_t secrets_serial;   /* provisions_serial at its start */
     struct ending outcome;
     struct upstream_pool *pool;
     LIST_ENTRY(instance) link; /* for the owner to use */

@@ -375,7 +375,9 @@ bool thread_start_service(struct thread *self, enum service service)
     if (!object || atomic_exchange(&isolate->has_started[service], true))
         return true;
     HANDLE_SCOPE(self);
-    return isolate->has_started[service] = thread_start(self, handle_new(self, *object));
+    bool has_started = thread_start(self, handle_new(self, *object));
+    isolate->has_started[service] = has_started;
+    return has_started;
 }
 
 bool thread_start(struct thread *self, handle object)
