@@ -7,7 +7,13 @@ import pytest
 
 HERE = Path(__file__).parent
 PROGRAMS = sorted((HERE / "programs").glob("*.java"))
-MODES = {"default": [], "int": ["-Xint"], "stress-jit": ["-Xstress:jit"], "stress-gc": ["-Xstress:gc"]}
+MODES = {
+    "default": [],
+    "int": ["-Xint"],
+    "stress-jit": ["-Xstress:jit"],
+    "stress-gc": ["-Xstress:gc"],
+    "stress-mark": ["-Xstress:mark,verify"],
+}
 
 
 def setting(program, name):

@@ -1,7 +1,7 @@
 /* Random mutation of an object graph, checked against a model that the collector never touches. */
 #include "tests/unit/unit.h"
 #include "vm/base/low_memory.h"
-#include "vm/heap/heap.h"
+#include "vm/gc/evacuation.h"
 #include "vm/heap/roots.h"
 #include "vm/runtime/handle.h"
 #include "vm/runtime/vm.h"
@@ -9,7 +9,7 @@
 #include <semaphore.h>
 
 /* A node is an array of references. Its first element is a byte array, filled with the node's number. */
-enum { ROOTS = 3000, STEPS = 600000, NONE = 0 };
+enum { ROOTS = 3000, STEPS = 300000, NONE = 0 };
 
 struct model_node {
     uint32_t length, seen_in;
@@ -20,6 +20,9 @@ struct trial {
     struct vm_options options;
     size_t memory_limit;
     void (*body)(struct thread *self, struct trial *trial);
+    void (*interrupt)(struct thread *self, struct trial *trial); /* called whenever the heap is in `phase` */
+    enum phase phase;
+    unsigned interruptions;
     sem_t ended;
     uint64_t random;
     struct model_node *nodes;
@@ -58,6 +61,8 @@ static handle new_node(struct thread *self, struct trial *trial, uint32_t number
     uint32_t length = 2 + (below(trial, 2000) ? below(trial, 4) : below(trial, 50000));
     uint32_t words = 1 + (below(trial, 500) ? below(trial, 8) : below(trial, 20000));
     handle node = new_array(self, node_shape, length), label = new_array(self, bytes_shape, 4 * words);
+    if (!node || !label)
+        return NULL;
     for (uint32_t i = 0, *data = array_data(self, label); i < words; i++) {
         trial->mismatches += data[i] != 0;
         data[i] = number;
@@ -103,6 +108,22 @@ static void link_roots(struct thread *self, struct trial *trial, uint32_t from, 
     model->children[index] = trial->root_nodes[to];
 }
 
+/* Moves a child from one node to another, so that the only path to it may come to lie behind the marker. */
+static void move_child(struct thread *self, struct trial *trial, uint32_t from, uint32_t to)
+{
+    if (!trial->roots[from] || !trial->roots[to])
+        return;
+    struct model_node *source = &trial->nodes[trial->root_nodes[from]], *target = &trial->nodes[trial->root_nodes[to]];
+    uint32_t taken = 1 + below(trial, source->length - 1), put = 1 + below(trial, target->length - 1);
+    uint32_t number = source->children[taken];
+    handle child = element_get(self, root_at(self, trial, from), (int32_t)taken);
+    element_set(self, root_at(self, trial, from), (int32_t)taken, NULL);
+    source->children[taken] = NONE;
+    trial->mismatches += !new_array(self, bytes_shape, 100) && !self->isolate->dying;
+    element_set(self, root_at(self, trial, to), (int32_t)put, child);
+    target->children[put] = number;
+}
+
 static void mutate(struct thread *self, struct trial *trial)
 {
     trial->nodes = calloc(STEPS, sizeof *trial->nodes);
@@ -110,10 +131,17 @@ static void mutate(struct thread *self, struct trial *trial)
         HANDLE_SCOPE(self);
         uint32_t root = below(trial, 1 + below(trial, ROOTS));
         handle node = new_node(self, trial, step);
+        if (!node || self->isolate->dying) {
+            trial->mismatches += !self->isolate->dying;
+            break;
+        }
         roots_delete_global(self, trial->roots[root]);
         trial->roots[root] = roots_new_global(self, deref(node), ROOT_STRONG);
         trial->root_nodes[root] = step;
         link_roots(self, trial, below(trial, ROOTS), root);
+        move_child(self, trial, below(trial, ROOTS), below(trial, ROOTS));
+        if (trial->interrupt && step > STEPS / 10 && self->isolate->heap->phase == trial->phase)
+            trial->interrupt(self, trial);
         if (step % 200003 == 0)
             heap_collect(self, "test");
         if (step % 5000 == 0) {
@@ -125,6 +153,38 @@ static void mutate(struct thread *self, struct trial *trial)
     for (uint32_t i = 0; i < STEPS; i++)
         free(trial->nodes[i].children);
     free(trial->nodes);
+}
+
+static void kill_isolate(struct thread *self, struct trial *trial)
+{
+    trial->interruptions++;
+    isolate_end(self->isolate, 1);
+}
+
+/* The limit falls to little more than is live, and is lifted again, over and over. */
+static void lower_limit(struct thread *self, struct trial *trial)
+{
+    if (below(trial, 2000))
+        return;
+    bool lowers = trial->interruptions++ % 2 == 0;
+    self->isolate->memory_limit = lowers ? self->isolate->heap->live + 4 * MIB : 0;
+    if (lowers && below(trial, 2)) {
+        heap_squeeze(self);
+        trial->mismatches += self->isolate->memory_used > self->isolate->memory_limit;
+    }
+}
+
+/* Every other region that is to be evacuated turns out to be named from too many places. */
+static void fail_evacuation(struct thread *self, struct trial *trial)
+{
+    const struct heap *heap = self->isolate->heap;
+    for (size_t index = heap->old.start >> REGION_SHIFT; index < heap->old.top >> REGION_SHIFT; index += 2) {
+        struct region *region = region_at(self->base, index);
+        if (region->candidate && region->remembered <= MOST_REMEMBERED) {
+            region->remembered = MOST_REMEMBERED + 1;
+            trial->interruptions++;
+        }
+    }
 }
 
 /* Grows a list, among much garbage, until the heap refuses; then drops it. */
@@ -182,10 +242,42 @@ static void graphs_survive(void **state UNUSED)
     run(&roomy);
     struct trial cramped = { .body = mutate, .random = 2, .options.max_heap_bytes = 8 * MIB };
     run(&cramped);
-    assert_true(cramped.usage.young_collections > 10);
+    assert_true(cramped.usage.counts.young_collections > 10);
     struct trial stressed = { .body = mutate, .random = 3, .options.stress = STRESS_GC };
     run(&stressed);
-    assert_true(stressed.usage.young_collections > 100);
+    assert_true(stressed.usage.counts.young_collections > 100);
+}
+
+static void graphs_survive_marking_all_the_time(void **state UNUSED)
+{
+    for (unsigned seed = 1; seed <= 3; seed++) {
+        struct trial trial = { .body = mutate, .random = seed, .options.collector_threads = seed };
+        trial.options.stress = seed == 2 ? STRESS_MARK | STRESS_VERIFY : STRESS_MARK;
+        run(&trial);
+        assert_true(trial.usage.counts.cycles > 3 && trial.usage.counts.evacuated_regions > 10);
+    }
+}
+
+static void interrupt(void (*how)(struct thread *self, struct trial *trial), enum phase phase)
+{
+    struct trial trial = { .body = mutate, .random = 7 + phase, .interrupt = how, .phase = phase };
+    trial.options.stress = STRESS_MARK | STRESS_VERIFY;
+    run(&trial);
+    assert_true(trial.interruptions > 0);
+}
+
+static void any_phase_can_be_interrupted(void **state UNUSED)
+{
+    for (enum phase phase = PHASE_IDLE; phase <= PHASE_SWEEPING; phase++) {
+        interrupt(kill_isolate, phase);
+        interrupt(lower_limit, phase);
+    }
+}
+
+static void evacuation_can_fail(void **state UNUSED)
+{
+    interrupt(fail_evacuation, PHASE_MARKING);
+    interrupt(fail_evacuation, PHASE_SWEEPING);
 }
 
 static void a_full_heap_refuses_promptly(void **state UNUSED)
@@ -193,7 +285,7 @@ static void a_full_heap_refuses_promptly(void **state UNUSED)
     struct trial trial = { .body = fill, .options.max_heap_bytes = 32 * MIB };
     run(&trial);
     assert_in_range(trial.filled_bytes, 31 * MIB, 32 * MIB);
-    assert_in_range(trial.usage.full_collections, 1, 20);
+    assert_in_range(trial.usage.counts.full_collections, 1, 20);
 }
 
 static void the_heap_keeps_to_the_account(void **state UNUSED)
@@ -208,6 +300,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(graphs_survive),
+        cmocka_unit_test(graphs_survive_marking_all_the_time),
+        cmocka_unit_test(any_phase_can_be_interrupted),
+        cmocka_unit_test(evacuation_can_fail),
         cmocka_unit_test(a_full_heap_refuses_promptly),
         cmocka_unit_test(the_heap_keeps_to_the_account),
     };

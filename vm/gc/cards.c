@@ -1,132 +1,81 @@
-/* Finding the references under marked cards. An array is scanned only where its cards are marked. Any other object is
- * scanned whole, whichever of its cards is marked. */
-#include "vm/gc/gc.h"
+#include "vm/gc/cards.h"
 
-#include <emmintrin.h>
+#include <string.h>
 
-enum { QUEUE_LENGTH = 8, LINE = 64 /* bytes in a cache line */ };
-
-struct found_place {
-    ref *place;
-    size_t holder;
-};
-
-struct card_scan {
-    char *base;
-    const ref *starts;
-    size_t start, top; /* of the objects */
-    uint8_t wanted;    /* the bits that make a card worth scanning */
-    bool cleans;
-    uint8_t cleaned; /* what a scanned card then becomes */
-    ref lowest;      /* references below this are of no interest */
-    struct ref_visitor *visitor;
-    size_t holder; /* the offset whose card stands for the place in hand */
-    /* Places wait here while the processor fetches their objects. */
-    struct found_place queue[QUEUE_LENGTH];
-    size_t found_count;
-};
-
-static ALWAYS_INLINE void enqueue(struct card_scan *scan, ref *place)
-{
-    struct found_place *entry = &scan->queue[scan->found_count++ % QUEUE_LENGTH];
-    if (entry->place) {
-        scan->visitor->visit(scan->visitor, entry->place);
-        if (scan->cleans && *entry->place >= FIRST_YOUNG_REF)
-            card_mark(scan->base, entry->holder);
-    }
-    entry->place = place;
-    entry->holder = scan->holder;
-}
-
-static ALWAYS_INLINE void scan_place(void *context, ref *place)
-{
-    struct card_scan *scan = context;
-    if (*place < scan->lowest)
-        return;
-    __builtin_prefetch(object_address(scan->base, *place), 1);
-    enqueue(scan, place);
-}
-
-/* Objects below `done` have been scanned, unless they are arrays. Returns the new value of that. */
-static size_t scan_card(struct card_scan *scan, size_t card, size_t done)
-{
-    size_t low = card << CARD_SHIFT, high = LESSER(low + CARD_BYTES, scan->top), at = ref_offset(scan->starts[card]);
-    /* Each header tells where the next one is, so the walk would otherwise wait for one line at a time. */
-    for (size_t line = low; line < high; line += LINE)
-        __builtin_prefetch(scan->base + line);
-    while (at < high) {
-        char *object = scan->base + at;
-        const struct shape *shape = shape_at(object);
-        if (shape->kind == SHAPE_REFERENCE_ARRAY) {
-            ref *place = GREATER(elements_at(object), (ref *)(scan->base + low));
-            ref *end = LESSER(elements_at(object) + length_at(object), (ref *)(scan->base + high));
-            for (scan->holder = low; place < end; place++)
-                scan_place(scan, place);
-        } else if (at >= done) {
-            scan->holder = at;
-            gc_each_reference(object, shape, scan_place, scan);
-        }
-        at += bytes_at(object, shape);
-    }
-    return at;
-}
-
-static bool line_has(const uint8_t *cards, uint8_t wanted)
+/* A bit for each card of a cache line that has a wanted bit. It may miss what another thread writes meanwhile. */
+__attribute__((no_sanitize("thread"))) static uint64_t wanted_in_line(const uint8_t *cards, uint8_t wanted)
 {
     const __m128i *line = (const __m128i *)cards;
-    __m128i any = (line[0] | line[1] | line[2] | line[3]) & _mm_set1_epi8((char)wanted);
-    return (any[0] | any[1]) != 0;
+    __m128i mask = _mm_set1_epi8((char)wanted), any = (line[0] | line[1] | line[2] | line[3]) & mask;
+    if (likely((any[0] | any[1]) == 0))
+        return 0;
+    uint64_t unwanted = 0;
+    for (size_t i = 0; i < CACHE_LINE / sizeof *line; i++)
+        unwanted |= (uint64_t)_mm_movemask_epi8(_mm_cmpeq_epi8(line[i] & mask, _mm_setzero_si128())) << (16 * i);
+    return ~unwanted;
 }
 
-static void scan_cards(struct card_scan *scan)
+/* The exchange pairs with the store to a card that follows each store of a reference. */
+static void clean(uint8_t *card, uint8_t kept, uint8_t if_dirty, enum sharing sharing)
 {
-    uint8_t *cards = heap_cards(scan->base);
-    size_t done = 0, end = (scan->top + CARD_BYTES - 1) >> CARD_SHIFT;
-    for (size_t card = scan->start >> CARD_SHIFT; card < end; card++) {
-        if (card % LINE == 0 && !line_has(cards + card, scan->wanted)) {
-            card += LINE - 1;
-        } else if (cards[card] & scan->wanted) {
-            /* A last card that is not full stays dirty: objects promoted onto it may already have marked it. */
-            if (scan->cleans && (card + 1) << CARD_SHIFT <= scan->top)
-                cards[card] = scan->cleaned;
-            done = scan_card(scan, card, done);
+    for (uint8_t before = __atomic_load_n(card, __ATOMIC_RELAXED);;) {
+        uint8_t after = (before & kept) | (before & CARD_DIRTY ? if_dirty : 0);
+        if (sharing == EXCLUSIVE) {
+            *card = after;
+            return;
+        }
+        if (__atomic_compare_exchange_n(card, &before, after, true, __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
+            return;
+    }
+}
+
+size_t cards_take(struct heap *heap, size_t first, size_t end, struct card_rule rule, enum sharing sharing,
+                  struct card_batch *batch)
+{
+    uint8_t *cards = heap_cards(heap->base);
+    size_t count = 0, first_old = heap->old.start >> CARD_SHIFT;
+    for (; first < end && count + CACHE_LINE <= CARD_BATCH; first += CACHE_LINE) {
+        for (uint64_t found = wanted_in_line(cards + first, rule.wanted); found; found &= found - 1) {
+            size_t card = first + (size_t)__builtin_ctzll(found);
+            uint8_t lasting = card < first_old ? CARD_OUTWARD : 0;
+            clean(cards + card, rule.kept | lasting, rule.if_dirty | lasting, sharing);
+            batch->cards[count++] = (uint32_t)card;
         }
     }
-    for (size_t i = 0; i < QUEUE_LENGTH; i++)
-        enqueue(scan, NULL);
+    batch->count = count;
+    return first;
 }
 
-static void scan_template(struct heap *heap, struct card_scan scan)
+static void visit_outward(void *context, ref *place)
 {
-    if (!heap->image)
-        return;
-    scan.starts = heap->image->starts;
-    scan.start = NULL_GUARD_BYTES;
-    scan.top = heap->image->top;
-    scan.cleaned = CARD_OUTWARD;
-    scan_cards(&scan);
+    const struct window *window = context;
+    struct ref_visitor *visitor = window->context;
+    if (*place >= window->lowest)
+        visitor->visit(visitor, place);
 }
 
-void gc_visit_dirty_cards(struct heap *heap, size_t old_top, struct ref_visitor *visitor)
+static void visit_template_object(const struct window *window, char *object)
 {
-    struct card_scan scan = {
-        .base = heap->base,
-        .starts = heap_starts(heap->base),
-        .start = heap->old.start,
-        .top = old_top,
-        .wanted = CARD_DIRTY,
-        .cleans = true,
-        .lowest = FIRST_YOUNG_REF,
-        .visitor = visitor,
-    };
-    scan_template(heap, scan);
-    scan_cards(&scan);
+    window_each_reference(window, object, visit_outward);
 }
 
-void gc_visit_template(struct heap *heap, struct ref_visitor *visitor)
+void cards_visit_template(struct heap *heap, struct ref_visitor *visitor)
 {
-    scan_template(heap, (struct card_scan){ .base = heap->base,
-                                            .wanted = CARD_DIRTY | CARD_OUTWARD,
-                                            .lowest = offset_ref(heap->old.start),
-                                            .visitor = visitor });
+    struct window outward = { .lowest = offset_ref(heap->old.start), .context = visitor };
+    struct card_rule rule = { .wanted = CARD_DIRTY | CARD_OUTWARD, .kept = UINT8_MAX };
+    struct card_batch batch;
+    for (size_t card = NULL_GUARD_BYTES >> CARD_SHIFT, end = heap->old.start >> CARD_SHIFT; card < end;) {
+        card = cards_take(heap, card, end, rule, EXCLUSIVE, &batch);
+        for (size_t i = 0; i < batch.count; i++) {
+            char *low = heap->base + card_batch_offset(heap->base, &batch, i);
+            struct window window = { low, low + CARD_BYTES, outward.lowest, &outward };
+            window_each_object(heap, &window, UNLESS_DEAD, visit_template_object);
+        }
+    }
+}
+
+void cards_clear(struct heap *heap)
+{
+    char *cards = (char *)heap_cards(heap->base);
+    heap_zero(cards + (heap->old.start >> CARD_SHIFT), cards + (heap->old.top >> CARD_SHIFT));
 }

@@ -1,5 +1,7 @@
 /* What surrounds every collection, and the ways to ask for one. */
-#include "vm/gc/references.h"
+#include "vm/gc/cards.h"
+#include "vm/gc/cycle.h"
+#include "vm/gc/mark.h"
 #include "vm/heap/root_tables.h"
 #include "vm/heap/sizing.h"
 #include "vm/jdk/jdk.h"
@@ -17,92 +19,141 @@ enum {
     /* Under stress, collections take up to this many times as long as the program. */
     STRESS_SLOWDOWN = 8,
     STRESS_VERIFY_PERIOD = 16,
+    STRESS_CYCLE_PERIOD = 13,
     STRESS_FULL_PERIOD = 61,
     POISON = 0xdb,
+    TRIM_WORTH_SHARE = 8, /* of what is live */
+    LONG_PAUSE_NANOS = 1000000,
+    FULL_NANOS_PER_BYTE = 2,
+    UNNOTICED_PAUSE_NANOS = 50000000, /* by a program that is idle, or is busy loading classes */
 };
 
-void gc_visit_runtime_roots(struct heap *heap, struct ref_visitor *visitor)
+void gc_visit_monitors(struct heap *heap, struct ref_visitor *visitor)
 {
     monitors_visit(heap->isolate, visitor);
-    isolate_visit_threads(heap->isolate, visitor);
     visitor->visit(visitor, (ref *)&heap->pending_references);
 }
 
-static bool is_stressed(const struct heap *heap)
+void gc_visit_runtime_roots(struct heap *heap, struct ref_visitor *visitor)
 {
-    return heap->isolate->options.stress & STRESS_GC;
+    gc_visit_monitors(heap, visitor);
+    isolate_visit_threads(heap->isolate, visitor);
 }
 
-static uint64_t collection_count(const struct heap *heap)
+static void collect_young(struct heap *heap, bool promotes_all)
 {
-    return heap->young_collections + heap->full_collections;
-}
-
-static void empty_eden(struct heap *heap)
-{
+    gc_scavenge(heap, promotes_all);
     for (struct thread *thread = heap->isolate->threads; thread; thread = thread->next)
         set_allocation_buffer(thread, 0, 0);
-    if (is_stressed(heap))
+    if (heap_is_stressed(heap, STRESS_COLLECTOR))
         memset(heap->base + EDEN_START, POISON, heap->eden_top - EDEN_START);
+    heap->allocated = heap_allocated(heap);
     heap->eden_touched = GREATER(heap->eden_touched, heap->eden_top);
     heap->eden_top = EDEN_START;
 }
 
-static void log_collection(struct heap *heap, const char *kind, const char *cause, size_t before, int64_t nanos)
+/* Returns a word on what it did for the cycle, or NULL. */
+static const char *collect_young_in_cycle(struct heap *heap, bool wants_cycle)
 {
-    size_t unit = sizing_committed(heap) < 16 * MIB ? KIB : MIB;
+    bool begins = heap->phase == PHASE_IDLE && (wants_cycle || heap_is_stressed(heap, STRESS_MARK));
+    bool is_mixed = heap->phase == PHASE_SWEEPING && heap->groups;
+    if (begins)
+        cycle_begin(heap);
+    collect_young(heap, false);
+    const char *step = cycle_advance(heap, begins);
+    return is_mixed ? "Mixed" : step;
+}
+
+static void collect_all(struct heap *heap, bool clears_soft)
+{
+    cycle_abandon(heap);
+    collect_young(heap, true);
+    cards_clear(heap);
+    mark_begin(heap, clears_soft);
+    mark_roots(heap, true);
+    mark_finish(heap, TO_THE_END);
+    team_run(heap->team, references_clear, &heap->marking->trace, TO_THE_END);
+    gc_compact(heap);
+    classes_unload_dead(heap->isolate);
+    roots_sweep(heap->roots);
+}
+
+struct pause {
+    bool is_full;
+    const char *cause, *step;
+    int64_t start, nanos, cpu_nanos;
+    struct heap_usage before;
+};
+
+static void log_pause(struct heap *heap, const struct pause *pause)
+{
+    size_t committed = sizing_committed(heap), unit = committed < 16 * MIB ? KIB : MIB;
     char letter = unit == KIB ? 'K' : 'M';
-    isolate_log(heap->isolate, "gc", "GC(%" PRIu64 ") Pause %s (%s) %zu%c->%zu%c(%zu%c) %.3fms",
-                collection_count(heap) - 1, kind, cause, before / unit, letter, heap_used(heap) / unit, letter,
-                sizing_committed(heap) / unit, letter, (double)nanos / 1e6);
+    isolate_log(heap->isolate, "gc", "GC(%" PRIu64 ") Pause %s%s%s (%s) %zu%c->%zu%c(%zu%c) %.3fms, CPU %.3fms",
+                heap_pause_count(heap) - 1, pause->is_full ? "Full" : "Young", pause->step ? ", " : "",
+                pause->step ? pause->step : "", pause->cause, pause->before.used / unit, letter, heap_used(heap) / unit,
+                letter, committed / unit, letter, (double)pause->nanos / 1e6,
+                (double)(heap->cpu_nanos - heap->cpu_logged) / 1e6);
+    heap->cpu_logged = heap->cpu_nanos;
+}
+
+static void account_for(struct heap *heap, const struct pause *pause)
+{
+    struct collector_counts *counts = &heap->counts;
+    pthread_mutex_lock(&heap->lock);
+    *(pause->is_full ? &counts->full_collections : &counts->young_collections) += 1;
+    *(pause->is_full ? &counts->full_nanos : &counts->young_nanos) += pause->nanos;
+    counts->longest_pause_nanos = GREATER(counts->longest_pause_nanos, pause->nanos);
+    heap->cpu_nanos += pause->cpu_nanos;
+    heap->last_pause_nanos = pause->is_full ? 0 : pause->cpu_nanos;
+    /* A change to eden would not shorten the time spent waiting for a processor. */
+    if (pause->is_full)
+        sizing_compaction_ends(heap);
+    else if (pause->before.eden_used >= pause->before.eden_committed / 2)
+        sizing_observe(heap, pause->before.eden_used, pause->cpu_nanos, pause->start - heap->last_pause_end);
+    sizing_resize(heap, 0);
+    pthread_mutex_unlock(&heap->lock);
+}
+
+static bool wants_verifying(const struct heap *heap, enum collection_kind kind)
+{
+    bool is_plain =
+        kind == COLLECT_YOUNG && !heap->pace.wants_pause && !(heap->phase == PHASE_SWEEPING && heap->groups);
+    if (heap_is_stressed(heap, STRESS_VERIFY))
+        return true;
+    return heap_is_stressed(heap, STRESS_GC) && (!is_plain || heap_pause_count(heap) % STRESS_VERIFY_PERIOD == 0);
 }
 
 void gc_collect(struct heap *heap, enum collection_kind kind, const char *cause)
 {
-    bool verifies = is_stressed(heap) && (kind != COLLECT_YOUNG || collection_count(heap) % STRESS_VERIFY_PERIOD == 0);
-    if (verifies)
+    struct pause pause = { .is_full = kind >= COLLECT_FULL, .cause = cause, .start = monotonic_nanos() };
+    int64_t cpu_start = thread_clock_nanos();
+    team_begin_pause(heap->team, heap->last_pause_nanos > LONG_PAUSE_NANOS);
+    bool verifies = wants_verifying(heap, kind);
+    if (verifies) {
         gc_verify(heap, "before a collection");
-    int64_t start = monotonic_nanos(), work = -thread_clock_nanos();
-    size_t before = heap_used(heap);
-    struct heap_usage usage;
-    heap_get_usage(heap->isolate, &usage);
-    bool was_filled = heap->eden_top - EDEN_START >= (heap->eden_end - EDEN_START) / 2;
-    bool is_full = kind != COLLECT_YOUNG && gc_compact(heap, kind == COLLECT_EVERYTHING);
-    if (is_full) {
-        classes_unload_dead(heap->isolate);
-        roots_sweep(heap->roots);
-    } else {
-        gc_scavenge(heap);
+        cpu_start = thread_clock_nanos();
     }
-    empty_eden(heap);
+    heap_get_usage(heap->isolate, &pause.before);
+    if (pause.is_full)
+        collect_all(heap, kind == COLLECT_EVERYTHING);
+    else
+        pause.step = collect_young_in_cycle(heap, kind == COLLECT_BEGIN_CYCLE);
+    worklist_release_packets(heap->team);
     references_publish(heap);
-    int64_t pause = monotonic_nanos() - start;
-    work += thread_clock_nanos(); /* a larger eden would not shorten the time spent waiting for a processor */
-
-    pthread_mutex_lock(&heap->lock);
-    if (is_full) {
-        heap->live_after_full = space_used(&heap->old);
-        heap->full_collections++;
-        heap->full_nanos += pause;
-    } else {
-        if (was_filled)
-            sizing_observe(heap, work, start - heap->last_collection_end);
-        heap->young_collections++;
-        heap->young_nanos += pause;
-    }
-    heap->allocated += before - heap->used_after_collection;
-    heap->used_after_collection = heap_used(heap);
-    sizing_settle(heap);
-    sizing_resize(heap, 0);
-    pthread_mutex_unlock(&heap->lock);
+    pause.nanos = monotonic_nanos() - pause.start;
+    pause.cpu_nanos = thread_clock_nanos() - cpu_start;
+    account_for(heap, &pause);
 
     if (heap->isolate->jdk)
-        jdk_note_collection(heap->isolate, &usage, cause, start);
+        jdk_note_collection(heap->isolate, &pause.before, cause, pause.start);
     if (heap->isolate->options.verbose_gc)
-        log_collection(heap, is_full ? "Full" : "Young", cause, before, pause);
+        log_pause(heap, &pause);
     if (verifies)
         gc_verify(heap, "after a collection");
-    heap->last_collection_end = monotonic_nanos();
+    team_end_pause(heap->team);
+    cycle_resume(heap);
+    heap->last_pause_end = monotonic_nanos();
 }
 
 void heap_collect(struct thread *self, const char *cause)
@@ -110,6 +161,19 @@ void heap_collect(struct thread *self, const char *cause)
     safepoint_begin(self);
     gc_collect(self->isolate->heap, COLLECT_FULL, cause);
     safepoint_end(self);
+}
+
+static bool is_quick_to_compact(const struct heap *heap)
+{
+    return heap_retained(heap) * FULL_NANOS_PER_BYTE <= UNNOTICED_PAUSE_NANOS;
+}
+
+void heap_collect_old(struct thread *self, const char *cause)
+{
+    if (is_quick_to_compact(self->isolate->heap))
+        heap_collect(self, cause);
+    else
+        (void)!cycle_run(self, cause);
 }
 
 static void collect_and_release(struct thread *self, enum collection_kind kind, const char *cause)
@@ -135,7 +199,7 @@ void gc_walk(struct heap *heap, struct ref_visitor *visitor)
 {
     if (heap->image)
         walk_range(heap->base, NULL_GUARD_BYTES, heap->image->top, visitor);
-    walk_range(heap->base, heap->old.start, heap->old.top, visitor);
+    walk_range(heap->base, heap->old.start, heap->old.packed_top, visitor);
 }
 
 void heap_walk(struct thread *self, struct ref_visitor *visitor)
@@ -151,33 +215,43 @@ void heap_squeeze(struct thread *self)
     collect_and_release(self, COLLECT_EVERYTHING, "Memory Limit");
 }
 
+/* A large heap is compacted only if a cycle leaves much of it in holes. */
 void heap_trim(struct thread *self)
 {
-    collect_and_release(self, COLLECT_FULL, "Idle");
+    const struct heap *heap = self->isolate->heap;
+    bool compacts = is_quick_to_compact(heap);
+    if (!compacts && !cycle_run(self, "Idle"))
+        return;
+    compacts |= minus(heap->old.occupied, heap->old.used) > heap->old.used / TRIM_WORTH_SHARE;
+    collect_and_release(self, compacts ? COLLECT_FULL : COLLECT_YOUNG, "Idle");
 }
 
 bool heap_wants_trim(struct isolate *isolate)
 {
     struct heap *heap = isolate->heap;
     pthread_mutex_lock(&heap->lock);
-    uint64_t allocated = heap->allocated + heap_used(heap) - heap->used_after_collection;
+    uint64_t allocated = heap_allocated(heap);
     uint64_t lately = allocated - heap->allocated_at_look, since_trim = allocated - heap->allocated_at_trim;
-    size_t live = heap->live_after_full;
+    size_t live = heap->live;
     heap->allocated_at_look = allocated;
     pthread_mutex_unlock(&heap->lock);
     heap->quiet_looks = lately < LESSER(since_trim / 8, QUIET_BYTES) ? heap->quiet_looks + 1 : 0;
-    return since_trim > TRIM_WORTH_BYTES + live / 8 && heap->quiet_looks > live / LIVE_BYTES_PER_QUIET_LOOK;
+    return since_trim > TRIM_WORTH_BYTES + live / TRIM_WORTH_SHARE &&
+           heap->quiet_looks > live / LIVE_BYTES_PER_QUIET_LOOK;
 }
 
 void heap_stress(struct thread *self)
 {
     struct heap *heap = self->isolate->heap;
-    if (likely(!is_stressed(heap)) || monotonic_nanos() < heap->next_stress)
+    if (likely(!heap_is_stressed(heap, STRESS_GC)) || monotonic_nanos() < heap->next_stress)
         return;
     safepoint_begin(self);
     int64_t start = monotonic_nanos();
-    bool is_full = collection_count(heap) % STRESS_FULL_PERIOD == 0 || !sizing_old_may_grow(heap, 0);
-    gc_collect(heap, is_full ? COLLECT_FULL : COLLECT_YOUNG, "Stress");
-    heap->next_stress = heap->last_collection_end + (heap->last_collection_end - start) / STRESS_SLOWDOWN;
+    uint64_t count = heap_pause_count(heap);
+    if (count % STRESS_FULL_PERIOD == 0 || !sizing_has_room(heap, 0))
+        gc_collect(heap, COLLECT_FULL, "Stress");
+    else
+        gc_collect(heap, count % STRESS_CYCLE_PERIOD == 0 ? COLLECT_BEGIN_CYCLE : COLLECT_YOUNG, "Stress");
+    heap->next_stress = heap->last_pause_end + (heap->last_pause_end - start) / STRESS_SLOWDOWN;
     safepoint_end(self);
 }

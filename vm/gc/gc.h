@@ -1,43 +1,57 @@
-/* The collector. All of it runs on one of the isolate's own threads, while the others are stopped. */
+/* The collector: docs/gc.md has its design. All that is declared here runs while the isolate's other threads are
+ * stopped, and all but gc_collect and gc_walk only within the team's pause. */
 #pragma once
 
 #include "vm/heap/spaces.h"
 
-#define ALWAYS_INLINE inline __attribute__((always_inline))
-
 enum collection_kind {
-    COLLECT_YOUNG,
+    COLLECT_YOUNG,       /* with whatever step of a cycle is due */
+    COLLECT_BEGIN_CYCLE, /* the same, and begins a cycle if none is under way */
     COLLECT_FULL,
     COLLECT_EVERYTHING, /* also clears all soft references */
 };
 
-/* One collection, with its log line and the resizing that follows. Eden is empty afterwards. */
+/* One pause, with its log line and the resizing that follows. Eden is empty afterwards. */
 void gc_collect(struct heap *heap, enum collection_kind kind, const char *cause);
 
 /* Copies the live young objects to the empty survivor space, or to the old one. */
-void gc_scavenge(struct heap *heap);
-/* Slides all live objects to the bottom of the old space. False, with nothing changed, if the kernel refuses its
- * tables. */
-MUST_CHECK bool gc_compact(struct heap *heap, bool clear_soft);
+void gc_scavenge(struct heap *heap, bool promotes_all);
+/* With nothing young, and all that is live marked: slides it to the bottom of the old space, and clears the marks. */
+void gc_compact(struct heap *heap);
 /* Straight after a full collection, with one thread: sorts all objects into groups, by number. False, with nothing
  * changed, when the system has no memory. */
 MUST_CHECK bool gc_regroup(struct heap *heap, unsigned (*group_of)(const struct shape *shape), unsigned group_count);
 /* Checks the heap's invariants, and aborts on a broken one. */
 void gc_verify(struct heap *heap, const char *when);
+/* Just after a full collection: shows the visitor a reference to each object. */
+void gc_walk(struct heap *heap, struct ref_visitor *visitor);
 
-/* The strong roots outside the root tables and the cards, each once. */
+/* The monitors, and the list of pending references. Idle monitors are dropped first, which writes to their objects. */
+void gc_visit_monitors(struct heap *heap, struct ref_visitor *visitor);
+/* Those and the threads: the strong roots outside the root tables and the cards, each once. */
 void gc_visit_runtime_roots(struct heap *heap, struct ref_visitor *visitor);
 
-/* The old and template places that hold young references; cleans the cards that lead to none afterwards. The visitor
- * may add objects to the old space, above `old_top`. */
-void gc_visit_dirty_cards(struct heap *heap, size_t old_top, struct ref_visitor *visitor);
-/* The template's places that lead out of it, each once. */
-void gc_visit_template(struct heap *heap, struct ref_visitor *visitor);
+/* For a place that the program or another worker may be writing. */
+static ALWAYS_INLINE ref gc_load(const ref *place)
+{
+    return __atomic_load_n(place, __ATOMIC_ACQUIRE);
+}
+
+static ALWAYS_INLINE void gc_store(ref *place, ref object) // NOLINT(readability-non-const-parameter)
+{
+    __atomic_store_n(place, object, __ATOMIC_RELEASE);
+}
+
+static ALWAYS_INLINE ref *referent_at(char *reference)
+{
+    return (ref *)(reference + known.Reference_referent);
+}
+
+typedef void place_visitor(void *context, ref *place);
 
 /* Calls `visit` for each reference field of an object that is not an array, but for a Reference's referent. The last
  * field comes first, so that a stack yields them in order. */
-static ALWAYS_INLINE void gc_each_field(char *object, const struct shape *shape, void (*visit)(void *, ref *),
-                                        void *context)
+static ALWAYS_INLINE void gc_each_field(char *object, const struct shape *shape, place_visitor *visit, void *context)
 {
     const uint32_t *offsets = shape->reference_offsets;
     for (uint32_t i = shape->reference_count; i-- > 0;)
@@ -50,7 +64,7 @@ static ALWAYS_INLINE void gc_each_field(char *object, const struct shape *shape,
 }
 
 /* Each reference in any object, a referent too. */
-static ALWAYS_INLINE void gc_each_reference(char *object, const struct shape *shape, void (*visit)(void *, ref *),
+static ALWAYS_INLINE void gc_each_reference(char *object, const struct shape *shape, place_visitor *visit,
                                             void *context)
 {
     if (shape->kind == SHAPE_REFERENCE_ARRAY) {
@@ -59,9 +73,6 @@ static ALWAYS_INLINE void gc_each_reference(char *object, const struct shape *sh
     } else if (shape->kind != SHAPE_PRIMITIVE_ARRAY) {
         gc_each_field(object, shape, visit, context);
         if (unlikely(shape->strength != STRENGTH_NONE))
-            visit(context, (ref *)(object + known.Reference_referent));
+            visit(context, referent_at(object));
     }
 }
-
-/* Just after a full collection: shows the visitor a reference to each object. */
-void gc_walk(struct heap *heap, struct ref_visitor *visitor);

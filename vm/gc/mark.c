@@ -1,158 +1,330 @@
-/* An object's first bit is set when it is found, which does not touch it. The rest are set when it is scanned, by which
- * time a short queue has given the processor a chance to fetch it. */
 #include "vm/gc/mark.h"
-#include "vm/gc/references.h"
+
+#include "vm/gc/evacuation.h"
 #include "vm/heap/root_tables.h"
+#include "vm/heap/sizing.h"
 #include "vm/link/class.h"
 
-#include <string.h>
-
-enum { QUEUE_LENGTH = 8, ARRAY_STEP = 256 };
-
-/* What the inner loop keeps in registers. */
-struct finder {
-    uint64_t *bits;
-    ref *next; /* objects to scan; a zero lies on top of an array and the index to go on from */
-    ref lowest;
+enum {
+    QUEUE_LENGTH = 16, /* objects wait in a queue while the processor fetches them */
+    CARDS_AT_A_TIME = 512,
+    /* Passes over the cards go on until one finds so few that a pause can take the next. */
+    FEW_CARDS = 256,
+    MOST_PASSES = 4,
+    WORK_LIST_SHARE = 64, /* of the budget */
+    FEWEST_PACKETS = 16,
+    STRESSED_PACKETS = 2,
 };
 
 struct marker {
-    struct trace trace;
-    struct finder finder;
-    ref *stack;
+    struct ref_visitor visitor;
+    struct marking *marking;
+    struct heap *heap;
+    size_t bytes;
+    struct work_stack stack;
 };
 
-static ALWAYS_INLINE bool is_marked(const struct finder *finder, ref object)
+/* What the inner loops keep in registers. */
+struct finder {
+    struct marker *marker;
+    char *base;
+    uint64_t *top;
+    ref lowest, old_count;
+    bool remembers;
+};
+
+static ALWAYS_INLINE struct finder finder_of(struct marker *marker)
 {
-    return object < finder->lowest || (finder->bits[object / WORD_BITS] >> (object % WORD_BITS) & 1);
+    const struct heap *heap = marker->heap;
+    ref lowest = offset_ref(heap->old.start);
+    return (struct finder){ marker, heap->base, marker->stack.top, lowest, FIRST_YOUNG_REF - lowest, heap->groups };
+}
+
+static ALWAYS_INLINE bool is_unmarked(const struct finder *finder, ref object)
+{
+    return object - finder->lowest < finder->old_count && !bitmap_test(heap_marks(finder->base), object);
 }
 
 static ALWAYS_INLINE void find(struct finder *finder, ref object)
 {
-    if (!is_marked(finder, object)) {
-        finder->bits[object / WORD_BITS] |= (uint64_t)1 << (object % WORD_BITS);
-        *finder->next++ = object;
-    }
+    if (is_unmarked(finder, object))
+        finder->top = work_push(&finder->marker->stack, finder->top, ref_offset(object));
 }
 
-static ALWAYS_INLINE void find_in_place(void *finder, ref *place) // NOLINT(readability-non-const-parameter)
+static ALWAYS_INLINE ref look_at(const struct finder *finder, const ref *place)
 {
-    find(finder, *place);
+    ref object = gc_load(place);
+    if (unlikely(finder->remembers) && object - finder->lowest < finder->old_count)
+        evacuation_remember(finder->base, place, object);
+    return object;
 }
 
-static ALWAYS_INLINE void set_bits(uint64_t *bits, size_t first, size_t count)
+static ALWAYS_INLINE void find_in_place(void *finder, ref *place)
 {
-    size_t last = first + count - 1, first_word = first / WORD_BITS, last_word = last / WORD_BITS;
-    uint64_t head = ~(uint64_t)0 << (first % WORD_BITS), tail = ~(uint64_t)0 >> (WORD_BITS - 1 - last % WORD_BITS);
-    if (likely(first_word == last_word)) {
-        bits[first_word] |= head & tail;
-        return;
-    }
-    bits[first_word] |= head;
-    for (size_t word = first_word + 1; word < last_word; word++)
-        bits[word] = ~(uint64_t)0;
-    bits[last_word] |= tail;
+    find(finder, look_at(finder, place));
 }
 
-static ALWAYS_INLINE void scan_elements(struct finder *finder, char *base, ref array, size_t index)
+static ALWAYS_INLINE void find_referent(struct finder *finder, char *object, const struct shape *shape)
 {
-    char *object = object_address(base, array);
-    size_t end = length_at(object);
-    if (end - index > ARRAY_STEP) {
-        end = index + ARRAY_STEP;
-        *finder->next++ = array;
-        *finder->next++ = (ref)end;
-        *finder->next++ = 0;
-    }
-    while (end > index)
-        find(finder, elements_at(object)[--end]);
+    ref referent = look_at(finder, referent_at(object)), reference = offset_ref((size_t)(object - finder->base));
+    struct marker *marker = finder->marker;
+    if (is_unmarked(finder, referent) &&
+        !references_discover(&marker->marking->trace, marker->stack.worker, reference, shape))
+        find(finder, referent);
 }
 
-static ALWAYS_INLINE void scan(struct marker *marker, struct finder *finder, char *base, ref found)
+static ALWAYS_INLINE void find_class(struct finder *finder, const struct shape *shape)
 {
-    char *object = object_address(base, found);
-    const struct shape *shape = shape_at(object);
-    set_bits(finder->bits, found, bytes_at(object, shape) >> REF_SHIFT);
-    if (shape->kind == SHAPE_PRIMITIVE_ARRAY)
-        return;
     if (!(shape->flags & SHAPE_BOOT))
-        find(finder, class_mirror_ref(base, shape));
+        find(finder, gc_load(slot_address(finder->base, shape->mirror_slot)));
+}
+
+static ALWAYS_INLINE void scan_run(struct finder *finder, size_t offset, size_t count)
+{
+    finder->top = work_push_run(&finder->marker->stack, finder->top, offset, &count);
+    for (ref *first = (ref *)(finder->base + offset); count > 0;)
+        find_in_place(finder, first + --count);
+}
+
+/* Returns the object's size, or 0 if it was marked already. */
+static ALWAYS_INLINE size_t claim(char *base, size_t offset, enum sharing sharing)
+{
+    size_t bytes = bytes_at(base + offset, shape_at(base + offset));
+    return bitmap_claim_run(heap_marks(base), offset_ref(offset), bytes >> REF_SHIFT, sharing) ? bytes : 0;
+}
+
+static ALWAYS_INLINE size_t scan(struct finder *finder, size_t offset, enum sharing sharing)
+{
+    char *object = finder->base + offset;
+    const struct shape *shape = shape_at(object);
+    size_t bytes = claim(finder->base, offset, sharing);
+    if (!bytes || shape->kind == SHAPE_PRIMITIVE_ARRAY)
+        return bytes;
+    find_class(finder, shape);
     if (shape->kind == SHAPE_REFERENCE_ARRAY) {
-        scan_elements(finder, base, found, 0);
-        return;
+        scan_run(finder, offset + array_data_offset(2), length_at(object));
+        return bytes;
     }
     gc_each_field(object, shape, find_in_place, finder);
-    if (unlikely(shape->strength != STRENGTH_NONE)) {
-        ref referent = *(ref *)(object + known.Reference_referent);
-        if (!is_marked(finder, referent) && !references_discover(&marker->trace, found, shape))
-            find(finder, referent);
-    }
+    if (unlikely(shape->strength != STRENGTH_NONE))
+        find_referent(finder, object, shape);
+    return bytes;
 }
 
-static void drain(struct marker *marker)
+static void scan_some(struct marker *marker)
 {
-    struct finder finder = marker->finder;
-    char *base = marker->trace.heap->base;
-    ref queue[QUEUE_LENGTH];
-    for (size_t head = 0, tail = 0;;) {
-        while (tail - head < QUEUE_LENGTH && finder.next > marker->stack) {
-            ref found = *--finder.next;
-            if (likely(found)) {
-                __builtin_prefetch(object_address(base, found));
-                queue[tail++ % QUEUE_LENGTH] = found;
-            } else {
-                finder.next -= 2;
-                scan_elements(&finder, base, finder.next[0], finder.next[1]);
+    struct finder finder = finder_of(marker);
+    enum sharing sharing = team_sharing(marker->heap->team);
+    size_t queue[QUEUE_LENGTH], head = 0, tail = 0, bytes = 0;
+    for (ptrdiff_t left = 4 * (ptrdiff_t)WORK_BETWEEN_LOOKS;;) {
+        while (left > 0 && tail - head < QUEUE_LENGTH && finder.top > marker->stack.entries) {
+            uint64_t entry = *--finder.top;
+            if (unlikely(work_count(entry))) {
+                scan_run(&finder, work_offset(entry), work_count(entry));
+                left -= WORK_RUN_STEP / 8;
+                continue;
             }
+            __builtin_prefetch(finder.base + entry);
+            queue[tail++ % QUEUE_LENGTH] = entry;
+            left--;
         }
         if (head == tail)
             break;
-        scan(marker, &finder, base, queue[head++ % QUEUE_LENGTH]);
+        bytes += scan(&finder, queue[head++ % QUEUE_LENGTH], sharing);
     }
-    marker->finder = finder;
+    marker->stack.top = finder.top;
+    marker->bytes += bytes;
 }
 
-static void find_root(struct ref_visitor *visitor, ref *place)
+/* When the work list has grown too long, an entry is marked, and its places are left for a pass over the cards. */
+static void leave_under_cards(struct work_stack *stack, uint64_t entry)
 {
-    find_in_place(&((struct marker *)visitor)->finder, place);
+    struct heap *heap = stack->worker->heap;
+    size_t offset = work_offset(entry), bytes = work_count(entry) * sizeof(ref);
+    if (!bytes) {
+        bytes = claim(heap->base, offset, SHARED);
+        heap->marking->bytes += bytes;
+        if (!bytes || shape_at(heap->base + offset)->kind == SHAPE_PRIMITIVE_ARRAY)
+            return;
+    }
+    for (size_t at = offset & ~(CARD_BYTES - 1); at < offset + bytes; at += CARD_BYTES)
+        card_add(heap->base, at, CARD_UNSHADED, SHARED);
+    heap->marking->has_overflowed = true;
 }
 
-static void keep(struct ref_visitor *visitor, ref *place)
+static ALWAYS_INLINE void scan_again(const struct window *window, char *object)
 {
-    find_root(visitor, place);
-    drain((struct marker *)visitor);
+    const struct shape *shape = shape_at(object);
+    find_class(window->context, shape);
+    window_each_place(window, object, shape, find_in_place);
+    if (unlikely(shape->strength != STRENGTH_NONE) && window_has(window, referent_at(object)))
+        find_referent(window->context, object, shape);
 }
 
-static bool has_reached(struct trace *trace, ref *place) // NOLINT(readability-non-const-parameter)
+/* False at the end of the pass. */
+static bool shade_some_cards(struct marker *marker)
 {
-    return is_marked(&((struct marker *)trace)->finder, *place);
+    static const struct card_rule rule = { CARD_DIRTY | CARD_UNSHADED, CARD_YOUNG | CARD_GROUPS, CARD_YOUNG };
+    struct heap *heap = marker->heap;
+    struct finder finder = finder_of(marker);
+    struct card_batch batch;
+    size_t card, end, found = 0;
+    for (unsigned claims = 0; found == 0 && claims < WORK_BETWEEN_LOOKS; claims++) {
+        if (!team_claim(&marker->marking->card_cursor, CARDS_AT_A_TIME, heap->old.top >> CARD_SHIFT, &card, &end))
+            return false;
+        for (; card < end; found += batch.count) {
+            card = cards_take(heap, card, end, rule, team_sharing(heap->team), &batch);
+            for (size_t i = 0; i < batch.count; i++) {
+                char *low = finder.base + card_batch_offset(finder.base, &batch, i);
+                struct window window = { low, low + CARD_BYTES, finder.lowest, &finder };
+                window_each_object(heap, &window, ONLY_MARKED, scan_again);
+            }
+        }
+    }
+    marker->stack.top = finder.top;
+    marker->marking->cards_found += found;
+    return true;
 }
+
+static void shade_root(struct ref_visitor *visitor, ref *place) // NOLINT(readability-non-const-parameter)
+{
+    struct marker *marker = (struct marker *)visitor;
+    if (heap_is_old(marker->heap, *place))
+        mark_shade(&marker->stack, marker->heap->base, *place);
+}
+
+static void marker_begin(struct marker *marker, struct worker *worker)
+{
+    marker->visitor.visit = shade_root;
+    marker->heap = worker->heap;
+    marker->marking = worker->heap->marking;
+    marker->bytes = 0;
+    work_begin(&marker->stack, &marker->marking->list, worker);
+}
+
+/* True if no work is outstanding. */
+static bool marker_end(struct marker *marker)
+{
+    marker->marking->bytes += marker->bytes;
+    return work_end(&marker->stack);
+}
+
+/* Until the worker finds nothing more. False if it must stop before that. */
+static bool work(struct marker *marker)
+{
+    struct work_stack *stack = &marker->stack;
+    do {
+        if (stack->top > stack->entries || work_take(stack)) {
+            scan_some(marker);
+            work_share(stack);
+        } else if (!shade_some_cards(marker)) {
+            return true;
+        }
+    } while (worker_goes_on(stack->worker));
+    return false;
+}
+
+static void begin_pass(struct heap *heap)
+{
+    heap->marking->has_overflowed = false;
+    heap->marking->cards_found = 0;
+    heap->marking->card_cursor = heap->old.start >> CARD_SHIFT;
+}
+
+/* Two workers may both take a pass for ended. No harm follows, as only mark_finish decides that marking is done. */
+bool mark_in_background(struct worker *worker, bool *is_drained)
+{
+    struct marking *marking = worker->heap->marking;
+    struct marker marker;
+    marker_begin(&marker, worker);
+    bool is_idle = work(&marker);
+    *is_drained = marker_end(&marker) && is_idle;
+    if (!*is_drained)
+        return !is_idle;
+    if (!marking->has_overflowed && (marking->cards_found <= FEW_CARDS || ++marking->passes >= MOST_PASSES))
+        return false;
+    *is_drained = false;
+    begin_pass(worker->heap);
+    return true;
+}
+
+static bool mark_in_pause(struct worker *worker, void *context UNUSED)
+{
+    struct marker marker;
+    marker_begin(&marker, worker);
+    enum work_outcome outcome = WORK_FOUND;
+    while (outcome == WORK_FOUND)
+        outcome = work(&marker) ? work_await(&marker.stack) : WORK_INTERRUPTED;
+    marker_end(&marker);
+    return outcome == WORK_INTERRUPTED;
+}
+
+static bool has_reached(const struct trace *trace, ref *place)
+{
+    return heap_is_marked(trace->heap, gc_load(place));
+}
+
+void mark_begin(struct heap *heap, bool clears_soft)
+{
+    size_t packets = sizing_budget(heap) / WORK_LIST_SHARE / (PACKET_ENTRIES * sizeof(uint64_t));
+    *heap->marking = (struct marking){
+        .trace = { has_reached, heap, GENERATION_OLD, clears_soft ? INT64_MAX : references_soft_limit(heap) },
+        .list = { .team = heap->team,
+                  .generation = GENERATION_OLD,
+                  .most_packets =
+                      heap_is_stressed(heap, STRESS_MARK) ? STRESSED_PACKETS : GREATER(packets, FEWEST_PACKETS),
+                  .overflow = leave_under_cards },
+    };
+    begin_pass(heap);
+}
+
+void mark_roots(struct heap *heap, bool with_threads)
+{
+    struct marker marker;
+    marker_begin(&marker, team_leader(heap->team));
+    if (with_threads)
+        gc_visit_runtime_roots(heap, &marker.visitor);
+    roots_visit(heap->roots, ROOT_STRONG, &marker.visitor);
+    cards_visit_template(heap, &marker.visitor);
+    marker_end(&marker);
+}
+
+static bool revive_finalizable(struct heap *heap)
+{
+    struct marker marker;
+    marker_begin(&marker, team_leader(heap->team));
+    bool has_revived = references_revive(&heap->marking->trace, &marker.visitor);
+    marker_end(&marker);
+    return has_revived;
+}
+
+struct weak_roots {
+    struct ref_visitor visitor;
+    const struct heap *heap;
+};
 
 static void clear_if_dead(struct ref_visitor *visitor, ref *place)
 {
-    if (!has_reached((struct trace *)visitor, place))
+    if (!heap_is_marked(((struct weak_roots *)visitor)->heap, *place))
         *place = 0;
 }
 
-void gc_mark(struct heap *heap, uint64_t *bits, ref *stack, bool clear_soft)
+bool mark_finish(struct heap *heap, int64_t deadline)
 {
-    struct marker marker = { .trace = { .has_reached = has_reached, .heap = heap, .soft_limit = INT64_MAX } };
-    marker.finder.bits = bits;
-    marker.finder.next = marker.stack = stack;
-    marker.finder.lowest = offset_ref(heap->old.start);
-    struct ref_visitor *visitor = &marker.trace.keep;
-    if (!clear_soft)
-        references_age_soft(&marker.trace);
+    heap->marking->passes = 0;
+    do {
+        begin_pass(heap);
+        if (!team_run(heap->team, mark_in_pause, NULL, deadline))
+            return false;
+    } while (heap->marking->has_overflowed || revive_finalizable(heap));
+    roots_visit(heap->roots, ROOT_WEAK, &(&(struct weak_roots){ { clear_if_dead }, heap })->visitor);
+    return true;
+}
 
-    visitor->visit = find_root;
-    gc_visit_runtime_roots(heap, visitor);
-    roots_visit(heap->roots, ROOT_STRONG, visitor);
-    gc_visit_template(heap, visitor);
-    drain(&marker);
-
-    visitor->visit = keep;
-    references_process(&marker.trace);
-
-    visitor->visit = clear_if_dead;
-    roots_visit(heap->roots, ROOT_WEAK, visitor);
+void mark_abandon(struct heap *heap)
+{
+    char *marks = (char *)heap_marks(heap->base);
+    worklist_drop(&heap->marking->list);
+    references_forget(&heap->marking->trace);
+    heap_zero(marks + (heap->old.start >> BITMAP_SHIFT), marks + (heap->old.top >> BITMAP_SHIFT));
 }

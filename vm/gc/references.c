@@ -1,12 +1,23 @@
-/* An active Reference's `discovered` field is free, so a collection links those that it finds through it; the same
- * field then links the pending list. A FinalReference keeps its referent, and is inactive once `next` is set. */
+/* An active Reference's `discovered` field is free, so a trace links those that it finds through it, and the last one
+ * to itself; the same field then links the pending list. A FinalReference keeps its referent, and is inactive once
+ * `next` is set. */
 #include "vm/gc/references.h"
+
+#include "vm/gc/gc.h"
 #include "vm/heap/sizing.h"
 #include "vm/link/class.h"
+
+enum { REFERENCES_BETWEEN_LOOKS = 128 };
 
 static ref *field_of(const struct trace *trace, ref reference, uint32_t offset)
 {
     return (ref *)((char *)object_address(trace->heap->base, reference) + offset);
+}
+
+static void set_field(const struct trace *trace, ref reference, uint32_t offset, ref value)
+{
+    gc_store(field_of(trace, reference, offset), value);
+    card_mark(trace->heap->base, ref_offset(reference) + offset);
 }
 
 static int64_t *soft_clock(const struct heap *heap)
@@ -15,88 +26,117 @@ static int64_t *soft_clock(const struct heap *heap)
     return mirror ? (int64_t *)((char *)object_address(heap->base, mirror) + known.SoftReference_clock) : NULL;
 }
 
-void references_age_soft(struct trace *trace)
+int64_t references_soft_limit(const struct heap *heap)
 {
-    const int64_t *clock = soft_clock(trace->heap);
-    size_t budget = sizing_budget(trace->heap), free = budget - LESSER(budget, trace->heap->live_after_full);
-    trace->soft_limit = (clock ? *clock : 0) - (int64_t)(free / MIB) * 1000;
+    const int64_t *clock = soft_clock(heap);
+    return (clock ? *clock : 0) - (int64_t)(minus(sizing_budget(heap), heap->live) / MIB) * 1000;
 }
 
-static void push(const struct trace *trace, ref *list, ref reference)
+/* False if it is on a list already. */
+static bool push(const struct trace *trace, ref *list, ref reference)
 {
-    *field_of(trace, reference, known.Reference_discovered) = *list;
-    *list = reference;
-}
-
-/* The caller goes on to change the reference's fields, so its card is marked. */
-static ref pop(const struct trace *trace, ref *list)
-{
-    ref reference = *list;
     ref *link = field_of(trace, reference, known.Reference_discovered);
-    *list = *link;
-    *link = 0;
-    card_mark(trace->heap->base, ref_offset(reference));
-    return reference;
-}
-
-bool references_discover(struct trace *trace, ref reference, const struct shape *shape)
-{
-    if (*field_of(trace, reference, known.Reference_discovered))
+    if (!__sync_bool_compare_and_swap(link, 0, *list ? *list : reference))
         return false;
-    if (shape->strength == STRENGTH_FINAL && *field_of(trace, reference, known.Reference_next))
-        return false;
-    if (shape->strength == STRENGTH_SOFT &&
-        *(int64_t *)field_of(trace, reference, known.SoftReference_timestamp) >= trace->soft_limit)
-        return false;
-    push(trace, &trace->discovered[shape->strength], reference);
+    *list = reference;
     return true;
 }
 
-static void make_pending(struct trace *trace, ref reference)
+static ref pop(const struct trace *trace, ref *list)
 {
-    ref pending = trace->heap->pending_references;
-    push(trace, &pending, reference);
-    trace->heap->pending_references = pending;
+    ref reference = *list, *link = field_of(trace, reference, known.Reference_discovered);
+    *list = *link == reference ? 0 : *link;
+    gc_store(link, 0);
+    return reference;
 }
 
-static void clear_unreached(struct trace *trace, enum reference_strength strength)
+bool references_discover(const struct trace *trace, struct worker *worker, ref reference, const struct shape *shape)
 {
-    while (trace->discovered[strength]) {
-        ref reference = pop(trace, &trace->discovered[strength]);
-        ref *referent = field_of(trace, reference, known.Reference_referent);
-        if (!trace->has_reached(trace, referent)) {
-            *referent = 0;
-            make_pending(trace, reference);
-        }
-    }
+    if (shape->strength == STRENGTH_FINAL && gc_load(field_of(trace, reference, known.Reference_next)))
+        return false;
+    if (shape->strength == STRENGTH_SOFT &&
+        *(volatile int64_t *)field_of(trace, reference, known.SoftReference_timestamp) >= trace->soft_limit)
+        return false;
+    /* Marking meets a Reference again whenever its card is written. */
+    return push(trace, &worker->discovered[trace->generation][shape->strength], reference) ||
+           trace->generation == GENERATION_OLD;
+}
+
+static void make_pending(const struct trace *trace, ref reference)
+{
+    ref pending = trace->heap->pending_references;
+    do
+        set_field(trace, reference, known.Reference_discovered, pending);
+    while (!atomic_compare_exchange_weak(&trace->heap->pending_references, &pending, reference));
+}
+
+/* The program may clear it at the same moment, and then it is not to be enqueued. */
+static void clear_first(const struct trace *trace, ref *list)
+{
+    ref reference = pop(trace, list), *referent = field_of(trace, reference, known.Reference_referent);
+    if (!trace->has_reached(trace, referent) && __atomic_exchange_n(referent, 0, __ATOMIC_SEQ_CST))
+        make_pending(trace, reference);
 }
 
 /* All are judged before any is revived, so that objects that only reach each other are finalized together. */
-static bool revive_finalizable(struct trace *trace)
+bool references_revive(const struct trace *trace, struct ref_visitor *keep)
 {
     ref unreached = 0;
-    while (trace->discovered[STRENGTH_FINAL]) {
-        ref reference = pop(trace, &trace->discovered[STRENGTH_FINAL]);
-        if (!trace->has_reached(trace, field_of(trace, reference, known.Reference_referent)))
-            push(trace, &unreached, reference);
+    FOR_WORKERS (worker, trace->heap->team) {
+        for (ref *list = &worker->discovered[trace->generation][STRENGTH_FINAL]; *list;) {
+            ref reference = pop(trace, list);
+            if (!trace->has_reached(trace, field_of(trace, reference, known.Reference_referent)))
+                push(trace, &unreached, reference);
+        }
     }
-    bool any = unreached != 0;
+    if (!unreached)
+        return false;
+    FOR_WORKERS (worker, trace->heap->team)
+        for (unsigned strength = STRENGTH_SOFT; strength <= STRENGTH_WEAK; strength++)
+            while (worker->discovered[trace->generation][strength])
+                clear_first(trace, &worker->discovered[trace->generation][strength]);
     while (unreached) {
         ref reference = pop(trace, &unreached);
-        *field_of(trace, reference, known.Reference_next) = reference;
+        set_field(trace, reference, known.Reference_next, reference);
         make_pending(trace, reference);
-        trace->keep.visit(&trace->keep, field_of(trace, reference, known.Reference_referent));
+        keep->visit(keep, field_of(trace, reference, known.Reference_referent));
+        card_mark(trace->heap->base, ref_offset(reference) + known.Reference_referent);
     }
-    return any;
+    return true;
 }
 
-void references_process(struct trace *trace)
+static bool clear_lists(const struct trace *trace, struct worker *worker, ref *lists)
 {
-    do {
-        clear_unreached(trace, STRENGTH_SOFT);
-        clear_unreached(trace, STRENGTH_WEAK);
-    } while (revive_finalizable(trace));
-    clear_unreached(trace, STRENGTH_PHANTOM);
+    for (unsigned strength = STRENGTH_SOFT, count = 0; strength <= STRENGTH_PHANTOM; strength++) {
+        while (lists[strength]) {
+            if (++count % REFERENCES_BETWEEN_LOOKS == 0 && !worker_goes_on(worker))
+                return false;
+            clear_first(trace, &lists[strength]);
+        }
+    }
+    return true;
+}
+
+bool references_clear(struct worker *worker, void *context)
+{
+    const struct trace *trace = context;
+    FOR_WORKERS (owner, worker->team) {
+        if (atomic_exchange(&owner->lists_are_claimed, true))
+            continue;
+        bool is_done = clear_lists(trace, worker, owner->discovered[trace->generation]);
+        owner->lists_are_claimed = false;
+        if (!is_done)
+            return true;
+    }
+    return false;
+}
+
+void references_forget(const struct trace *trace)
+{
+    FOR_WORKERS (worker, trace->heap->team)
+        for (unsigned strength = STRENGTH_SOFT; strength <= STRENGTH_PHANTOM; strength++)
+            while (worker->discovered[trace->generation][strength])
+                pop(trace, &worker->discovered[trace->generation][strength]);
 }
 
 static void set_waiter(struct heap *heap, struct thread *waiter)

@@ -1,25 +1,28 @@
-/* java.lang.ref, for both kinds of collection. */
+/* java.lang.ref, for young collections and for marking. Each worker keeps lists of the References that it has met. */
 #pragma once
 
-#include "vm/gc/gc.h"
+#include "vm/gc/team.h"
 
-/* A trace of the heap that is under way. Embed it to give it a context. */
+/* A trace of one generation. Embed it to give it a context. */
 struct trace {
-    struct ref_visitor keep; /* keeps a place's object alive, with all that it leads to */
-    /* Whether the trace has reached a place's object; if so, the place is brought up to date. */
-    bool (*has_reached)(struct trace *trace, ref *place);
+    /* Whether the trace has reached a place's object, or it is null; if so, the place is brought up to date. */
+    bool (*has_reached)(const struct trace *trace, ref *place);
     struct heap *heap;
+    enum generation generation;
     int64_t soft_limit; /* soft references last used before this time may be cleared */
-    ref discovered[STRENGTH_PHANTOM + 1];
 };
 
-/* Sets the trace's soft_limit by HotSpot's rule: a soft reference lasts a second unused for each free MiB. */
-void references_age_soft(struct trace *trace);
+/* By HotSpot's rule: a soft reference lasts a second unused for each free MiB. */
+int64_t references_soft_limit(const struct heap *heap);
 /* Call it after the Reference's other fields have been traced, if the referent has not been reached. False if the
  * referent is to be traced like any field. */
-bool references_discover(struct trace *trace, ref reference, const struct shape *shape);
-/* Once all that is strongly reachable is traced: clears references, revives what must be finalized, and adds to the
- * heap's pending list. */
-void references_process(struct trace *trace);
-/* After the collection: advances SoftReference's clock, and wakes the thread that enqueues. */
+bool references_discover(const struct trace *trace, struct worker *worker, ref reference, const struct shape *shape);
+/* In a pause, once all that is strongly reachable is traced. If any object is to be finalized, this clears the soft and
+ * weak references, shows those objects to `keep`, and returns true: trace on from them, and call it again. */
+bool references_revive(const struct trace *trace, struct ref_visitor *keep);
+/* After that, a team's job, whose context is the trace: clears all other references to what has not been reached. */
+bool references_clear(struct worker *worker, void *trace);
+/* In a pause: empties the lists of a trace that will not be finished. */
+void references_forget(const struct trace *trace);
+/* After a pause: advances SoftReference's clock, and wakes the thread that enqueues. */
 void references_publish(struct heap *heap);

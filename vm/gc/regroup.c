@@ -1,5 +1,6 @@
 /* Reordering a template's objects before it is sealed. It is done once, to a small heap, so it is simple. */
 #include "vm/gc/gc.h"
+#include "vm/heap/old_space.h"
 #include "vm/heap/root_tables.h"
 
 #include <string.h>
@@ -22,7 +23,7 @@ static void update_root(struct ref_visitor *visitor, ref *place)
 bool gc_regroup(struct heap *heap, unsigned (*group_of)(const struct shape *shape), unsigned group_count)
 {
     char *base = heap->base;
-    const struct space *old = &heap->old;
+    const struct space *old = &(struct space){ .start = heap->old.start, .top = heap->old.packed_top };
     AUTO_FREE ref *moved_to = calloc(offset_ref(old->top), sizeof *moved_to);
     AUTO_FREE char *before = malloc(old->top);
     if (!moved_to || !before)
@@ -38,6 +39,7 @@ bool gc_regroup(struct heap *heap, unsigned (*group_of)(const struct shape *shap
             }
         }
     }
+    memset(heap_starts(base), 0, align_up(old->top, CARD_BYTES) >> BITMAP_SHIFT);
     struct regrouping regrouping = { { update_root }, moved_to };
     gc_visit_runtime_roots(heap, &regrouping.visitor);
     roots_visit(heap->roots, ROOT_STRONG, &regrouping.visitor);
@@ -47,7 +49,7 @@ bool gc_regroup(struct heap *heap, unsigned (*group_of)(const struct shape *shap
         bytes = bytes_at(before + at, shape_at(before + at));
         gc_each_reference(before + at, shape_at(before + at), update, &regrouping);
         memcpy(base + to, before + at, bytes);
-        heap_record_start(base, to, bytes);
+        old_publish(base, to, bytes, EXCLUSIVE);
     }
     return true;
 }

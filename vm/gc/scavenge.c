@@ -1,183 +1,448 @@
-/* The young collection: a depth-first copy, which leaves objects beside those that they name.
- * An object that has moved has zero for its shape, and its new reference for its mark. */
-#include "vm/gc/references.h"
+/* The young collection: a depth-first copy, which leaves objects beside those that they name. An object that has moved
+ * has zero for its shape, and its new reference for its mark. Workers that race for an object each copy it, and the
+ * one whose header goes in first wins.
+ *
+ * A promoted object may land under a card that another worker is scanning, so two workers may update one place. Both
+ * write the same value. The copier publishes an object before it adds to its cards, and the scanner cleans a card
+ * before it looks for objects, so one of them leaves the card right. */
+#include "vm/gc/evacuation.h"
+#include "vm/gc/mark.h"
 #include "vm/heap/root_tables.h"
 #include "vm/heap/sizing.h"
 
 #include <string.h>
 
 enum {
-    ARRAY_STEP = 64, /* elements of a long array to take at a time */
-    RANGE_TAG = 1,   /* on the stack: the start of a range of places, whose end lies below it */
-    RESIDENT_STACK_ENTRIES = 2048,
-};
-
-/* What the inner loop keeps in registers. */
-struct copier {
-    char *base;
-    ref from_start, from_count;
-    uintptr_t *next; /* the stack holds the places in copied objects that still name the space being emptied */
-    size_t survivor_top, old_top;
+    SURVIVOR_BUFFER_BYTES = 16 << 10,
+    PLACES_IN_FLIGHT = 48, /* found under cards, and being fetched */
+    CARD_SHARES = 512,
+    MOST_CARDS_AT_A_TIME = 8192,
+    EARLY_PROMOTIONS = 12,
 };
 
 struct scavenge {
     struct trace trace;
-    struct copier copier;
-    uintptr_t *stack;
-    size_t survivor_end;
+    struct worklist list;
+    ref from_start, from_count;
     uint32_t tenure_bits;
-    size_t bytes_of_age[MAXIMUM_TENURE];
+    bool is_marking; /* old objects that it meets are shaded, and those that it promotes are marked */
+    uint8_t group;   /* of the regions that it evacuates, or 0 */
+    struct card_rule card_rule;
+    size_t card_step, card_end, survivor_end;
+
+    _Atomic bool has_begun, tables_are_claimed;
+    struct thread *_Atomic next_thread;
+    _Atomic size_t card_cursor, survivor_top;
+    _Atomic size_t bytes_of_age[MAXIMUM_TENURE + 1], promoted, cards;
 };
 
-static ALWAYS_INLINE bool is_condemned(const struct copier *copier, ref object)
+/* One worker's turn. The stack holds places that name young objects, or old ones that move. */
+struct copier {
+    struct ref_visitor visitor;
+    struct scavenge *scavenge;
+    struct worker *worker;
+    size_t bytes_of_age[MAXIMUM_TENURE + 1], promoted, cards;
+    struct work_stack stack, shaded;
+};
+
+/* What the inner loops keep in registers. */
+struct registers {
+    struct copier *copier;
+    char *base;
+    uint64_t *top;
+    ref lowest; /* references below this are of no interest */
+};
+
+static ALWAYS_INLINE struct registers registers_of(struct copier *copier, bool wants_old)
 {
-    return object - copier->from_start < copier->from_count;
+    const struct heap *heap = copier->worker->heap;
+    return (struct registers){ copier, heap->base, copier->stack.top,
+                               wants_old ? offset_ref(heap->old.start) : FIRST_YOUNG_REF };
+}
+
+static ALWAYS_INLINE bool serves_cycle(const struct scavenge *scavenge)
+{
+    return scavenge->is_marking || scavenge->group;
+}
+
+static ALWAYS_INLINE bool is_condemned(const struct scavenge *scavenge, char *base, ref object)
+{
+    if (likely(object >= FIRST_YOUNG_REF))
+        return object - scavenge->from_start < scavenge->from_count;
+    return scavenge->group && region_of(base, object)->is_moving;
+}
+
+/* Tells the cycle of a place that names an old object. True if that object moves now. */
+static bool note_old(struct copier *copier, const ref *place, ref object)
+{
+    const struct heap *heap = copier->worker->heap;
+    if (copier->scavenge->is_marking)
+        mark_shade(&copier->shaded, heap->base, object);
+    else if (region_of(heap->base, object)->is_moving)
+        return true;
+    if (heap->groups)
+        evacuation_remember(heap->base, place, object);
+    return false;
 }
 
 static ALWAYS_INLINE void push_place(void *context, ref *place)
 {
-    struct copier *copier = context;
-    if (is_condemned(copier, *place)) {
-        __builtin_prefetch(object_address(copier->base, *place), 1);
-        *copier->next++ = (uintptr_t)place;
+    struct registers *registers = context;
+    ref object = gc_load(place);
+    if (object >= registers->lowest &&
+        (likely(object >= FIRST_YOUNG_REF) || note_old(registers->copier, place, object))) {
+        __builtin_prefetch(object_address(registers->base, object), 1);
+        registers->top =
+            work_push(&registers->copier->stack, registers->top, (size_t)((char *)place - registers->base));
     }
 }
 
-static ALWAYS_INLINE void push_range(struct copier *copier, ref *start, ref *end)
+static ALWAYS_INLINE void push_run(struct registers *registers, size_t offset, size_t count)
 {
-    if (end - start > ARRAY_STEP) {
-        *copier->next++ = (uintptr_t)end;
-        end = start + ARRAY_STEP;
-        *copier->next++ = (uintptr_t)end | RANGE_TAG;
-    }
-    while (end > start)
-        push_place(copier, --end);
+    registers->top = work_push_run(&registers->copier->stack, registers->top, offset, &count);
+    for (ref *first = (ref *)(registers->base + offset); count > 0;)
+        push_place(registers, first + --count);
 }
 
-static ALWAYS_INLINE void push_contents(struct scavenge *scavenge, struct copier *copier, size_t offset,
-                                        const struct shape *shape)
+static ALWAYS_INLINE void push_contents(struct registers *registers, size_t offset, const struct shape *shape)
 {
-    char *object = copier->base + offset;
+    char *object = registers->base + offset;
     if (shape->kind == SHAPE_REFERENCE_ARRAY) {
-        push_range(copier, elements_at(object), elements_at(object) + length_at(object));
+        push_run(registers, offset + array_data_offset(2), length_at(object));
         return;
     }
-    gc_each_field(object, shape, push_place, copier);
+    gc_each_field(object, shape, push_place, registers);
     if (unlikely(shape->strength != STRENGTH_NONE)) {
-        ref *referent = (ref *)(object + known.Reference_referent);
-        if (is_condemned(copier, *referent) && !references_discover(&scavenge->trace, offset_ref(offset), shape))
-            push_place(copier, referent);
+        const struct copier *copier = registers->copier;
+        if (gc_load(referent_at(object)) < FIRST_YOUNG_REF ||
+            !references_discover(&copier->scavenge->trace, copier->worker, offset_ref(offset), shape))
+            push_place(registers, referent_at(object));
     }
 }
 
-static ALWAYS_INLINE ref evacuate(struct scavenge *scavenge, struct copier *copier, ref object)
+/* False if the survivor space is too full. */
+static bool refill_survivor_buffer(struct scavenge *scavenge, struct worker *worker, size_t bytes)
 {
-    char *from = object_address(copier->base, object);
-    const struct shape *shape = shape_at(from);
-    uint32_t mark = *(uint32_t *)from;
-    if (!shape)
-        return mark;
-    size_t bytes = bytes_at(from, shape), offset;
-    if ((mark & AGE_MASK) < scavenge->tenure_bits && copier->survivor_top + bytes <= scavenge->survivor_end) {
-        offset = copier->survivor_top;
-        copier->survivor_top += bytes;
-        scavenge->bytes_of_age[(mark & AGE_MASK) >> AGE_SHIFT] += bytes;
-        mark += 1 << AGE_SHIFT;
-    } else {
-        offset = copier->old_top;
-        copier->old_top += bytes;
-        heap_record_start(copier->base, offset, bytes);
-    }
-    char *to = copier->base + offset;
-    memcpy(to, from, COPY_OVERRUN);
-    if (bytes > 8 * (size_t)COPY_OVERRUN)
-        memcpy(to, from, bytes);
-    else
-        for (size_t done = COPY_OVERRUN; done < bytes; done += COPY_OVERRUN)
-            memcpy(to + done, from + done, COPY_OVERRUN);
-    *(uint32_t *)to = mark;
-    *(uint64_t *)from = offset_ref(offset);
-    if (shape->kind != SHAPE_PRIMITIVE_ARRAY)
-        push_contents(scavenge, copier, offset, shape);
-    return offset_ref(offset);
-}
-
-static void drain(struct scavenge *scavenge)
-{
-    struct copier copier = scavenge->copier;
-    for (const uintptr_t *bottom = scavenge->stack; copier.next > bottom;) {
-        uintptr_t entry = *--copier.next;
-        if (unlikely(entry & RANGE_TAG)) {
-            ref *end = (ref *)*--copier.next;
-            push_range(&copier, (ref *)(entry - RANGE_TAG), end);
-            continue;
-        }
-        ref *place = (ref *)entry;
-        ref moved = evacuate(scavenge, &copier, *place);
-        *place = moved;
-        size_t offset = (size_t)((char *)place - copier.base);
-        if (offset < YOUNG_START && moved >= FIRST_YOUNG_REF)
-            card_mark(copier.base, offset);
-    }
-    scavenge->copier = copier;
-}
-
-static void keep(struct ref_visitor *visitor, ref *place)
-{
-    struct scavenge *scavenge = (struct scavenge *)visitor;
-    if (is_condemned(&scavenge->copier, *place)) {
-        *place = evacuate(scavenge, &scavenge->copier, *place);
-        drain(scavenge);
-    }
-}
-
-static bool has_reached(struct trace *trace, ref *place)
-{
-    const char *object = object_address(trace->heap->base, *place);
-    if (shape_at(object))
-        return false;
-    *place = *(const ref *)object;
+    size_t top = scavenge->survivor_top, taken;
+    do {
+        taken = LESSER(GREATER(bytes, SURVIVOR_BUFFER_BYTES), scavenge->survivor_end - top);
+        if (taken < bytes)
+            return false;
+    } while (!atomic_compare_exchange_weak(&scavenge->survivor_top, &top, top + taken));
+    if (top != worker->survivor_end)
+        worker->survivor_top = top;
+    worker->survivor_end = top + taken;
     return true;
 }
 
-/* Objects are promoted at the age that leaves half of a survivor space to the next newcomers. */
-static unsigned next_tenure(const struct scavenge *scavenge, size_t capacity)
+/* All but the header, and not a byte more: a hole has live neighbours. */
+static ALWAYS_INLINE void copy_body(char *to, const char *from, size_t bytes)
 {
-    size_t total = 0;
-    for (unsigned age = 0; age < MAXIMUM_TENURE; age++) {
-        total += scavenge->bytes_of_age[age];
-        if (total > capacity / 2)
-            return age + 1;
+    if (bytes <= 16) {
+        if (likely(bytes == 16))
+            memcpy(to + 8, from + 8, 8);
+    } else if (bytes <= 40) {
+        memcpy(to + 8, from + 8, 16);
+        memcpy(to + bytes - 16, from + bytes - 16, 16);
+    } else if (bytes <= 72) {
+        memcpy(to + 8, from + 8, 32);
+        memcpy(to + bytes - 32, from + bytes - 32, 32);
+    } else {
+        memcpy(to + 8, from + 8, bytes - 8);
     }
-    return MAXIMUM_TENURE;
 }
 
-void gc_scavenge(struct heap *heap)
+static void serve_marking(struct copier *copier, const struct shape *shape, size_t offset, size_t bytes)
 {
-    struct space *from = &heap->survivors[heap->occupied], *to = &heap->survivors[!heap->occupied];
-    size_t low = LESSER(from->start, EDEN_START), high = GREATER(from->top, heap->eden_top);
-    size_t capacity = sizing_survivor_bytes(heap);
-    uintptr_t *stack = (uintptr_t *)(heap->base - COPY_STACK_BELOW);
-    struct scavenge scavenge = {
-        .trace = { .keep = { keep }, .has_reached = has_reached, .heap = heap, .soft_limit = INT64_MIN },
-        .copier = { heap->base, offset_ref(low), offset_ref(high - low), stack, to->start, heap->old.top },
-        .stack = stack,
-        .survivor_end = to->start + capacity,
-        .tenure_bits = heap->tenure << AGE_SHIFT,
-    };
-    struct ref_visitor *visitor = &scavenge.trace.keep;
-    gc_visit_runtime_roots(heap, visitor);
-    roots_visit_young(heap->roots, visitor);
-    gc_visit_dirty_cards(heap, heap->old.top, visitor);
-    references_process(&scavenge.trace);
+    const struct heap *heap = copier->worker->heap;
+    if (offset < YOUNG_START)
+        bitmap_set_run(heap_marks(heap->base), offset_ref(offset), bytes >> REF_SHIFT, team_sharing(heap->team));
+    ref mirror = shape->flags & SHAPE_BOOT ? 0 : gc_load(slot_address(heap->base, shape->mirror_slot));
+    if (heap_is_old(heap, mirror))
+        mark_shade(&copier->shaded, heap->base, mirror);
+}
 
-    if (scavenge.copier.old_top != heap->old.top)
-        memset(heap->base + scavenge.copier.old_top, 0, COPY_OVERRUN);
-    heap->old.top = scavenge.copier.old_top;
-    to->top = scavenge.copier.survivor_top;
-    from->top = from->start;
+static ALWAYS_INLINE ref evacuate(struct registers *registers, ref object, enum sharing sharing)
+{
+    struct copier *copier = registers->copier;
+    struct scavenge *scavenge = copier->scavenge;
+    struct worker *worker = copier->worker;
+    char *base = registers->base, *from = object_address(base, object);
+    uint64_t header = __atomic_load_n((uint64_t *)from, __ATOMIC_ACQUIRE);
+    const struct shape *shape = (const struct shape *)(uintptr_t)(header >> 32);
+    if (!shape)
+        return (ref)header;
+    size_t bytes = bytes_at(from, shape), age = header & AGE_MASK, offset;
+    bool stays_young = age < scavenge->tenure_bits && object >= FIRST_YOUNG_REF &&
+                       (likely(worker->survivor_top + bytes <= worker->survivor_end) ||
+                        refill_survivor_buffer(scavenge, worker, bytes));
+    if (stays_young) {
+        offset = worker->survivor_top;
+        worker->survivor_top += bytes;
+    } else {
+        offset = old_allocate(worker->heap, &worker->allocator, bytes);
+    }
+    *(uint64_t *)(base + offset) = header + (stays_young ? 1 << AGE_SHIFT : 0);
+    copy_body(base + offset, from, bytes);
+    if (sharing == EXCLUSIVE) {
+        *(uint64_t *)from = offset_ref(offset);
+    } else if (!__atomic_compare_exchange_n((uint64_t *)from, &header, offset_ref(offset), false, __ATOMIC_SEQ_CST,
+                                            __ATOMIC_ACQUIRE)) {
+        *(stays_young ? &worker->survivor_top : &worker->allocator.top) -= bytes;
+        return (ref)header;
+    }
+    copier->bytes_of_age[age >> AGE_SHIFT & MAXIMUM_TENURE] += bytes;
+    if (unlikely(scavenge->is_marking))
+        serve_marking(copier, shape, offset, bytes);
+    if (!stays_young) {
+        copier->promoted += bytes;
+        old_publish(base, offset, bytes, EXCLUSIVE);
+    }
+    if (shape->kind != SHAPE_PRIMITIVE_ARRAY)
+        push_contents(registers, offset, shape);
+    return offset_ref(offset);
+}
+
+static ALWAYS_INLINE void copy_some(struct copier *copier, enum sharing sharing)
+{
+    const struct scavenge *scavenge = copier->scavenge;
+    struct registers registers = registers_of(copier, serves_cycle(scavenge));
+    for (unsigned left = WORK_BETWEEN_LOOKS; left > 0 && registers.top > copier->stack.entries; left--) {
+        uint64_t entry = *--registers.top;
+        if (unlikely(work_count(entry))) {
+            push_run(&registers, work_offset(entry), work_count(entry));
+            continue;
+        }
+        ref *place = (ref *)(registers.base + entry), object = gc_load(place);
+        if (likely(is_condemned(scavenge, registers.base, object)))
+            gc_store(place, object = evacuate(&registers, object, sharing));
+        if (entry < YOUNG_START && object >= FIRST_YOUNG_REF)
+            card_add(registers.base, entry, CARD_YOUNG, sharing);
+    }
+    copier->stack.top = registers.top;
+}
+
+/* Empties the stack. False if the worker's turn ended first. */
+static bool drain(struct copier *copier)
+{
+    for (struct work_stack *stack = &copier->stack;; work_share(stack)) {
+        if (team_sharing(copier->worker->team) == SHARED)
+            copy_some(copier, SHARED);
+        else
+            copy_some(copier, EXCLUSIVE);
+        if (stack->top == stack->entries)
+            return true;
+        if (!worker_goes_on(copier->worker))
+            return false;
+    }
+}
+
+static void keep_root(struct ref_visitor *visitor, ref *place)
+{
+    struct copier *copier = (struct copier *)visitor;
+    struct registers registers = registers_of(copier, serves_cycle(copier->scavenge));
+    ref object = *place;
+    if (object < registers.lowest || (object < FIRST_YOUNG_REF && !note_old(copier, place, object)) ||
+        !is_condemned(copier->scavenge, registers.base, object))
+        return;
+    gc_store(place, evacuate(&registers, object, team_sharing(copier->worker->team)));
+    copier->stack.top = registers.top;
+    if (work_depth(&copier->stack) > PACKET_ENTRIES)
+        drain(copier);
+}
+
+static ALWAYS_INLINE void push_places_of(const struct window *window, char *object)
+{
+    window_each_reference(window, object, push_place);
+}
+
+/* Marking looks at the old objects under these cards for itself. */
+static void scan_cards(struct copier *copier, size_t card, size_t end)
+{
+    struct heap *heap = copier->worker->heap;
+    struct card_batch batch;
+    for (; card < end; copier->cards += batch.count) {
+        card = cards_take(heap, card, end, copier->scavenge->card_rule, team_sharing(heap->team), &batch);
+        for (size_t i = 0; i < batch.count; i++) {
+            struct registers registers = registers_of(copier, copier->scavenge->group);
+            char *low = registers.base + card_batch_offset(registers.base, &batch, i);
+            struct window window = { low, low + CARD_BYTES, registers.lowest, &registers };
+            window_each_object(heap, &window, UNLESS_DEAD, push_places_of);
+            copier->stack.top = registers.top;
+            if (work_depth(&copier->stack) >= PLACES_IN_FLIGHT)
+                drain(copier);
+        }
+    }
+}
+
+/* False if all the roots have been claimed. */
+static bool scan_some_roots(struct copier *copier)
+{
+    struct scavenge *scavenge = copier->scavenge;
+    struct heap *heap = scavenge->trace.heap;
+    for (struct thread *thread = scavenge->next_thread; thread;) {
+        if (atomic_compare_exchange_weak(&scavenge->next_thread, &thread, thread->next)) {
+            isolate_visit_thread(thread, &copier->visitor);
+            return true;
+        }
+    }
+    if (!scavenge->tables_are_claimed && !atomic_exchange(&scavenge->tables_are_claimed, true)) {
+        roots_visit_young(heap->roots, &copier->visitor);
+        if (scavenge->group) {
+            roots_visit(heap->roots, ROOT_STRONG, &copier->visitor);
+            roots_visit(heap->roots, ROOT_WEAK, &copier->visitor);
+        }
+        return true;
+    }
+    size_t card, end;
+    if (!team_claim(&scavenge->card_cursor, scavenge->card_step, scavenge->card_end, &card, &end))
+        return false;
+    scan_cards(copier, card, end);
+    return true;
+}
+
+static void copier_begin(struct copier *copier, struct scavenge *scavenge, struct worker *worker)
+{
+    memset(copier, 0, offsetof(struct copier, stack));
+    copier->visitor.visit = keep_root;
+    copier->scavenge = scavenge;
+    copier->worker = worker;
+    work_begin(&copier->stack, &scavenge->list, worker);
+    if (scavenge->is_marking)
+        work_begin(&copier->shaded, &worker->heap->marking->list, worker);
+}
+
+static void copier_end(struct copier *copier)
+{
+    struct scavenge *scavenge = copier->scavenge;
+    for (size_t age = 0; age <= MAXIMUM_TENURE; age++)
+        if (copier->bytes_of_age[age])
+            scavenge->bytes_of_age[age] += copier->bytes_of_age[age];
+    scavenge->promoted += copier->promoted;
+    scavenge->cards += copier->cards;
+    if (scavenge->is_marking)
+        work_end(&copier->shaded);
+    work_end(&copier->stack);
+}
+
+static bool copy_live_objects(struct worker *worker, void *context)
+{
+    struct scavenge *scavenge = context;
+    struct copier copier;
+    copier_begin(&copier, scavenge, worker);
+    /* The leader comes first, and alone: nothing may have moved when idle monitors are dropped. */
+    if (!scavenge->has_begun) {
+        scavenge->has_begun = true;
+        gc_visit_monitors(worker->heap, &copier.visitor);
+    }
+    enum work_outcome outcome = WORK_FOUND;
+    while (outcome == WORK_FOUND) {
+        if (!drain(&copier) || !worker_goes_on(worker))
+            outcome = WORK_INTERRUPTED;
+        else if (!scan_some_roots(&copier))
+            outcome = work_await(&copier.stack);
+    }
+    copier_end(&copier);
+    return outcome == WORK_INTERRUPTED;
+}
+
+static bool has_reached(const struct trace *trace, ref *place)
+{
+    char *base = trace->heap->base;
+    if (is_condemned((const struct scavenge *)trace, base, *place)) {
+        const char *object = object_address(base, *place);
+        if (shape_at(object))
+            return false;
+        *place = *(const ref *)object;
+    }
+    size_t offset = (size_t)((char *)place - base);
+    if (offset < YOUNG_START && *place >= FIRST_YOUNG_REF)
+        card_add(base, offset, CARD_YOUNG, SHARED);
+    return true;
+}
+
+/* A revived object is copied by the leader alone, as no job is running that others could join. */
+static bool revive_finalizable(struct scavenge *scavenge)
+{
+    struct copier copier;
+    copier_begin(&copier, scavenge, team_leader(scavenge->list.team));
+    bool has_revived = references_revive(&scavenge->trace, &copier.visitor);
+    copier_end(&copier);
+    return has_revived;
+}
+
+/* Objects are promoted at the age that leaves half of a survivor space to the next newcomers. If many survive, and
+ * nearly all that survive once do so again, the first copy is wasted, and the next few collections promote at once. */
+static void choose_tenure(struct heap *heap, const struct scavenge *scavenge, size_t capacity)
+{
+    size_t newcomers = heap->newcomers, total = 0;
+    heap->newcomers = scavenge->tenure_bits ? LESSER(scavenge->bytes_of_age[0], capacity) : 0;
+    if (newcomers > capacity / 8 && scavenge->bytes_of_age[1] > newcomers / 8 * 7)
+        heap->early_promotions = EARLY_PROMOTIONS;
+    if (heap->early_promotions) {
+        heap->early_promotions--;
+        heap->tenure = 0;
+        return;
+    }
+    for (heap->tenure = 1; heap->tenure < MAXIMUM_TENURE; heap->tenure++) {
+        total += scavenge->bytes_of_age[heap->tenure - 1];
+        if (total > capacity / 2)
+            break;
+    }
+}
+
+static struct card_rule card_rule_for(const struct scavenge *scavenge)
+{
+    uint8_t wanted = CARD_DIRTY | CARD_YOUNG;
+    if (scavenge->is_marking)
+        return (struct card_rule){ wanted, CARD_UNSHADED | CARD_GROUPS, CARD_UNSHADED };
+    return (struct card_rule){ .wanted = scavenge->group ? wanted | CARD_UNSHADED | scavenge->group : wanted };
+}
+
+static void swap_survivors(struct heap *heap, size_t top)
+{
+    FOR_WORKERS (worker, heap->team) {
+        if (worker->survivor_end == top)
+            top = worker->survivor_top;
+        worker->survivor_top = worker->survivor_end = 0;
+    }
+    heap->survivors[heap->occupied].top = heap->survivors[heap->occupied].start;
     heap->occupied = !heap->occupied;
-    heap->tenure = next_tenure(&scavenge, capacity);
-    if (stack[RESIDENT_STACK_ENTRIES])
-        heap_discard((char *)(stack + RESIDENT_STACK_ENTRIES), (char *)stack + COPY_STACK_BYTES);
+    heap->survivors[heap->occupied].top = top;
+}
+
+void gc_scavenge(struct heap *heap, bool promotes_all)
+{
+    const struct space *from = &heap->survivors[heap->occupied], *to = &heap->survivors[!heap->occupied];
+    size_t low = LESSER(from->start, EDEN_START), high = GREATER(from->top, heap->eden_top);
+    size_t capacity = sizing_survivor_bytes(heap), cards = heap->old.top >> CARD_SHIFT;
+    struct scavenge scavenge = {
+        .trace = { has_reached, heap, GENERATION_YOUNG, INT64_MIN },
+        .list = { .team = heap->team, .generation = GENERATION_YOUNG },
+        .from_start = offset_ref(low),
+        .from_count = offset_ref(high - low),
+        .tenure_bits = promotes_all ? 0 : heap->tenure << AGE_SHIFT,
+        .is_marking = heap->phase == PHASE_MARKING || heap->phase == PHASE_CLEARING,
+        .group = heap->phase == PHASE_SWEEPING && heap->groups ? evacuation_begin_step(heap) : 0,
+        .card_step = LESSER(align_up(cards / CARD_SHARES + 1, 4 * (size_t)CARD_BATCH), MOST_CARDS_AT_A_TIME),
+        .card_end = cards,
+        .survivor_end = to->start + capacity,
+        .next_thread = heap->isolate->threads,
+        .card_cursor = NULL_GUARD_BYTES >> CARD_SHIFT,
+        .survivor_top = to->start,
+    };
+    scavenge.card_rule = card_rule_for(&scavenge);
+    do
+        team_run(heap->team, copy_live_objects, &scavenge, TO_THE_END);
+    while (revive_finalizable(&scavenge));
+    team_run(heap->team, references_clear, &scavenge.trace, TO_THE_END);
+
+    heap->old.used += scavenge.promoted;
+    if (scavenge.group)
+        evacuation_end_step(heap, scavenge.group);
+    swap_survivors(heap, scavenge.survivor_top);
+    heap->promoted = scavenge.promoted;
+    heap->survived = scavenge.promoted + space_used(to);
+    heap->scanned_cards = scavenge.cards;
+    choose_tenure(heap, &scavenge, capacity);
 }

@@ -1,16 +1,14 @@
-/* The heap verifier. It walks the packed spaces, and traces the rest from the roots. */
-#include "vm/gc/gc.h"
+/* The heap verifier. It checks every template and old object that is not known to be dead, and traces the young ones.
+ * Once marking has ended, an unmarked object counts as none, so a marked one that names it is a fault. */
+#include "vm/gc/evacuation.h"
 #include "vm/heap/root_tables.h"
-#include "vm/link/class.h"
-
-#include <string.h>
 
 struct verifier {
     struct ref_visitor visitor;
     struct heap *heap;
     const char *when;
-    size_t holder; /* the object in hand, or 0 for a root */
-    uint8_t *seen; /* for each 8 bytes of eden */
+    size_t holder;  /* the object in hand, or 0 for a root */
+    uint64_t *seen; /* a bit for each young reference */
     VECTOR(ref) unscanned;
 };
 
@@ -18,18 +16,10 @@ static _Noreturn void fail(const struct verifier *verifier, const char *fault, c
 {
     const char *holder = verifier->heap->base + verifier->holder;
     if (!verifier->holder)
-        FATAL("heap verifier, %s: the root at %p %s: %#x", verifier->when, (const void *)place, fault, *place);
-    FATAL("heap verifier, %s: offset %td of the %s at %#x %s: %#x", verifier->when, (const char *)place - holder,
-          shape_at(holder)->name, offset_ref(verifier->holder), fault, *place);
-}
-
-static bool starts_packed_object(const struct heap *heap, size_t offset)
-{
-    const ref *starts = offset < heap->old.start ? heap->image->starts : heap_starts(heap->base);
-    size_t at = ref_offset(starts[offset >> CARD_SHIFT]);
-    while (at < offset)
-        at += heap_object_bytes(heap->base, offset_ref(at));
-    return at == offset;
+        FATAL("heap verifier, %s in phase %d: the root at %p %s: %#x", verifier->when, verifier->heap->phase,
+              (const void *)place, fault, *place);
+    FATAL("heap verifier, %s in phase %d: offset %td of the %s at %#x %s: %#x", verifier->when, verifier->heap->phase,
+          (const char *)place - holder, shape_at(holder)->name, offset_ref(verifier->holder), fault, *place);
 }
 
 static bool is_within(size_t offset, size_t start, size_t end)
@@ -37,54 +27,53 @@ static bool is_within(size_t offset, size_t start, size_t end)
     return offset >= start && offset < end;
 }
 
-static bool is_covered(const struct verifier *verifier, const ref *place, uint8_t wanted)
+static bool is_shape(const struct shape *shape)
 {
-    char *base = verifier->heap->base;
-    const uint8_t *cards = heap_cards(base);
-    if (cards[(size_t)((const char *)place - base) >> CARD_SHIFT] & wanted)
-        return true;
-    if (shape_at(base + verifier->holder)->kind == SHAPE_REFERENCE_ARRAY)
-        return false;
-    size_t end = verifier->holder + heap_object_bytes(base, offset_ref(verifier->holder));
-    for (size_t card = verifier->holder >> CARD_SHIFT; card << CARD_SHIFT < end; card++)
-        if (cards[card] & wanted)
-            return true;
-    return false;
+    uintptr_t number = (uintptr_t)shape;
+    return number >= PAGE_BYTES && number % 8 == 0 && number < 2 * GIB && shape->kind < SHAPE_PRIMITIVE;
 }
 
-static void check_cards(const struct verifier *verifier, const ref *place)
+static void check_card(const struct verifier *verifier, const ref *place)
 {
-    size_t old_start = verifier->heap->old.start, holder = verifier->holder;
-    if (holder == 0 || holder >= YOUNG_START)
+    const struct heap *heap = verifier->heap;
+    uint8_t card = heap_cards(heap->base)[(size_t)((const char *)place - heap->base) >> CARD_SHIFT];
+    if (card & CARD_DIRTY)
         return;
-    if (*place >= FIRST_YOUNG_REF && !is_covered(verifier, place, CARD_DIRTY))
+    if (*place >= FIRST_YOUNG_REF && !(card & CARD_YOUNG))
         fail(verifier, "names a young object under a clean card", place);
-    if (holder < old_start && ref_offset(*place) >= old_start &&
-        !is_covered(verifier, place, CARD_DIRTY | CARD_OUTWARD))
+    if (verifier->holder < heap->old.start && ref_offset(*place) >= heap->old.start && !(card & CARD_OUTWARD))
         fail(verifier, "leaves the template under a clean card", place);
+    const struct region *region = heap_is_old(heap, *place) ? region_of(heap->base, *place) : NULL;
+    if (heap->phase == PHASE_SWEEPING && region && region->candidate && region->remembered <= MOST_REMEMBERED &&
+        !(card & (CARD_UNSHADED | region->candidate)))
+        fail(verifier, "names an object that is to move, under a card that does not say so", place);
+}
+
+static bool awaits_clearing(const struct verifier *verifier, const ref *place)
+{
+    char *holder = verifier->heap->base + verifier->holder;
+    return verifier->heap->phase == PHASE_CLEARING && verifier->holder && shape_at(holder)->strength &&
+           place == referent_at(holder) && *(ref *)(holder + known.Reference_discovered);
 }
 
 static void check_place(void *context, ref *place)
 {
     struct verifier *verifier = context;
     const struct heap *heap = verifier->heap;
-    size_t offset = ref_offset(*place);
-    if (offset == 0)
-        return;
     const struct space *survivors = &heap->survivors[heap->occupied];
-    bool in_eden = is_within(offset, EDEN_START, heap->eden_top);
-    bool is_packed = is_within(offset, heap->old.start, heap->old.top) ||
-                     (heap->image && is_within(offset, NULL_GUARD_BYTES, heap->image->top));
-    if (!in_eden && !is_packed && !is_within(offset, survivors->start, survivors->top))
+    size_t offset = ref_offset(*place);
+    if (offset == 0 || awaits_clearing(verifier, place))
+        return;
+    bool is_young =
+        is_within(offset, EDEN_START, heap->eden_top) || is_within(offset, survivors->start, survivors->top);
+    if (!is_young && !is_within(offset, NULL_GUARD_BYTES, heap->old.top))
         fail(verifier, "points outside the heap", place);
-    uintptr_t shape = (uintptr_t)object_shape(heap->base, *place);
-    /* Walking a card for each field would take too long; a bad field mostly starts as a bad root. */
-    if (shape < PAGE_BYTES || shape % 8 != 0 || shape >= 2 * GIB ||
-        (is_packed && !verifier->holder && !starts_packed_object(heap, offset)))
+    if (!(is_young ? is_shape(object_shape(heap->base, *place)) : old_holds(heap, *place)))
         fail(verifier, "points at no object", place);
-    check_cards(verifier, place);
-    if (in_eden && !verifier->seen[offset_ref(offset - EDEN_START)] && VECTOR_PUSH(&verifier->unscanned, *place))
-        verifier->seen[offset_ref(offset - EDEN_START)] = true;
+    if (verifier->holder && verifier->holder < YOUNG_START)
+        check_card(verifier, place);
+    if (is_young && !bitmap_test(verifier->seen, *place - FIRST_YOUNG_REF) && VECTOR_PUSH(&verifier->unscanned, *place))
+        bitmap_set(verifier->seen, *place - FIRST_YOUNG_REF, EXCLUSIVE);
 }
 
 static void check_root(struct ref_visitor *visitor, ref *place)
@@ -92,39 +81,48 @@ static void check_root(struct ref_visitor *visitor, ref *place)
     check_place(visitor, place);
 }
 
+/* Returns its end. */
 static size_t check_object(struct verifier *verifier, size_t offset)
 {
     char *object = verifier->heap->base + offset;
     const struct shape *shape = shape_at(object);
-    if (!shape || shape->kind >= SHAPE_PRIMITIVE)
+    if (!is_shape(shape))
         FATAL("heap verifier, %s: the object at %#x has no shape", verifier->when, offset_ref(offset));
     verifier->holder = offset;
     gc_each_reference(object, shape, check_place, verifier);
-    return bytes_at(object, shape);
+    return offset + bytes_at(object, shape);
 }
 
-static void check_space(struct verifier *verifier, size_t at, size_t top)
+static void check_old_objects(struct verifier *verifier)
 {
-    while (at < top)
-        at += check_object(verifier, at);
-    if (at != top)
-        FATAL("heap verifier, %s: the object at %#x overruns its space", verifier->when, offset_ref(verifier->holder));
+    const struct heap *heap = verifier->heap;
+    size_t end = 0;
+    for (size_t card = NULL_GUARD_BYTES >> CARD_SHIFT; card < heap->old.top >> CARD_SHIFT; card++) {
+        if (heap->phase == PHASE_IDLE && heap_marks(heap->base)[card])
+            FATAL("heap verifier, %s: card %#zx has marks between cycles", verifier->when, card);
+        for (uint64_t starts = old_live_starts(heap, card); starts; starts &= starts - 1) {
+            size_t offset = (card << CARD_SHIFT) + ref_offset((ref)__builtin_ctzll(starts));
+            if (offset < end)
+                FATAL("heap verifier, %s: the object at %#x overlaps another", verifier->when, offset_ref(offset));
+            end = check_object(verifier, offset);
+            if (offset >= heap->old.start && (region_of(heap->base, offset_ref(offset))->state == REGION_FREE ||
+                                              region_of(heap->base, offset_ref(end - 1))->state == REGION_FREE))
+                FATAL("heap verifier, %s: the object at %#x is in a free region", verifier->when, offset_ref(offset));
+        }
+    }
 }
 
 void gc_verify(struct heap *heap, const char *when)
 {
-    AUTO_FREE uint8_t *seen = calloc(offset_ref(heap->eden_top - EDEN_START) + 1, 1);
-    if (!seen)
-        return;
+    /* The pages of the marks that stand for the young spaces have no other use. */
+    uint64_t *seen = heap_marks(heap->base) + FIRST_YOUNG_REF / WORD_BITS;
     struct verifier verifier = { .visitor = { check_root }, .heap = heap, .when = when, .seen = seen };
     gc_visit_runtime_roots(heap, &verifier.visitor);
     roots_visit(heap->roots, ROOT_STRONG, &verifier.visitor);
     roots_visit(heap->roots, ROOT_WEAK, &verifier.visitor);
-    if (heap->image)
-        check_space(&verifier, NULL_GUARD_BYTES, heap->image->top);
-    check_space(&verifier, heap->old.start, heap->old.top);
-    check_space(&verifier, heap->survivors[heap->occupied].start, heap->survivors[heap->occupied].top);
+    check_old_objects(&verifier);
     while (verifier.unscanned.count > 0)
         check_object(&verifier, ref_offset(verifier.unscanned.items[--verifier.unscanned.count]));
     free(verifier.unscanned.items);
+    heap_discard((char *)seen, (char *)heap_marks(heap->base) + BITMAP_BYTES);
 }

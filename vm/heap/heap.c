@@ -1,14 +1,17 @@
 /* A heap's address space, and allocation in it. */
+#include "vm/gc/cycle.h"
 #include "vm/gc/gc.h"
+#include "vm/heap/old_space.h"
 #include "vm/heap/root_tables.h"
 #include "vm/heap/sizing.h"
 
 #include <string.h>
 #include <sys/mman.h>
 
-#define MAPPING_BYTES (COPY_STACK_BELOW + HEAP_RESERVED)
+#define MAPPING_BYTES (SCRATCH_BELOW + HEAP_RESERVED)
 #define BUFFER_SMALLEST (2 * KIB)
 #define BUFFER_LARGEST (32 * KIB)
+#define ZEROED_BY_KERNEL_BYTES (32 * MIB)
 
 enum { FUTILE_COLLECTIONS_ALLOWED = 2 };
 
@@ -20,7 +23,7 @@ static char *reserve(void)
     if (mapping == MAP_FAILED)
         return NULL;
     size_t skipped = align_up((uintptr_t)mapping, HUGE_PAGE_BYTES) - (uintptr_t)mapping;
-    char *start = mapping + skipped, *base = start + COPY_STACK_BELOW;
+    char *start = mapping + skipped, *base = start + SCRATCH_BELOW;
     if (skipped)
         munmap(mapping, skipped);
     munmap(start + MAPPING_BYTES, HUGE_PAGE_BYTES - skipped);
@@ -45,19 +48,25 @@ bool heap_open(struct isolate *isolate, const struct heap_image *image)
     isolate->heap = heap;
     heap->isolate = isolate;
     pthread_mutex_init(&heap->lock, NULL);
+    pthread_mutex_init(&heap->old.lock, NULL);
     isolate->base = heap->base = reserve();
     heap->roots = roots_open(isolate, image ? image->roots : NULL);
-    if (!heap->base || !heap->roots || (image && !heap_map_image(heap, image))) {
+    if (!heap->base || !heap->roots || !cycle_open(heap) || (image && !heap_map_image(heap, image))) {
         heap_close(isolate);
         return false;
     }
-    heap->old = empty_space(image ? align_up(image->top, PAGE_BYTES) : NULL_GUARD_BYTES);
+    old_open(heap, image ? image->top : NULL_GUARD_BYTES);
     heap->survivors[0] = empty_space(YOUNG_START);
     heap->survivors[1] = empty_space(EDEN_START + EDEN_MAXIMUM);
-    heap->eden_top = heap->eden_end = heap->eden_touched = EDEN_START;
-    heap->last_collection_end = monotonic_nanos();
+    heap->eden_top = heap->eden_end = heap->eden_committed = heap->eden_touched = EDEN_START;
+    heap->last_pause_end = monotonic_nanos();
     sizing_start(heap);
     return true;
+}
+
+void heap_stop_collector(struct isolate *isolate)
+{
+    cycle_close(isolate->heap);
 }
 
 void heap_close(struct isolate *isolate)
@@ -65,8 +74,9 @@ void heap_close(struct isolate *isolate)
     struct heap *heap = isolate->heap;
     if (!heap)
         return;
+    cycle_close(heap);
     if (heap->base)
-        munmap(heap->base - COPY_STACK_BELOW, MAPPING_BYTES);
+        munmap(heap->base - SCRATCH_BELOW, MAPPING_BYTES);
     roots_close(heap->roots);
     isolate_refund(isolate, heap->charged);
     pthread_mutex_destroy(&heap->lock);
@@ -80,6 +90,19 @@ void heap_discard(char *start, char *end)
     start += align_up((uintptr_t)start, PAGE_BYTES) - (uintptr_t)start;
     end -= (uintptr_t)end % PAGE_BYTES;
     if (start < end && madvise(start, (size_t)(end - start), MADV_DONTNEED) != 0)
+        memset(start, 0, (size_t)(end - start));
+}
+
+void heap_zero(char *start, char *end)
+{
+    if (start < end && (size_t)(end - start) >= ZEROED_BY_KERNEL_BYTES) {
+        char *first = start + (align_up((uintptr_t)start, HUGE_PAGE_BYTES) - (uintptr_t)start);
+        char *last = end - (uintptr_t)end % HUGE_PAGE_BYTES;
+        heap_discard(first, last);
+        memset(start, 0, (size_t)(first - start));
+        start = last;
+    }
+    if (start < end)
         memset(start, 0, (size_t)(end - start));
 }
 
@@ -120,39 +143,57 @@ static size_t allocate_young(struct thread *self, struct heap *heap, size_t byte
 
 static bool is_large(const struct heap *heap, size_t bytes)
 {
-    return bytes > (heap->eden_end - EDEN_START) / 2;
+    return bytes > heap_eden_bytes(heap) / 2;
 }
 
-static size_t allocate_old(struct heap *heap, size_t bytes)
+/* Where an object is to be. If it is old, it has yet to be zeroed, and the regions from `fresh` on are new. */
+struct spot {
+    size_t offset, fresh;
+};
+
+/* With the heap's lock. */
+static struct spot allocate_old(struct heap *heap, size_t bytes)
 {
-    size_t offset = heap->old.top;
-    heap->old.top += bytes;
-    heap_record_start(heap->base, offset, bytes);
+    struct old_allocator *allocator = &heap->old.direct;
+    allocator->fresh = SIZE_MAX;
+    size_t offset = old_allocate(heap, allocator, bytes);
+    heap->old.used += bytes;
+    heap->allocated += bytes;
+    heap->pace.allocated += bytes;
     sizing_settle(heap);
-    return offset;
+    return (struct spot){ offset, allocator->fresh };
 }
 
-static size_t try_allocate(struct thread *self, struct heap *heap, size_t bytes)
+/* While marking goes on the object is left unmarked, and is found like any other. After that it must not seem dead. */
+static void prepare_old(struct heap *heap, struct spot spot, const struct shape *shape, size_t bytes)
+{
+    old_zero(heap, spot.offset, bytes, spot.fresh);
+    *(uint32_t *)(heap->base + spot.offset + OBJECT_SHAPE) = (uint32_t)(uintptr_t)shape;
+    if (heap->phase == PHASE_CLEARING)
+        bitmap_set_run(heap_marks(heap->base), offset_ref(spot.offset), bytes >> REF_SHIFT, SHARED);
+    old_publish(heap->base, spot.offset, bytes, SHARED);
+}
+
+static struct spot try_allocate(struct thread *self, struct heap *heap, size_t bytes)
 {
     if (!is_large(heap, bytes))
-        return allocate_young(self, heap, bytes);
-    size_t offset = 0;
+        return (struct spot){ .offset = allocate_young(self, heap, bytes) };
+    struct spot spot = { 0 };
     pthread_mutex_lock(&heap->lock);
-    if (sizing_grow_eden_for(heap, bytes))
-        offset = allocate_young(self, heap, bytes);
-    else if (sizing_old_may_grow(heap, bytes) && sizing_fits(heap, bytes + 2 * (heap->eden_end - EDEN_START)))
-        offset = allocate_old(heap, bytes);
+    bool is_young = !is_large(heap, bytes) || sizing_grow_eden_for(heap, bytes);
+    if (!is_young && sizing_old_may_take(heap, bytes))
+        spot = allocate_old(heap, bytes);
     pthread_mutex_unlock(&heap->lock);
-    return offset;
+    return is_young ? (struct spot){ .offset = allocate_young(self, heap, bytes) } : spot;
 }
 
 /* Collects harder and harder. False if there is no room, or if there has been next to none several times running: a
  * program that cannot fit is told so, and is not left to collect for minutes. */
-static bool make_room(struct heap *heap, size_t bytes)
+static bool make_room(struct heap *heap, size_t bytes, size_t for_old)
 {
-    size_t for_old = is_large(heap, bytes) ? bytes : 0;
-    if (sizing_old_may_grow(heap, for_old)) {
-        gc_collect(heap, COLLECT_YOUNG, "Allocation Failure");
+    if (sizing_has_room(heap, for_old)) {
+        gc_collect(heap, sizing_cycle_is_due(heap, for_old) ? COLLECT_BEGIN_CYCLE : COLLECT_YOUNG,
+                   "Allocation Failure");
         if (sizing_fits(heap, bytes))
             return true;
     }
@@ -166,39 +207,62 @@ static bool make_room(struct heap *heap, size_t bytes)
     return false;
 }
 
-static size_t collect_and_allocate(struct thread *self, struct heap *heap, size_t bytes)
+/* Eden is empty, and the other threads are stopped. */
+static struct spot allocate_after_collecting(struct thread *self, struct heap *heap, size_t bytes)
 {
-    safepoint_begin(self);
-    size_t offset = try_allocate(self, heap, bytes); /* another thread may have collected meanwhile */
-    if (!offset && make_room(heap, bytes)) {
-        pthread_mutex_lock(&heap->lock);
-        if (is_large(heap, bytes)) {
-            sizing_resize(heap, bytes);
-            offset = allocate_old(heap, bytes);
-        } else {
-            offset = allocate_young(self, heap, bytes);
-        }
-        pthread_mutex_unlock(&heap->lock);
+    if (!is_large(heap, bytes))
+        return (struct spot){ .offset = allocate_young(self, heap, bytes) };
+    pthread_mutex_lock(&heap->lock);
+    sizing_resize(heap, bytes);
+    struct spot spot = allocate_old(heap, bytes);
+    pthread_mutex_unlock(&heap->lock);
+    return spot;
+}
+
+static struct spot collect_and_allocate(struct thread *self, struct heap *heap, size_t bytes)
+{
+    for (;;) {
+        size_t for_old = is_large(heap, bytes) ? bytes : 0;
+        if (!cycle_make_room(self, for_old))
+            return (struct spot){ 0 };
+        uint64_t seen = heap_pause_count(heap);
+        struct spot spot = try_allocate(self, heap, bytes);
+        if (spot.offset)
+            return spot;
+        safepoint_begin(self);
+        bool is_first = heap_pause_count(heap) == seen;
+        if (is_first && make_room(heap, bytes, for_old))
+            spot = allocate_after_collecting(self, heap, bytes);
+        else if (!is_first)
+            spot = try_allocate(self, heap, bytes);
+        safepoint_end(self);
+        if (spot.offset || is_first)
+            return spot;
     }
-    safepoint_end(self);
-    return offset;
+}
+
+static size_t allocate_slowly(struct thread *self, const struct shape *shape, size_t bytes)
+{
+    struct heap *heap = self->isolate->heap;
+    heap_stress(self);
+    cycle_keep_pace(self, is_large(heap, bytes) ? bytes : 0);
+    struct spot spot = try_allocate(self, heap, bytes);
+    if (!spot.offset)
+        spot = collect_and_allocate(self, heap, bytes);
+    if (spot.offset && spot.offset < YOUNG_START)
+        prepare_old(heap, spot, shape, bytes);
+    else if (spot.offset)
+        *(uint32_t *)(self->base + spot.offset + OBJECT_SHAPE) = (uint32_t)(uintptr_t)shape;
+    self->allocation_bias += spot.offset ? bytes : 0;
+    return spot.offset;
 }
 
 ref heap_allocate(struct thread *self, const struct shape *shape, size_t bytes)
 {
     size_t offset = self->buffer_top;
-    if (likely(offset + bytes <= self->buffer_end)) {
-        self->buffer_top += bytes;
-    } else {
-        struct heap *heap = self->isolate->heap;
-        heap_stress(self);
-        offset = try_allocate(self, heap, bytes);
-        if (!offset)
-            offset = collect_and_allocate(self, heap, bytes);
-        if (!offset)
-            return 0;
-        self->allocation_bias += bytes;
-    }
+    if (unlikely(offset + bytes > self->buffer_end))
+        return offset_ref(allocate_slowly(self, shape, bytes));
+    self->buffer_top += bytes;
     *(uint32_t *)(self->base + offset + OBJECT_SHAPE) = (uint32_t)(uintptr_t)shape;
     return offset_ref(offset);
 }
@@ -213,6 +277,7 @@ void heap_mark_cards(char *base, size_t offset, size_t count)
     if (count == 0 || offset >= YOUNG_START)
         return;
     size_t first = offset >> CARD_SHIFT, last = (offset + (count - 1) * sizeof(ref)) >> CARD_SHIFT;
+    atomic_thread_fence(memory_order_release);
     memset(heap_cards(base) + first, CARD_DIRTY, last - first + 1);
 }
 
@@ -239,13 +304,11 @@ void heap_get_usage(struct isolate *isolate, struct heap_usage *usage)
         .eden_used = heap->eden_top - EDEN_START,
         .eden_committed = heap->eden_end - EDEN_START,
         .survivor_used = space_used(&heap->survivors[heap->occupied]),
-        .used_after_full = heap->live_after_full,
-        .allocated = heap->allocated + used - heap->used_after_collection,
+        .live = heap->live,
+        .allocated = heap_allocated(heap),
         .charged = heap->charged,
-        .young_collections = heap->young_collections,
-        .full_collections = heap->full_collections,
-        .young_nanos = heap->young_nanos,
-        .full_nanos = heap->full_nanos,
+        .counts = heap->counts,
+        .cpu_nanos = heap->cpu_nanos,
     };
     pthread_mutex_unlock(&heap->lock);
 }

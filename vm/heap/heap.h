@@ -10,6 +10,8 @@ struct heap_image;
 /* Reserves the address space, and sets isolate->base and isolate->heap. With an image, the heap and the slots start as
  * a private copy of it. */
 MUST_CHECK bool heap_open(struct isolate *isolate, const struct heap_image *image);
+/* Returns once no collector thread reads the heap, or its classes. No thread may run in the isolate any more. */
+void heap_stop_collector(struct isolate *isolate);
 void heap_close(struct isolate *isolate);
 /* Collects, and seals the live objects and the slots as an image. No other thread of the isolate may be running. */
 struct heap_image *heap_seal(struct thread *self);
@@ -23,6 +25,8 @@ void heap_thread_ends(struct thread *self);
 
 /* A full collection. `cause` is for -verbose:gc. */
 void heap_collect(struct thread *self, const char *cause);
+/* Returns once all that is dead has been found. Unless the heap is small, the other threads run meanwhile. */
+void heap_collect_old(struct thread *self, const char *cause);
 /* As heap_collect, and also clears soft references and gives all free memory back to the isolate's account. */
 void heap_squeeze(struct thread *self);
 /* Gives back what an idle program does not need; soft references stay. */
@@ -43,13 +47,19 @@ bool heap_is_immortal(const struct isolate *isolate, ref object);
 /* Walks the objects of an isolate that has just been sealed: the first comes after 0, and 0 after the last. */
 ref heap_next_sealed(const struct isolate *isolate, ref object);
 
+struct collector_counts {
+    uint64_t young_collections, full_collections; /* every pause is one or the other */
+    int64_t young_nanos, full_nanos, longest_pause_nanos;
+    uint64_t cycles, evacuated_regions; /* of the old space, beside the program */
+};
+
 struct heap_usage {
     size_t used, committed, maximum;
-    size_t eden_used, eden_committed, survivor_used, used_after_full;
+    size_t eden_used, eden_committed, survivor_used, live;
     uint64_t allocated; /* in all its life */
     size_t charged;     /* to the isolate's account */
-    uint64_t young_collections, full_collections;
-    int64_t young_nanos, full_nanos;
+    struct collector_counts counts;
+    int64_t cpu_nanos; /* that any thread has spent collecting this heap */
 };
 void heap_get_usage(struct isolate *isolate, struct heap_usage *usage);
 

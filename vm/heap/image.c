@@ -88,15 +88,14 @@ struct heap_image *heap_seal(struct thread *self)
     struct heap *heap = self->isolate->heap;
     ASSERT(!heap->image);
     heap_collect(self, "Template");
-    bool is_packed = heap_used(heap) == space_used(&heap->old) && gc_regroup(heap, group_of, GROUP_COUNT);
-    struct heap_image *image = is_packed ? malloc(sizeof *image) : NULL;
+    struct heap_image *image = gc_regroup(heap, group_of, GROUP_COUNT) ? malloc(sizeof *image) : NULL;
     if (!image)
         return NULL;
-    for (size_t at = heap->old.start; at < heap->old.top; at += heap_object_bytes(heap->base, offset_ref(at)))
+    for (size_t at = heap->old.start; at < heap->old.packed_top; at += heap_object_bytes(heap->base, offset_ref(at)))
         settle_hashes(self, offset_ref(at));
     *image = (struct heap_image){
         .slot_bytes = align_up(classes_slot_bytes(), PAGE_BYTES),
-        .top = heap->old.top,
+        .top = heap->old.packed_top,
         .starts = heap_starts(heap->base),
         .pending_references = heap->pending_references,
         .roots = heap->roots,

@@ -212,16 +212,21 @@ static ref find_interned(const struct roots *roots, struct characters wanted, ui
     return string ? string : find_in(roots, roots->isolate->base, wanted, hash);
 }
 
-/* The list of young entries must have room. */
-static void place_interned(struct roots *roots, struct interned entry)
+static uint32_t place_interned(struct roots *roots, struct interned entry)
 {
     uint32_t mask = roots->interned_capacity - 1, i = entry.hash & mask;
     while (roots->interned[i].string)
         i = (i + 1) & mask;
     roots->interned[i] = entry;
+    return i;
+}
+
+/* The list of young entries must have room. */
+static void count_interned(struct roots *roots, uint32_t index)
+{
     roots->interned_count++;
-    if (entry.string >= FIRST_YOUNG_REF)
-        roots->young_interned.items[roots->young_interned.count++] = i;
+    if (roots->interned[index].string >= FIRST_YOUNG_REF)
+        roots->young_interned.items[roots->young_interned.count++] = index;
 }
 
 static bool resize_interned(struct roots *roots, uint32_t capacity)
@@ -236,7 +241,7 @@ static bool resize_interned(struct roots *roots, uint32_t capacity)
     roots->young_interned.count = 0;
     for (uint32_t i = 0; i < capacity_before; i++)
         if (before[i].string)
-            place_interned(roots, before[i]);
+            count_interned(roots, place_interned(roots, before[i]));
     free(before);
     charge(roots, ((ptrdiff_t)capacity - (ptrdiff_t)capacity_before) * (ptrdiff_t)sizeof *after);
     return true;
@@ -271,7 +276,7 @@ ref roots_intern(struct thread *self, ref string)
     struct roots *roots = lock_roots(self);
     ref found = find_interned(roots, wanted, hash);
     if (!found && make_room_to_intern(roots)) {
-        place_interned(roots, (struct interned){ hash, string });
+        count_interned(roots, place_interned(roots, (struct interned){ hash, string }));
         found = string;
     }
     pthread_mutex_unlock(&roots->lock);
@@ -328,7 +333,6 @@ static void sweep_interned(struct roots *roots)
     uint32_t live = 0, capacity = roots->interned_capacity;
     for (uint32_t i = 0; i < capacity; i++)
         live += roots->interned[i].string != 0;
-    roots->young_interned.count = 0;
     if (live == roots->interned_count)
         return;
     if (capacity > FIRST_INTERNED_CAPACITY && live < capacity / 8 && resize_interned(roots, capacity / 2))
@@ -340,17 +344,24 @@ static void sweep_interned(struct roots *roots)
         if (entry.string)
             place_interned(roots, entry);
     }
-    roots->interned_count = live;
+    roots->interned_count = 0;
+    roots->young_interned.count = 0;
+    for (uint32_t i = 0; i < capacity; i++)
+        if (roots->interned[i].string)
+            count_interned(roots, i);
 }
 
 void roots_sweep(struct roots *roots)
 {
-    for (struct slot_list *list = roots->slots; list < roots->slots + COUNT_OF(roots->slots); list++) {
-        size_t kept = 0;
-        for (size_t i = 0; i < list->slots.count; i++)
-            if (*slot_address(roots->isolate->base, list->slots.items[i]))
-                list->slots.items[kept++] = list->slots.items[i];
-        list->slots.count = list->old_count = kept;
+    struct slot_list *list = &roots->slots[ROOT_WEAK];
+    size_t kept = 0, old_count = 0;
+    for (size_t i = 0; i < list->slots.count; i++) {
+        if (*slot_address(roots->isolate->base, list->slots.items[i])) {
+            list->slots.items[kept++] = list->slots.items[i];
+            old_count += i < list->old_count;
+        }
     }
+    list->slots.count = kept;
+    list->old_count = old_count;
     sweep_interned(roots);
 }

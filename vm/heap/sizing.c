@@ -1,23 +1,36 @@
 #include "vm/heap/sizing.h"
 
-#include <string.h>
+#include "vm/heap/old_space.h"
+
 #include <sys/mman.h>
 
 #define EDEN_SMALLEST (16 * KIB)
 #define EDEN_FIRST_HOSTED (128 * KIB)
 #define EDEN_FIRST_ALONE MIB
 #define HUGE_PAGE_EDEN (4 * MIB)
+#define HUGE_PAGE_OLD (64 * MIB)
 #define HUGE_PAGE_BUDGET (128 * MIB)
+#define MILLISECOND_BUDGET (64 * MIB)
+#define RELEASED_IN_A_PAUSE (4 * MIB)
 
 enum {
-    /* Cards, starts, mark bits and forwarding addresses take less than this fraction of the heap. */
-    SIDE_TABLE_SHARE = 32,
+    /* Cards, starts, mark bits and the table of regions take less than this fraction of the heap. */
+    SIDE_TABLE_SHARE = 28,
     /* Eden grows while collecting it takes more than 1/40 of the time, and shrinks while it takes less than 1/400. */
     BUSY_SHARE = 40,
     QUIET_SHARE = 400,
+    /* The same for the growth of the old space between cycles. */
+    BUSY_CYCLE_SHARE = 16,
+    QUIET_CYCLE_SHARE = 128,
     /* Fresh pages take the kernel about this long to supply, so eden doubles only once collecting has cost as much. */
     NANOS_PER_FRESH_PAGE = 2000,
+    /* What a pause takes beyond this for each surviving byte is due to threads and cards, whatever eden's size. */
+    MOST_NANOS_PER_SURVIVING_BYTE = 10,
+    PAUSE_GOAL_MILLIS = 10,
+    /* With less than this fraction of the budget free, full collections are futile; and cycles with less than that. */
     FUTILE_SHARE = 50,
+    FUTILE_CYCLE_SHARE = 12,
+    FUTILE_CYCLES_ALLOWED = 2,
     FREQUENT_LARGE_OBJECTS = 4,
 };
 
@@ -26,9 +39,14 @@ static size_t first_eden(const struct heap *heap)
     return heap->isolate->is_hosted || heap->image ? EDEN_FIRST_HOSTED : EDEN_FIRST_ALONE;
 }
 
-static size_t minus(size_t from, size_t taken)
+static size_t first_growth(const struct heap *heap)
 {
-    return from > taken ? from - taken : 0;
+    return 16 * first_eden(heap);
+}
+
+static size_t between(size_t least, size_t value, size_t most)
+{
+    return LESSER(GREATER(value, least), most);
 }
 
 void sizing_start(struct heap *heap)
@@ -36,6 +54,9 @@ void sizing_start(struct heap *heap)
     const struct isolate *isolate = heap->isolate;
     heap->machine_bytes = heap->image ? isolate->origin->heap->machine_bytes : options_machine_memory();
     heap->eden_wanted = first_eden(heap);
+    heap->least_growth = first_growth(heap);
+    heap->runway = SIZE_MAX;
+    heap->cycle_ended = monotonic_nanos();
     heap->tenure = MAXIMUM_TENURE;
     sizing_resize(heap, 0);
 }
@@ -56,52 +77,170 @@ size_t sizing_budget(const struct heap *heap)
     return LESSER(budget, HEAP_MAXIMUM);
 }
 
-size_t sizing_free(const struct heap *heap)
+/* A small heap's goal is shorter: 1 ms up to 64 MiB, and the full 10 ms from about 200 MiB. */
+static int64_t pause_goal(const struct heap *heap, size_t budget)
 {
-    return minus(sizing_budget(heap), heap_retained(heap));
-}
-
-static size_t eden_bytes(const struct heap *heap)
-{
-    return heap->eden_end - EDEN_START;
+    double size = (double)budget / MILLISECOND_BUDGET, millis = heap->isolate->options.pause_goal_millis;
+    return (int64_t)(1e6 * (millis > 0 ? millis : LESSER(GREATER(size * size, 1), PAUSE_GOAL_MILLIS)));
 }
 
 size_t sizing_survivor_bytes(const struct heap *heap)
 {
-    return minus(eden_bytes(heap) / 4, COPY_OVERRUN);
+    return heap_eden_bytes(heap) / 4;
 }
 
-size_t sizing_committed(const struct heap *heap)
+static size_t young_committed(const struct heap *heap)
 {
-    size_t bytes = eden_bytes(heap) + heap->old.committed - heap->old.start;
+    size_t bytes = heap->eden_committed - EDEN_START;
     for (size_t i = 0; i < COUNT_OF(heap->survivors); i++)
         bytes += heap->survivors[i].committed - heap->survivors[i].start;
     return bytes;
 }
 
-bool sizing_old_may_grow(const struct heap *heap, size_t bytes)
+size_t sizing_committed(const struct heap *heap)
 {
-    size_t live = heap->live_after_full, growth = space_used(&heap->old) + bytes - live;
-    size_t allowed = GREATER(live, 16 * first_eden(heap)) + 2 * heap->eden_wanted;
-    allowed = GREATER(allowed, minus(heap->isolate->options.initial_heap_bytes, live));
-    /* Near the budget, each full collection waits until three quarters of what the last one left is gone. */
-    return growth <= allowed && growth / 3 <= minus(sizing_free(heap), bytes) && sizing_fits(heap, bytes);
+    return young_committed(heap) + heap->old.committed;
 }
 
-bool sizing_fits(const struct heap *heap, size_t bytes)
+/* Room */
+
+/* Eden, the survivors, and a copy of all that is in them. */
+static size_t needed_for_eden(size_t eden)
 {
-    return sizing_free(heap) >= bytes + EDEN_SMALLEST;
+    return eden / 2 * 5;
+}
+
+/* What no region and no survivor takes. Holes do not count here: what is promoted might fit none of them. */
+static size_t spare(const struct heap *heap, size_t budget)
+{
+    return minus(budget, heap->old.occupied + space_used(&heap->survivors[heap->occupied]));
+}
+
+/* The part of the budget that the old space is to leave alone. */
+static size_t young_reserve(const struct heap *heap, size_t budget)
+{
+    size_t free = minus(budget, heap->live);
+    return between(free / 8, needed_for_eden(heap->eden_wanted), free / 3);
+}
+
+static size_t room(const struct heap *heap, size_t budget)
+{
+    return minus(spare(heap, budget) + heap->old.hole_bytes, young_reserve(heap, budget));
+}
+
+size_t sizing_room(const struct heap *heap)
+{
+    return room(heap, sizing_budget(heap));
+}
+
+bool sizing_has_room(struct heap *heap, size_t bytes)
+{
+    size_t budget = sizing_budget(heap);
+    return room(heap, budget) > bytes &&
+           spare(heap, budget) >= bytes + GREATER(young_reserve(heap, budget) / 4, EDEN_SMALLEST) &&
+           old_has_addresses(heap, bytes);
+}
+
+bool sizing_old_may_take(struct heap *heap, size_t bytes)
+{
+    return sizing_has_room(heap, bytes) && !sizing_cycle_is_due(heap, bytes) &&
+           spare(heap, sizing_budget(heap)) >= bytes + 2 * heap_eden_bytes(heap);
+}
+
+bool sizing_fits(struct heap *heap, size_t bytes)
+{
+    return spare(heap, sizing_budget(heap)) >= bytes + EDEN_SMALLEST && old_has_addresses(heap, bytes);
 }
 
 bool sizing_is_tight(const struct heap *heap, size_t bytes)
 {
-    return minus(sizing_free(heap), bytes) < sizing_budget(heap) / FUTILE_SHARE;
+    size_t budget = sizing_budget(heap);
+    return minus(spare(heap, budget), bytes) < budget / FUTILE_SHARE;
 }
 
-/* Eden, the survivors, and a copy of all that is in them fit what is free. */
+/* Cycles */
+
+/* By how much the old space may outgrow what is live before a cycle begins, if the budget is far off. */
+static size_t growth(const struct heap *heap)
+{
+    size_t bytes = GREATER(heap->live, heap->least_growth) + 2 * heap->eden_wanted;
+    return GREATER(bytes, minus(heap->isolate->options.initial_heap_bytes, heap->live));
+}
+
+bool sizing_cycle_may_help(const struct heap *heap, size_t bytes)
+{
+    size_t budget = sizing_budget(heap);
+    return heap->futile_cycles < FUTILE_CYCLES_ALLOWED &&
+           minus(budget, heap->live + bytes) > budget / FUTILE_CYCLE_SHARE;
+}
+
+bool sizing_cycle_is_due(const struct heap *heap, size_t bytes)
+{
+    if (heap->phase != PHASE_IDLE)
+        return false;
+    size_t budget = sizing_budget(heap), used = heap->old.used + bytes;
+    size_t left = minus(room(heap, budget), bytes + heap->promoted), free = minus(budget, heap->live);
+    size_t runway = between(free / 16, heap->runway, free / 3);
+    bool is_near = left <= runway && minus(used, heap->used_after_marking) > left / 8;
+    return (is_near || minus(used, heap->live) >= growth(heap)) && sizing_cycle_may_help(heap, 0);
+}
+
+size_t sizing_allowance(const struct heap *heap)
+{
+    return LESSER(sizing_room(heap) / 8 * 7, growth(heap) / 2);
+}
+
+void sizing_cycle_begins(struct heap *heap)
+{
+    heap->cpu_at_cycle = heap->background_nanos;
+}
+
+void sizing_marking_ends(struct heap *heap, size_t traced, size_t grown)
+{
+    heap->live = traced;
+    heap->used_after_marking = heap->old.used;
+    heap->runway = grown * 2;
+}
+
+void sizing_cycle_ends(struct heap *heap)
+{
+    int64_t now = monotonic_nanos(), work = heap->background_nanos - heap->cpu_at_cycle;
+    size_t budget = sizing_budget(heap), gained = minus(heap->old.used, heap->used_after_marking);
+    if (work * BUSY_CYCLE_SHARE > now - heap->cycle_ended)
+        heap->least_growth = LESSER(2 * GREATER(heap->least_growth, heap->live / 2), budget);
+    else if (work * QUIET_CYCLE_SHARE < now - heap->cycle_ended)
+        heap->least_growth = GREATER(heap->least_growth / 2, first_growth(heap));
+    heap->cycle_ended = now;
+    heap->futile_cycles = room(heap, budget) + gained < budget / FUTILE_SHARE ? heap->futile_cycles + 1 : 0;
+    heap->futile_collections = 0;
+    pthread_mutex_lock(&heap->lock);
+    heap->counts.cycles++;
+    pthread_mutex_unlock(&heap->lock);
+}
+
+void sizing_compaction_ends(struct heap *heap)
+{
+    heap->live = heap->used_after_marking = heap->old.used;
+    heap->futile_cycles = 0;
+    heap->promoted = 0;
+    old_release(heap, SIZE_MAX);
+}
+
+/* Eden */
+
 static size_t largest_eden(const struct heap *heap, size_t reserved)
 {
-    return LESSER(minus(sizing_free(heap), reserved) * 2 / 5, EDEN_MAXIMUM);
+    size_t bytes = minus(spare(heap, sizing_budget(heap)), reserved) / 5 * 2;
+    if (heap_is_stressed(heap, STRESS_MARK))
+        bytes = LESSER(bytes, EDEN_FIRST_ALONE / 2);
+    return LESSER(LESSER(bytes, (YOUNG_START - heap->old.top) / 4), EDEN_MAXIMUM);
+}
+
+/* Pauses vary, so eden is sized for a part of the goal. */
+static size_t eden_for_goal(const struct heap *heap)
+{
+    double bytes = 0.6 * (double)heap->pause_goal / GREATER(heap->nanos_per_eden_byte, 1e-6);
+    return bytes < EDEN_MAXIMUM ? (size_t)bytes : EDEN_MAXIMUM;
 }
 
 static size_t granule(const struct heap *heap)
@@ -109,52 +248,60 @@ static size_t granule(const struct heap *heap)
     return heap->has_huge_pages ? HUGE_PAGE_BYTES : PAGE_BYTES;
 }
 
+/* The bitmaps get them too, for the part of the old space that only a large heap has. */
 static void use_huge_pages_for(struct heap *heap, size_t eden)
 {
-    bool wanted = eden >= HUGE_PAGE_EDEN && sizing_budget(heap) >= HUGE_PAGE_BUDGET;
+    size_t least_eden = heap->has_huge_pages ? HUGE_PAGE_EDEN / 8 : HUGE_PAGE_EDEN;
+    bool wanted =
+        (eden >= least_eden || heap->old.occupied >= HUGE_PAGE_OLD) && sizing_budget(heap) >= HUGE_PAGE_BUDGET;
     if (wanted == heap->has_huge_pages)
         return;
     heap->has_huge_pages = wanted;
-    (void)madvise(heap->base + heap->old.start, HEAP_RESERVED - heap->old.start,
-                  wanted ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+    int advice = wanted ? MADV_HUGEPAGE : MADV_NOHUGEPAGE;
+    size_t skipped = 2 * HUGE_PAGE_BUDGET >> BITMAP_SHIFT;
+    (void)madvise(heap->base + heap->old.start, HEAP_RESERVED - heap->old.start, advice);
+    (void)madvise((char *)heap_marks(heap->base) + skipped, BITMAP_BYTES - skipped, advice);
+    if (wanted)
+        old_commit_huge_pages(heap);
 }
 
-static void release(struct heap *heap, size_t from, size_t to)
+static void release_young(struct heap *heap, size_t from, size_t to)
 {
+    char *cards = (char *)heap_cards(heap->base);
     if (from >= to)
         return;
-    char *cards = (char *)heap_cards(heap->base), *starts = (char *)heap_starts(heap->base);
-    size_t first = (from + CARD_BYTES - 1) >> CARD_SHIFT, last = align_up(to >> CARD_SHIFT, PAGE_BYTES);
     heap_discard(heap->base + from, heap->base + to);
-    heap_discard(cards + first, cards + last);
-    if (from < YOUNG_START)
-        heap_discard(starts + first * sizeof(ref), starts + last * sizeof(ref));
+    heap_discard(cards + (from >> CARD_SHIFT), cards + align_up(to >> CARD_SHIFT, PAGE_BYTES));
 }
 
-static void set_eden(struct heap *heap, size_t bytes)
+/* Eden's size wavers, so it keeps the pages of up to twice that, if there is room. */
+static void set_eden(struct heap *heap, size_t bytes, size_t largest)
 {
     use_huge_pages_for(heap, bytes);
-    size_t end = EDEN_START + GREATER(bytes & ~(granule(heap) - 1), EDEN_SMALLEST);
-    release(heap, end, heap->eden_end);
+    heap->eden_end = EDEN_START + GREATER(bytes & ~(PAGE_BYTES - 1), EDEN_SMALLEST);
+    size_t needed = align_up(heap->eden_end, granule(heap));
+    size_t allowed = align_up(EDEN_START + LESSER(2 * bytes, largest), granule(heap));
+    size_t end = GREATER(LESSER(heap->eden_committed, allowed), needed);
+    release_young(heap, end, heap->eden_committed);
     heap->eden_touched = LESSER(heap->eden_touched, end);
-    heap->eden_end = end;
+    heap->eden_committed = end;
 }
 
 bool sizing_grow_eden_for(struct heap *heap, size_t bytes)
 {
-    size_t wanted = 4 * bytes;
-    if (++heap->large_allocations < FREQUENT_LARGE_OBJECTS || wanted > largest_eden(heap, 0) ||
-        wanted <= eden_bytes(heap))
+    size_t wanted = 4 * bytes, largest = largest_eden(heap, 0);
+    if (++heap->large_allocations < FREQUENT_LARGE_OBJECTS || wanted > LESSER(largest, eden_for_goal(heap)) ||
+        wanted <= heap_eden_bytes(heap))
         return false;
     heap->eden_wanted = wanted;
-    set_eden(heap, wanted);
+    set_eden(heap, wanted, largest);
     sizing_settle(heap);
     return true;
 }
 
-void sizing_observe(struct heap *heap, int64_t pause_nanos, int64_t running_nanos)
+void sizing_observe(struct heap *heap, size_t eden_used, int64_t pause_nanos, int64_t running_nanos)
 {
-    size_t bytes = eden_bytes(heap);
+    size_t bytes = heap_eden_bytes(heap);
     heap->busy_nanos = pause_nanos * BUSY_SHARE > running_nanos ? heap->busy_nanos + pause_nanos : 0;
     if ((size_t)heap->busy_nanos >= bytes / PAGE_BYTES * NANOS_PER_FRESH_PAGE) {
         heap->busy_nanos = 0;
@@ -162,51 +309,62 @@ void sizing_observe(struct heap *heap, int64_t pause_nanos, int64_t running_nano
     } else if (pause_nanos * QUIET_SHARE < running_nanos) {
         bytes -= bytes / 8;
     }
-    heap->eden_wanted = GREATER(bytes, first_eden(heap));
+    double rate =
+        (double)LESSER((size_t)pause_nanos, heap->survived * MOST_NANOS_PER_SURVIVING_BYTE) / (double)eden_used;
+    heap->nanos_per_eden_byte += (rate - heap->nanos_per_eden_byte) * (rate > heap->nanos_per_eden_byte ? 0.5 : 0.125);
+    heap->eden_wanted =
+        GREATER(LESSER(bytes, eden_for_goal(heap)), LESSER(first_eden(heap), (size_t)heap->pause_goal / 4));
     heap->large_allocations = 0;
 }
 
 void sizing_forget_activity(struct heap *heap)
 {
     heap->eden_wanted = EDEN_FIRST_HOSTED;
+    heap->least_growth = first_growth(heap);
     heap->large_allocations = 0;
+    old_release(heap, SIZE_MAX);
     /* Whole ranges, so that the kernel can drop their page tables too. */
     bool has_survivors = space_used(&heap->survivors[heap->occupied]) > 0;
-    release(heap, has_survivors ? EDEN_START : YOUNG_START, has_survivors ? heap->eden_end : HEAP_RESERVED);
-    heap_discard(heap->base - COPY_STACK_BELOW, heap->base - STARTS_BELOW);
-    heap->eden_touched = EDEN_START;
+    release_young(heap, has_survivors ? EDEN_START : YOUNG_START, has_survivors ? heap->eden_committed : HEAP_RESERVED);
+    heap->eden_committed = heap->eden_touched = EDEN_START;
+    if (heap->phase == PHASE_IDLE)
+        heap_discard(heap->base - SCRATCH_BELOW, heap->base - MARKS_BELOW + BITMAP_BYTES);
 }
 
-static void shrink(struct heap *heap, struct space *space, size_t keep)
+/* The spaces and the account */
+
+static void trim_survivors(struct heap *heap)
 {
-    size_t end = GREATER(align_up(keep, granule(heap)), space->start);
-    release(heap, end, space->committed);
-    space->committed = LESSER(space->committed, end);
+    size_t survived = space_used(&heap->survivors[heap->occupied]);
+    for (struct space *space = heap->survivors; space < heap->survivors + COUNT_OF(heap->survivors); space++) {
+        size_t kept = space->start + GREATER(space_used(space), survived ? sizing_survivor_bytes(heap) : 0);
+        kept = align_up(kept, granule(heap));
+        release_young(heap, kept, space->committed);
+        space->committed = LESSER(space->committed, kept);
+    }
 }
 
 void sizing_resize(struct heap *heap, size_t reserved)
 {
-    set_eden(heap, LESSER(heap->eden_wanted, largest_eden(heap, reserved)));
-    size_t survived = space_used(&heap->survivors[heap->occupied]);
-    for (size_t i = 0; i < COUNT_OF(heap->survivors); i++) {
-        struct space *space = &heap->survivors[i];
-        size_t spare = survived ? sizing_survivor_bytes(heap) : 0;
-        shrink(heap, space, GREATER(space->top, space->start + spare));
-    }
-    shrink(heap, &heap->old, heap->old.top);
+    struct space *survivors = &heap->survivors[heap->occupied];
+    size_t largest = largest_eden(heap, reserved);
+    survivors->committed = GREATER(survivors->committed, align_up(survivors->top, granule(heap)));
+    heap->pause_goal = pause_goal(heap, sizing_budget(heap));
+    set_eden(heap, LESSER(heap->eden_wanted, largest), largest);
+    trim_survivors(heap);
+    /* Free regions that the old space will not grow into before the next cycle ends go back, a few at a time. */
+    size_t unneeded = minus(heap->old.committed, heap->live + 2 * growth(heap));
+    if (unneeded && heap->old.committed > heap->old.occupied)
+        old_release(heap, LESSER(unneeded, RELEASED_IN_A_PAUSE * (heap->has_huge_pages ? 8 : 1)));
     sizing_settle(heap);
-}
-
-static void cover(const struct heap *heap, struct space *space)
-{
-    if (space_used(space))
-        space->committed = GREATER(space->committed, align_up(space->top + COPY_OVERRUN, granule(heap)));
 }
 
 void sizing_settle(struct heap *heap)
 {
-    cover(heap, &heap->old);
-    cover(heap, &heap->survivors[heap->occupied]);
+    size_t young = GREATER(young_committed(heap), needed_for_eden(heap_eden_bytes(heap)));
+    size_t excess = minus(heap->old.committed + young, sizing_budget(heap));
+    if (excess && heap->old.committed > heap->old.occupied)
+        old_release(heap, excess);
     size_t bytes = sizing_committed(heap);
     bytes += bytes / SIDE_TABLE_SHARE;
     isolate_charge_anyway(heap->isolate, (int64_t)(bytes - heap->charged));

@@ -1,53 +1,120 @@
 /* The inside of a heap, for heap/ and gc/ alone. Positions are byte offsets from the isolate's base.
  *
- *     | copy stack | starts | cards | slots | null | template | old ...        | survivor 0 | eden | survivor 1 |
- *                                           ^ base                             ^ YOUNG_START           32 GiB ^
+ *     | scratch | marks | regions | starts | cards | slots | null | template | old ...  | survivor | eden | survivor |
+ *                                                          ^ base                       ^ YOUNG_START         32 GiB ^
  *
  * All of it is writable from the start, so a collection cannot run out of room; what a heap may *touch* is decided in
- * sizing.c. Eden lies between the survivors so that what a young collection empties is always one range.
- *
- * The old space and the template are packed with objects, and memory above the old space's top is zero. */
+ * sizing.c. Eden lies between the survivors so that what a young collection empties is always one range. */
 #pragma once
 
+#include "vm/heap/bitmap.h"
 #include "vm/heap/heap.h"
 #include "vm/link/known.h"
 #include "vm/runtime/thread.h"
 
 #define HEAP_RESERVED (32 * GIB)
 #define HEAP_MAXIMUM (30 * GIB)
-#define EDEN_MAXIMUM GIB
+#define EDEN_MAXIMUM (512 * MIB)
 #define SURVIVOR_MAXIMUM (EDEN_MAXIMUM / 4)
 #define YOUNG_START (HEAP_RESERVED - EDEN_MAXIMUM - 2 * SURVIVOR_MAXIMUM)
 #define EDEN_START (YOUNG_START + SURVIVOR_MAXIMUM)
 #define FIRST_YOUNG_REF ((ref)(YOUNG_START >> REF_SHIFT))
+/* The old space's addresses above this are left for what a young collection promotes. */
+#define OLD_SOFT_END (YOUNG_START - 2 * (EDEN_MAXIMUM + SURVIVOR_MAXIMUM))
 #define HUGE_PAGE_BYTES (2 * MIB)
 
 #define CARD_BYTES ((size_t)1 << CARD_SHIFT)
-#define STARTS_BELOW (CARDS_BELOW + (HEAP_RESERVED >> CARD_SHIFT) * sizeof(ref))
-/* Room for a pointer to every field of every young object. */
-#define COPY_STACK_BYTES (2 * (EDEN_MAXIMUM + SURVIVOR_MAXIMUM))
-#define COPY_STACK_BELOW (STARTS_BELOW + COPY_STACK_BYTES)
+#define REGION_BYTES ((size_t)1 << REGION_SHIFT)
+#define REGION_WORDS (REGION_BYTES >> CARD_SHIFT) /* of a bitmap; and as many cards */
+#define BITMAP_BYTES (HEAP_RESERVED >> BITMAP_SHIFT)
+/* The table of regions grows down from here, and shares a page table with the first start bits. */
+#define STARTS_BELOW (CARDS_BELOW + BITMAP_BYTES + MIB)
+/* Scratch is for a compaction's table, and for work lists. */
+#define TABLES_BELOW (MARKS_BELOW + 128 * MIB)
+#define PACKETS_BYTES (2 * GIB)
+#define SCRATCH_BELOW (TABLES_BELOW + PACKETS_BYTES)
 
 enum {
-    /* A template's card that may lead out of the template, though to nothing young. */
-    CARD_OUTWARD = 2,
-    /* Copying a small object may write this far past its end. */
-    COPY_OVERRUN = 32,
+    REGION_SHIFT = 16,
+    BITMAP_SHIFT = REF_SHIFT + 3, /* from an offset in the heap to one in a bitmap */
     MAXIMUM_TENURE = 7,
+
+    /* What the collector leaves in a card that it has cleaned. CARD_DIRTY, which overwrites them, stands for all. */
+    CARD_YOUNG = 2,    /* some place under it names a young object */
+    CARD_UNSHADED = 4, /* it has been written, and the cycle has yet to see with what */
+    CARD_OUTWARD = 4,  /* the same bit in the template, where it is never cleared */
+    CARD_FIRST_GROUP = 8,
+    CARD_GROUPS = 0xf8, /* some place under it names an object of that group: see gc/evacuation.h */
 };
+
+enum phase { PHASE_IDLE, PHASE_MARKING, PHASE_CLEARING, PHASE_SWEEPING }; /* see gc/cycle.h */
 
 struct space {
     size_t start, top;
     size_t committed; /* the end of what may have been touched */
 };
 
+/* A region that is in use has one of two parities. They swap when a sweep begins, and sweeping gives it the new one. */
+enum region_state { REGION_FREE, REGION_EVEN, REGION_ODD };
+
+struct region {
+    _Atomic uint8_t state;
+    bool is_committed;
+    bool is_dirty;               /* while it is free: it may hold other bytes than zero */
+    uint8_t candidate;           /* the bit of its group, if it is to be evacuated */
+    bool is_moving;              /* in this very pause */
+    ref holes;                   /* the first, while it is queued */
+    uint32_t next;               /* in the queue */
+    int32_t free_bytes;          /* roughly */
+    _Atomic ref large;           /* a hint: an object of a region's size or more that covers its first byte */
+    _Atomic uint32_t remembered; /* how many places have been found to name a candidate's objects */
+    ref destination;             /* in a compaction */
+};
+
+/* Fills holes and fresh regions. It owns the regions that those lie in, and so their start bits. */
+struct old_allocator {
+    size_t top, end;
+    ref unseen;           /* the rest of a region's holes */
+    uint64_t filled_bins; /* holes that it has passed over or left unfinished, by size */
+    ref bins[WORD_BITS];
+    size_t fresh; /* where the regions that it took last begin */
+};
+
+struct old_space {
+    size_t start;
+    _Atomic size_t top;      /* no region from here on is in use or committed */
+    _Atomic size_t used;     /* by the objects that the last marking found, and those added since */
+    _Atomic size_t occupied; /* by the regions in use */
+    _Atomic size_t committed, hole_bytes;
+    size_t packed_top; /* where the last compaction left off */
+    uint8_t parity;    /* of the regions that have been swept */
+    bool is_sweeping;  /* so an unmarked object in a region of the other parity is dead */
+    _Atomic size_t sweep_cursor, swept;
+    size_t sweep_end;
+
+    pthread_mutex_t lock; /* for the regions' states and the queue; taken after the heap's */
+    uint32_t first_free;  /* no region below is free */
+    uint32_t run_hint, run_hint_length;
+    uint32_t queue_first, queue_last; /* of the regions with holes */
+    struct old_allocator direct;      /* for objects too large for eden; under the heap's lock */
+};
+
 /* A sealed template. The file holds its slots, and then its objects. */
 struct heap_image {
     int file;
     size_t slot_bytes, top;
-    ref *starts;
+    const uint64_t *starts;
     ref pending_references;
     const struct roots *roots;
+};
+
+/* How far a cycle's phase has come. */
+struct pace {
+    size_t used;                /* in the old space, as it began */
+    size_t work, allowance;     /* the bytes to mark or sweep, and how much the old space may grow meanwhile */
+    size_t promoted, allocated; /* in the old space since */
+    unsigned attempts;          /* to end it */
+    _Atomic bool wants_pause;
 };
 
 struct heap {
@@ -55,33 +122,51 @@ struct heap {
     char *base;
     const struct heap_image *image; /* or NULL */
     struct roots *roots;
+    struct team *team;
+    struct marking *marking;
+    enum phase phase;
+    uint8_t groups; /* of regions that this cycle has yet to evacuate */
+    struct pace pace;
 
-    /* Outside collections, `lock` guards the old space, the growth of eden and the account. It is never held across a
-     * safepoint. */
+    /* Outside pauses, `lock` guards large allocations, the sizes and the account. It is never held across a safepoint.
+     */
     pthread_mutex_t lock;
-    struct space old, survivors[2];
+    struct old_space old;
+    struct space survivors[2];
     unsigned occupied; /* the survivor space that has objects */
     _Atomic size_t eden_top, eden_end;
-    size_t eden_touched; /* above this, eden was zero when the last collection ended */
+    size_t eden_committed; /* an offset, as is the next */
+    size_t eden_touched;   /* above this, eden was zero when the last collection ended */
     size_t charged;
 
     /* sizing.c */
-    size_t machine_bytes, eden_wanted, live_after_full;
-    unsigned large_allocations, tenure, futile_collections;
-    int64_t busy_nanos; /* of the young collections that have lately asked for a larger eden */
+    size_t machine_bytes, eden_wanted;
+    size_t live, used_after_marking; /* in the old space: what the last marking traced, and all that it kept */
+    size_t least_growth;             /* of the old space between cycles */
+    size_t runway;                   /* what it is expected to grow by during one */
+    unsigned large_allocations, futile_cycles, futile_collections;
+    int64_t pause_goal;
+    double nanos_per_eden_byte; /* of the dearest recent young collections */
+    int64_t busy_nanos;         /* of those that have lately asked for a larger eden */
+    int64_t cycle_ended, cpu_at_cycle;
     bool has_huge_pages;
+
+    /* scavenge.c */
+    unsigned tenure, early_promotions;
+    size_t newcomers, survived, promoted, scanned_cards; /* in the last collection */
 
     _Atomic ref pending_references;
     struct thread *reference_waiter; /* under `lock` */
     _Atomic bool attendant_is_called;
 
-    uint64_t young_collections, full_collections;
-    int64_t young_nanos, full_nanos, last_collection_end;
-    _Atomic int64_t next_stress;
+    struct collector_counts counts;              /* under `lock`, but for the CPU time */
+    _Atomic int64_t cpu_nanos, background_nanos; /* the second is the part of the first that was between pauses */
+    _Atomic int64_t last_pause_end, next_stress;
+    int64_t last_pause_nanos, cpu_logged;
 
-    /* The total of what was allocated until the last collection, and that total at the last trim and the last look. */
+    /* The total of what was allocated, but for what is in eden; and all of it at the last trim and the last look. */
     uint64_t allocated, allocated_at_trim, allocated_at_look;
-    size_t used_after_collection, quiet_looks;
+    size_t quiet_looks;
 };
 
 static inline size_t ref_offset(ref object)
@@ -94,6 +179,11 @@ static inline ref offset_ref(size_t offset)
     return (ref)(offset >> REF_SHIFT);
 }
 
+static inline size_t minus(size_t from, size_t taken)
+{
+    return from > taken ? from - taken : 0;
+}
+
 static inline size_t space_used(const struct space *space)
 {
     return space->top - space->start;
@@ -104,27 +194,68 @@ static inline uint8_t *heap_cards(char *base)
     return (uint8_t *)base - CARDS_BELOW;
 }
 
-/* For each card of the old space, the object that covers its first byte. */
-static inline ref *heap_starts(char *base)
+/* A bit for the first 8 bytes of each old object. It is set once the object has its header. */
+static inline uint64_t *heap_starts(char *base)
 {
-    return (ref *)(base - STARTS_BELOW);
+    return (uint64_t *)(base - STARTS_BELOW);
 }
 
-static inline void heap_record_start(char *base, size_t offset, size_t bytes)
+/* A bit for every 8 bytes of each marked object. All are clear between cycles. */
+static inline uint64_t *heap_marks(char *base)
 {
-    for (size_t card = (offset + CARD_BYTES - 1) >> CARD_SHIFT; card << CARD_SHIFT < offset + bytes; card++)
-        heap_starts(base)[card] = offset_ref(offset);
+    return (uint64_t *)(base - MARKS_BELOW);
+}
+
+static inline struct region *region_at(char *base, size_t index)
+{
+    return (struct region *)(base - STARTS_BELOW) - 1 - index;
+}
+
+static inline struct region *region_of(char *base, ref object)
+{
+    return region_at(base, object >> (REGION_SHIFT - REF_SHIFT));
+}
+
+static inline bool heap_is_old(const struct heap *heap, ref object)
+{
+    return object >= offset_ref(heap->old.start) && object < FIRST_YOUNG_REF;
+}
+
+/* Once marking has ended. Null, the template and what is young all count as marked. */
+static inline bool heap_is_marked(const struct heap *heap, ref object)
+{
+    return !heap_is_old(heap, object) || bitmap_test(heap_marks(heap->base), object);
+}
+
+static inline bool heap_is_stressed(const struct heap *heap, unsigned modes)
+{
+    return heap->isolate->options.stress & modes;
 }
 
 /* What has outlived a collection or was too large for eden; and that with eden's objects. Neither has the template. */
 static inline size_t heap_retained(const struct heap *heap)
 {
-    return space_used(&heap->old) + space_used(&heap->survivors[heap->occupied]);
+    return heap->old.used + space_used(&heap->survivors[heap->occupied]);
 }
 
 static inline size_t heap_used(const struct heap *heap)
 {
     return heap_retained(heap) + (heap->eden_top - EDEN_START);
+}
+
+static inline size_t heap_eden_bytes(const struct heap *heap)
+{
+    return heap->eden_end - EDEN_START;
+}
+
+static inline uint64_t heap_pause_count(const struct heap *heap)
+{
+    return heap->counts.young_collections + heap->counts.full_collections;
+}
+
+static inline uint64_t heap_allocated(const struct heap *heap)
+{
+    return heap->allocated + (heap->eden_top - EDEN_START);
 }
 
 static inline void set_allocation_buffer(struct thread *thread, size_t top, size_t end)
@@ -154,7 +285,7 @@ static inline const struct shape *mirrored_at(const char *mirror)
     return (struct shape *)(uintptr_t) * (const uint32_t *)(mirror + known.Class_vm_shape);
 }
 
-static inline size_t bytes_at(const char *object, const struct shape *shape)
+static ALWAYS_INLINE size_t bytes_at(const char *object, const struct shape *shape)
 {
     if (likely(shape->kind == SHAPE_INSTANCE))
         return shape->instance_bytes;
@@ -166,5 +297,7 @@ static inline size_t bytes_at(const char *object, const struct shape *shape)
 
 /* Gives pages back to the kernel; they read as zero afterwards. Only whole pages within the range are affected. */
 void heap_discard(char *start, char *end);
+/* Zeroes a range, by discarding most of it if it is long. */
+void heap_zero(char *start, char *end);
 /* Maps an image over a fresh heap. */
 MUST_CHECK bool heap_map_image(struct heap *heap, const struct heap_image *image);

@@ -9,11 +9,11 @@ void jdk_note_collection(struct isolate *isolate, const struct heap_usage *befor
     struct memory_watch *watch = isolate->jdk->memory_watch;
     struct heap_usage after;
     heap_get_usage(isolate, &after);
-    bool is_full = after.full_collections != before->full_collections;
+    bool is_full = after.counts.full_collections != before->counts.full_collections;
     struct collection collection = {
         .manager = is_full ? MANAGER_FULL : MANAGER_YOUNG,
         .cause = cause,
-        .number = (jlong)(is_full ? after.full_collections : after.young_collections),
+        .number = (jlong)(is_full ? after.counts.full_collections : after.counts.young_collections),
         .start_millis = (start_nanos - isolate->started_nanos) / 1000000,
         .end_millis = (monotonic_nanos() - isolate->started_nanos) / 1000000,
     };

@@ -148,7 +148,7 @@ static handle get_collection_usage(struct thread *self, handle bean)
     enum memory_pool pool = index_of(self, bean, pool_names, POOL_COUNT);
     struct pool_usage usage = sample(self, pool);
     if (pool != POOL_SURVIVOR)
-        usage.used = pool == POOL_OLD ? LESSER((jlong)system_heap_usage(self).used_after_full, usage.used) : 0;
+        usage.used = pool == POOL_OLD ? LESSER((jlong)system_heap_usage(self).live, usage.used) : 0;
     return pool == POOL_OTHER ? NULL : pool_usage_new(self, usage);
 }
 
@@ -162,13 +162,14 @@ static handle get_memory_usage(struct thread *self, bool of_heap)
 static jlong collection_count(struct thread *self, handle bean)
 {
     struct heap_usage heap = system_heap_usage(self);
-    return (jlong)(manager_of(self, bean) == MANAGER_YOUNG ? heap.young_collections : heap.full_collections);
+    return (jlong)(manager_of(self, bean) == MANAGER_YOUNG ? heap.counts.young_collections
+                                                           : heap.counts.full_collections);
 }
 
 static jlong collection_millis(struct thread *self, handle bean)
 {
     struct heap_usage heap = system_heap_usage(self);
-    return (manager_of(self, bean) == MANAGER_YOUNG ? heap.young_nanos : heap.full_nanos) / 1000000;
+    return (manager_of(self, bean) == MANAGER_YOUNG ? heap.counts.young_nanos : heap.counts.full_nanos) / 1000000;
 }
 
 static bool get_verbose(struct thread *self)

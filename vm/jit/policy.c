@@ -126,7 +126,7 @@ static void set_heat(const struct subject *s, unsigned stage, int32_t calls)
 static bool is_candidate(const struct subject *s, const struct code *code, int32_t loop_bci, uint32_t block_locks)
 {
     return code->loop_bci == loop_bci && code->block_locks == block_locks && !code->is_outdated &&
-           (!code->stress || code->stress == (s->isolate->options.stress & ~STRESS_GC)) &&
+           (!code->stress || code->stress == (s->isolate->options.stress & ~STRESS_COLLECTOR)) &&
            !profile_has_rejected(s->profile, code);
 }
 
@@ -535,7 +535,7 @@ bool policy_prepare(struct compilation *c)
         c->is_cautious = c->is_portable || profile_count_rejections(s.profile, c->loop_bci, true) >= bold;
         c->folds_numbers =
             !s.record->has_varying_numbers || c->loop_bci >= 0 || (s.profile && s.profile->wants_the_best);
-        c->stress = c->isolate->options.stress & ~STRESS_GC;
+        c->stress = c->isolate->options.stress & ~STRESS_COLLECTOR;
     }
     close_subject(&s);
     return is_open;

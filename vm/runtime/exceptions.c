@@ -130,6 +130,8 @@ static void dump_heap(struct thread *self, const char *message)
 void *throw_out_of_memory(struct thread *self, const char *message)
 {
     struct isolate *isolate = self->isolate;
+    if (isolate->dying && thread_failed(self)) /* it was killed while it waited for room */
+        return NULL;
     if (isolate->out_of_memory_count++ == 0 && isolate->options.dump_on_out_of_memory)
         dump_heap(self, message);
     if (isolate->options.exit_on_out_of_memory && !isolate->dying) {

@@ -45,6 +45,8 @@ void isolate_free(struct isolate *isolate)
     while (isolate->observer_count > 0)
         pthread_cond_wait(&isolate->changed, &isolate->lock);
     pthread_mutex_unlock(&isolate->lock);
+    if (isolate->heap)
+        heap_stop_collector(isolate);
     threads_free_ended(isolate);
     jit_forget_isolate(isolate);
     if (isolate->jdk)
@@ -157,17 +159,21 @@ void isolate_log(const struct isolate *isolate, const char *tags, const char *fo
             text);
 }
 
+void isolate_visit_thread(struct thread *thread, struct ref_visitor *visitor)
+{
+    visitor->visit(visitor, &thread->exception);
+    visitor->visit(visitor, &thread->object);
+    visitor->visit(visitor, &thread->carrier);
+    visitor->visit(visitor, &thread->scoped_value_cache);
+    for (uint32_t i = 0; i < thread->lock_count; i++)
+        visitor->visit(visitor, &thread->locks[i]);
+    for (ref *place = thread->handles; place < thread->next_handle; place++)
+        visitor->visit(visitor, place);
+    stack_visit(thread, visitor);
+}
+
 void isolate_visit_threads(struct isolate *isolate, struct ref_visitor *visitor)
 {
-    for (struct thread *thread = isolate->threads; thread; thread = thread->next) {
-        visitor->visit(visitor, &thread->exception);
-        visitor->visit(visitor, &thread->object);
-        visitor->visit(visitor, &thread->carrier);
-        visitor->visit(visitor, &thread->scoped_value_cache);
-        for (uint32_t i = 0; i < thread->lock_count; i++)
-            visitor->visit(visitor, &thread->locks[i]);
-        for (ref *place = thread->handles; place < thread->next_handle; place++)
-            visitor->visit(visitor, place);
-        stack_visit(thread, visitor);
-    }
+    for (struct thread *thread = isolate->threads; thread; thread = thread->next)
+        isolate_visit_thread(thread, visitor);
 }

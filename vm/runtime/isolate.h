@@ -142,3 +142,4 @@ void isolate_log(const struct isolate *isolate, const char *tags, const char *fo
 /* For the collector, at a safepoint: the strong roots in all threads, with the mirrors of the methods on their stacks.
  */
 void isolate_visit_threads(struct isolate *isolate, struct ref_visitor *visitor);
+void isolate_visit_thread(struct thread *thread, struct ref_visitor *visitor);

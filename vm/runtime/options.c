@@ -3,6 +3,7 @@
 #include "vm/base/machine_limits.h"
 #include "vm/runtime/options_words.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -185,6 +186,14 @@ static bool set_processors(struct parser *parser, const struct option *option UN
     return (end > value && !*end && count <= INT16_MAX) || fail(parser, "Invalid processor count: %s", parser->word);
 }
 
+static bool set_count(struct parser *parser, const struct option *option, const char *value)
+{
+    char *end;
+    unsigned long count = strtoul(value, &end, 10);
+    *(uint32_t *)((char *)parser->options + option->number) = (uint32_t)LESSER(count, INT32_MAX);
+    return (isdigit((unsigned char)*value) && !*end) || fail(parser, "Invalid number: %s", parser->word);
+}
+
 static bool set_stress(struct parser *parser, const struct option *option UNUSED, const char *value)
 {
     AUTO_FREE char *modes = strdup(value);
@@ -192,6 +201,10 @@ static bool set_stress(struct parser *parser, const struct option *option UNUSED
         const char *mode = strsep(&rest, ",");
         if (strcmp(mode, "gc") == 0)
             parser->options->stress |= STRESS_GC;
+        else if (strcmp(mode, "mark") == 0)
+            parser->options->stress |= STRESS_MARK;
+        else if (strcmp(mode, "verify") == 0)
+            parser->options->stress |= STRESS_VERIFY;
         else if (strcmp(mode, "jit") == 0)
             parser->options->stress |= STRESS_JIT;
         else if (strcmp(mode, "deopt") == 0)
@@ -199,8 +212,8 @@ static bool set_stress(struct parser *parser, const struct option *option UNUSED
         else if (strcmp(mode, "spill") == 0)
             parser->options->stress |= STRESS_SPILL;
         else
-            return fail(parser, "Unknown stress mode '%s' in %s: the modes are gc, jit, deopt and spill", mode,
-                        parser->word);
+            return fail(parser, "Unknown stress mode '%s' in %s: the modes are gc, mark, verify, jit, deopt and spill",
+                        mode, parser->word);
     }
     return modes != NULL;
 }
@@ -423,6 +436,8 @@ static const struct option known_options[] = {
     { "-XX:MaxRAMPercentage=", JOINED, .apply = set_percentage },
     { "-XX:MaxDirectMemorySize=", JOINED, .apply = set_direct_memory },
     { "-XX:ActiveProcessorCount=", JOINED, .apply = set_processors },
+    { "-XX:ParallelGCThreads=", JOINED, 0, set_count, AT(collector_threads) },
+    { "-XX:MaxGCPauseMillis=", JOINED, 0, set_count, AT(pause_goal_millis) },
     SWITCH("ExitOnOutOfMemoryError", turn_on, turn_off, exit_on_out_of_memory),
     SWITCH("DisableExplicitGC", turn_on, turn_off, no_explicit_gc),
     SWITCH("ShowCodeDetailsInExceptionMessages", turn_off, turn_on, no_null_messages),

@@ -4,7 +4,15 @@
 #include "vm/base/arena.h"
 #include "vm/base/vector.h"
 
-enum stress_mode { STRESS_GC = 1, STRESS_JIT = 2, STRESS_DEOPT = 4, STRESS_SPILL = 8 };
+enum stress_mode {
+    STRESS_GC = 1,
+    STRESS_JIT = 2,
+    STRESS_DEOPT = 4,
+    STRESS_SPILL = 8,
+    STRESS_MARK = 16,
+    STRESS_VERIFY = 32,
+    STRESS_COLLECTOR = STRESS_GC | STRESS_MARK | STRESS_VERIFY,
+};
 enum launch_mode { LAUNCH_CLASS = 1, LAUNCH_JAR, LAUNCH_MODULE, LAUNCH_SOURCE }; /* LauncherHelper's numbers */
 
 /* What to do before the program, or in place of it. */
@@ -42,10 +50,11 @@ struct vm_options {
     size_t initial_heap_bytes;
     size_t code_bytes; /* -XX:ReservedCodeCacheSize, which can only lower the quota; 0 for none */
     bool dump_on_out_of_memory;
-    const char *dump_path; /* a file or a folder; NULL for the working directory */
-    uint32_t processors;   /* -XX:ActiveProcessorCount; 0 for none */
-    size_t stack_bytes;    /* 0: the default */
-    unsigned stress;       /* enum stress_mode */
+    const char *dump_path;                         /* a file or a folder; NULL for the working directory */
+    uint32_t processors;                           /* -XX:ActiveProcessorCount; 0 for none */
+    uint32_t collector_threads, pause_goal_millis; /* -XX:ParallelGCThreads and -XX:MaxGCPauseMillis; 0 for none */
+    size_t stack_bytes;                            /* 0: the default */
+    unsigned stress;                               /* enum stress_mode */
     bool interpret_only, preview, verbose_gc, verbose_class, verbose_jit;
     bool no_finalization, no_explicit_gc, exit_on_out_of_memory, no_null_messages;
 

@@ -4,6 +4,7 @@
 #include "vm/runtime/vm.h"
 
 #include "vm/base/low_memory.h"
+#include "vm/gc/pool.h"
 #include "vm/jdk/jdk.h"
 #include "vm/jit/jit.h"
 #include "vm/link/image.h"
@@ -60,6 +61,8 @@ char *vm_start(void)
     raise_descriptor_limit();
     if (!stubs_generate())
         return format_text("cannot map memory for generated code: %m");
+    if (!pool_start())
+        return format_text("cannot start the collector: %m");
     problem = image_open(home);
     if (!problem)
         problem = known_start();

@@ -1,0 +1,183 @@
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.SplittableRandom;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.atomic.LongAdder;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.Consumer;
+
+/** Loads for collector.py. Arguments: the load, the MiB to keep live, and the seconds to measure for. */
+public class Collecting {
+    static final long TICK_NANOS = 1_000_000;
+    static final LongAdder steps = new LongAdder();
+    static volatile boolean stops;
+    static volatile Object sink;
+
+    record Item(long key, byte[] body, int[] tags) {
+        static final int BYTES = 320; // with its place in a map
+
+        static Item of(long key) {
+            return new Item(key, new byte[128 + (int) (key * 31 % 96)], new int[4]);
+        }
+    }
+
+    record Tree(Tree left, Tree right) {
+        static Tree of(int depth) {
+            return depth == 0 ? new Tree(null, null) : new Tree(of(depth - 1), of(depth - 1));
+        }
+    }
+
+    record Link(Link next, Tree tree) {}
+
+    static Map<Long, Item> filledMap(int mebibytes) {
+        int count = (int) (((long) mebibytes << 20) / Item.BYTES);
+        Map<Long, Item> map = HashMap.newHashMap(count);
+        for (long key = 0; key < count; key++)
+            map.put(key, Item.of(key));
+        return map;
+    }
+
+    static int serve(Map<Long, Item> map, SplittableRandom random) {
+        Item item = map.get(random.nextLong(Math.min(map.size(), 1000)));
+        Map<String, String> headers = new HashMap<>();
+        for (int i = 0; i < 6; i++)
+            headers.put("header" + i, "value" + item.key());
+        List<byte[]> parts = new ArrayList<>();
+        for (int i = 0; i < 4; i++)
+            parts.add(Arrays.copyOf(item.body(), 512));
+        if (random.nextInt(1024) == 0)
+            sink = List.of(headers, parts);
+        return headers.size() + parts.size();
+    }
+
+    /** Each step replaces a random entry, and makes four times as much garbage that dies at once. */
+    static Consumer<SplittableRandom> cache(int mebibytes) {
+        Map<Long, Item> map = filledMap(mebibytes);
+        int count = map.size();
+        return random -> {
+            long key = random.nextLong(count);
+            map.remove(key);
+            map.put(key, Item.of(key));
+            sink = new byte[4 * Item.BYTES];
+        };
+    }
+
+    static Consumer<SplittableRandom> requests(int mebibytes) {
+        Map<Long, Item> map = filledMap(mebibytes);
+        return random -> serve(map, random);
+    }
+
+    /** Lists of 4 MiB, with a small tree at each link. Each step builds one anew, among four times as much garbage. */
+    static Consumer<SplittableRandom> linked(int mebibytes) {
+        Link[] lists = new Link[Math.max(mebibytes / 4, 1)];
+        Arrays.setAll(lists, _ -> list());
+        return random -> lists[random.nextInt(lists.length)] = list();
+    }
+
+    static Link list() {
+        Link list = null;
+        for (int i = 0; i < 16384; i++) {
+            list = new Link(list, Tree.of(3));
+            sink = Tree.of(5);
+        }
+        return list;
+    }
+
+    /** Arrays of up to 8 MiB, each written once through. One in four is kept. */
+    static Consumer<SplittableRandom> arrays(int mebibytes) {
+        long[][] kept = new long[Math.max(mebibytes / 4, 1)][];
+        Arrays.setAll(kept, _ -> new long[1 << 19]);
+        return random -> {
+            long[] array = new long[1 + random.nextInt(1 << 20)];
+            for (int i = 0; i < array.length; i += 8)
+                array[i] = i;
+            sink = array;
+            if (random.nextInt(4) == 0)
+                kept[random.nextInt(kept.length)] = array;
+        };
+    }
+
+    /** Parks a million virtual threads, and prints the resident MiB. */
+    static void park() throws InterruptedException, IOException {
+        Thread[] threads = new Thread[1_000_000];
+        CountDownLatch started = new CountDownLatch(threads.length);
+        Arrays.setAll(threads, _ -> Thread.startVirtualThread(() -> {
+            started.countDown();
+            while (!stops)
+                LockSupport.park();
+        }));
+        started.await();
+        Thread.sleep(500);
+        for (String line : Files.readAllLines(Path.of("/proc/self/status")))
+            if (line.startsWith("VmRSS:"))
+                System.out.println("RESULT " + Long.parseLong(line.replaceAll("\\D", "")) / 1024);
+        sink = threads;
+    }
+
+    static void repeat(Consumer<SplittableRandom> step, long seed, boolean naps) {
+        SplittableRandom random = new SplittableRandom(seed);
+        for (long count = 1; !stops; count++) {
+            step.accept(random);
+            steps.increment();
+            if (naps && count % 64 == 0)
+                LockSupport.parkNanos(50 * TICK_NANOS);
+        }
+    }
+
+    /** Wakes every millisecond to make an object. A tick that it missed counts with the time that it had to wait. */
+    static long[] stalls(int seconds) {
+        long[] stalls = new long[seconds * 1000];
+        long start = System.nanoTime();
+        for (int i = 0; i < stalls.length; i++) {
+            long due = start + (i + 1) * TICK_NANOS;
+            for (long now; (now = System.nanoTime()) < due;)
+                LockSupport.parkNanos(due - now);
+            sink = new byte[64];
+            stalls[i] = System.nanoTime() - due;
+        }
+        Arrays.sort(stalls);
+        return stalls;
+    }
+
+    public static void main(String[] args) throws InterruptedException, IOException {
+        if (args[0].equals("parked")) {
+            park();
+            return;
+        }
+        int mebibytes = Integer.parseInt(args[1]), seconds = Integer.parseInt(args[2]);
+        Consumer<SplittableRandom> step = switch (args[0]) {
+            case "cache" -> cache(mebibytes);
+            case "requests", "threads" -> requests(mebibytes);
+            case "linked" -> linked(mebibytes);
+            case "arrays" -> arrays(mebibytes);
+            case "compact" -> {
+                Consumer<SplittableRandom> churn = cache(mebibytes);
+                yield random -> {
+                    for (int i = 0; i < 1000; i++)
+                        churn.accept(random);
+                    System.gc();
+                };
+            }
+            default -> throw new IllegalArgumentException(args[0]);
+        };
+        int threads = args[0].equals("threads") ? 1000 : 1;
+        for (int i = 0; i < threads; i++) {
+            long seed = i;
+            Thread.ofPlatform().daemon().start(() -> repeat(step, seed, threads > 1));
+        }
+        stalls(Math.max(seconds / 3, 1));
+        System.out.println("MEASURING");
+        long before = steps.sum(), start = System.nanoTime();
+        long[] stalls = stalls(seconds);
+        double rate = (steps.sum() - before) * 1e9 / (System.nanoTime() - start);
+        stops = true;
+        System.out.println("RESULT " + rate + " " + stalls[stalls.length / 100 * 99] / 1e6 + " "
+                + stalls[stalls.length - 1] / 1e6);
+    }
+}

@@ -1,0 +1,160 @@
+#include "vm/gc/pool.h"
+
+#include "vm/heap/spaces.h"
+
+#include <sched.h>
+#include <signal.h>
+
+enum { TURN_NANOS = 1000000, THREAD_STACK_BYTES = 1 << 20, WITHDRAWAL_SPINS = 2000 };
+
+static struct {
+    pthread_mutex_t lock;
+    pthread_cond_t has_work, has_left;
+    struct offer *offers; /* the one that was served longest ago comes first */
+    unsigned size, started, idle;
+} pool = { .lock = PTHREAD_MUTEX_INITIALIZER,
+           .has_work = PTHREAD_COND_INITIALIZER,
+           .has_left = PTHREAD_COND_INITIALIZER };
+
+static void unlist(struct offer *offer)
+{
+    if (!offer->is_listed)
+        return;
+    struct offer **link = &pool.offers;
+    while (*link != offer)
+        link = &(*link)->next;
+    *link = offer->next;
+    offer->is_listed = false;
+}
+
+static void list_last(struct offer *offer)
+{
+    unlist(offer);
+    struct offer **link = &pool.offers;
+    while (*link)
+        link = &(*link)->next;
+    *link = offer;
+    offer->next = NULL;
+    offer->is_listed = true;
+}
+
+/* An isolate that is paused is in debt for CPU time, and runs up no more here. */
+static struct offer *choose(void)
+{
+    struct offer *best = NULL;
+    for (struct offer *offer = pool.offers, *next; offer; offer = next) {
+        next = offer->next;
+        if (__atomic_load_n(&offer->isolate->paused, __ATOMIC_RELAXED))
+            unlist(offer);
+        else if (offer->helpers < offer->wanted && (!best || (offer->is_urgent && !best->is_urgent)))
+            best = offer;
+    }
+    return best;
+}
+
+static bool take_turn(struct offer *offer)
+{
+    struct isolate *isolate = offer->isolate;
+    int64_t start = thread_clock_nanos();
+    bool has_more = offer->serve(offer, monotonic_nanos() + TURN_NANOS);
+    int64_t nanos = thread_clock_nanos() - start;
+    isolate->heap->cpu_nanos += nanos;
+    isolate->heap->background_nanos += offer->is_urgent ? 0 : nanos;
+    pthread_mutex_lock(&isolate->lock);
+    isolate->ended_cpu_nanos += nanos;
+    pthread_mutex_unlock(&isolate->lock);
+    return has_more;
+}
+
+static bool start_thread(void);
+
+static void *serve_offers(void *unused UNUSED)
+{
+    pthread_setname_np(pthread_self(), "sunda-collector");
+    pthread_mutex_lock(&pool.lock);
+    for (;;) {
+        struct offer *offer = choose();
+        if (!offer) {
+            pool.idle++;
+            pthread_cond_wait(&pool.has_work, &pool.lock);
+            pool.idle--;
+            continue;
+        }
+        offer->helpers++;
+        list_last(offer);
+        /* Pool threads start the others, which so inherit nothing from an app's thread. */
+        bool starts_another = pool.idle == 0 && pool.started < pool.size;
+        pool.started += starts_another;
+        pthread_mutex_unlock(&pool.lock);
+        bool has_failed = starts_another && !start_thread(), has_more = take_turn(offer);
+        pthread_mutex_lock(&pool.lock);
+        pool.started -= has_failed;
+        if (has_more && offer->wanted)
+            list_last(offer);
+        else
+            unlist(offer);
+        bool is_awaited = !offer->wanted;
+        offer->helpers--; /* after this it may be freed */
+        if (is_awaited)
+            pthread_cond_broadcast(&pool.has_left);
+    }
+    return NULL;
+}
+
+/* The threads take no signal that is meant for the process. */
+static bool start_thread(void)
+{
+    sigset_t all;
+    pthread_attr_t attributes;
+    pthread_t thread;
+    sigfillset(&all);
+    sigdelset(&all, SIGSEGV);
+    pthread_attr_init(&attributes);
+    pthread_attr_setsigmask_np(&attributes, &all);
+    pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    int error = pthread_create(&thread, &attributes, serve_offers, NULL);
+    pthread_attr_destroy(&attributes);
+    return error == 0;
+}
+
+bool pool_start(void)
+{
+    cpu_set_t processors;
+    int count = sched_getaffinity(0, sizeof processors, &processors) == 0 ? CPU_COUNT(&processors) : 1;
+    pool.size = (unsigned)LESSER(count, POOL_MOST_THREADS);
+    pool.started = 1;
+    return start_thread();
+}
+
+unsigned pool_size(void)
+{
+    return pool.size;
+}
+
+void pool_offer(struct offer *offer, unsigned wanted)
+{
+    pthread_mutex_lock(&pool.lock);
+    offer->wanted = wanted;
+    list_last(offer);
+    pthread_mutex_unlock(&pool.lock);
+    for (unsigned i = 0; i < wanted; i++)
+        pthread_cond_signal(&pool.has_work);
+}
+
+void pool_withdraw(struct offer *offer)
+{
+    pthread_mutex_lock(&pool.lock);
+    offer->wanted = 0;
+    unlist(offer);
+    pthread_mutex_unlock(&pool.lock);
+    /* Helpers that have a processor leave sooner than this thread would wake. */
+    for (unsigned i = 0; offer->helpers && i < WITHDRAWAL_SPINS; i++)
+        __builtin_ia32_pause();
+    if (!offer->helpers)
+        return;
+    pthread_mutex_lock(&pool.lock);
+    while (offer->helpers)
+        pthread_cond_wait(&pool.has_left, &pool.lock);
+    pthread_mutex_unlock(&pool.lock);
+}
