@@ -1,5 +1,6 @@
 #include "isolation/disk.h"
 #include "isolation/app.h"
+#include "isolation/free_space.h"
 #include "isolation/tree_walk.h"
 
 #include <errno.h>
@@ -44,6 +45,7 @@ static void add(struct disk *disk, int64_t change)
     change = GREATER(change, -disk->used);
     disk->used += change;
     disk->tenant->used += change;
+    free_space_note(disk->directory, change);
 }
 
 static int64_t room_under(int64_t limit, int64_t used)
@@ -181,7 +183,7 @@ struct disk *disk_current(void)
 bool disk_is_limited(void)
 {
     const struct app *app = app_current();
-    return app->disk_limit || app->tenancy->disk.limit;
+    return app->disk_limit || app->tenancy->disk.limit || free_space_is_scarce();
 }
 
 /* The second look settles a race with the tenant's other apps. */
@@ -199,6 +201,10 @@ static bool try_take(struct disk *disk, int64_t bytes)
 /* Files may have been removed from outside, or by native code, so a refusal is checked against the directories. */
 static bool take(struct disk *disk, int64_t bytes)
 {
+    if (bytes > 0 && free_space_for(disk->directory, disk->tenant->used) < bytes) {
+        errno = ENOSPC;
+        return false;
+    }
     if (try_take(disk, bytes))
         return true;
     if (disk->residue > 0 || monotonic_nanos() >= disk->next_measure_at) {
@@ -242,8 +248,9 @@ bool disk_begin_making(const char *path)
     pthread_mutex_lock(&disk->lock);
     if (take(disk, BLOCK))
         return true;
+    int error = errno;
     pthread_mutex_unlock(&disk->lock);
-    errno = lstat(path, &(struct stat){ 0 }) == 0 ? EEXIST : EDQUOT;
+    errno = lstat(path, &(struct stat){ 0 }) == 0 ? EEXIST : error;
     return false;
 }
 

@@ -53,7 +53,7 @@ void disk_leave(struct disk *disk, const char *temporary);
 /* The calling app's. NULL on another thread, where the calls below are as the C library's. */
 struct disk *disk_current(void);
 
-/* Whether the calling app, or its tenant, has a limit. */
+/* Whether the calling app or its tenant has a limit, or the file system is nearly full. */
 bool disk_is_limited(void);
 
 /* Opens by calling `open`, and gives the file, held, if it is a regular one. */
@@ -61,7 +61,7 @@ int disk_openat(int folder, const char *path, int flags, mode_t mode, int (*open
                 struct disk_file **file);
 /* `descriptor` is open on the file, or is -1. */
 void disk_file_release(struct disk_file *file, int descriptor);
-/* With the file's lock. Makes the charge that of this length. Only growth can fail, with EDQUOT. */
+/* With the file's lock. Makes the charge that of this length. Only growth can fail, with EDQUOT or ENOSPC. */
 MUST_CHECK bool disk_file_resize(struct disk_file *file, int64_t length);
 /* With the file's lock. Makes the charge agree with the file, whatever the limit. */
 void disk_file_settle(struct disk_file *file, int descriptor);

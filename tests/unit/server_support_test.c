@@ -1,3 +1,4 @@
+#include "isolation/free_space.h"
 #include "server/support/catalog.h"
 #include "server/support/problem.h"
 #include "server/support/quantity.h"
@@ -77,9 +78,19 @@ static void a_catalog_keeps_its_order(UNUSED void **state)
     free(catalog.entries.items);
 }
 
+static void the_last_of_the_disk_is_for_small_tenants_and_the_server(UNUSED void **state)
+{
+    const int64_t mib = MIB, total = 100000 * mib;
+    assert_true(free_space_room(total, 5000 * mib, 90000 * mib) == (5000 - 1024) * mib);
+    assert_true(free_space_room(total, 1024 * mib, 90000 * mib) == 0);
+    assert_true(free_space_room(total, 1024 * mib, 4 * mib) == 60 * mib);
+    assert_true(free_space_room(total, 64 * mib, 0) == 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_last_of_the_disk_is_for_small_tenants_and_the_server),
         cmocka_unit_test(sizes),
         cmocka_unit_test(cores),
         cmocka_unit_test(names),

@@ -198,11 +198,28 @@ static bool gather_boot_packages(struct thread *self, struct table *packages)
     return done || throw_metaspace(self);
 }
 
+static handle locate_boot_package(struct thread *self, const char *package)
+{
+    if (module_has_package(self, NULL, package))
+        return field_get(self, module_of_package(self, NULL, package), known.Module_vm_location);
+    const text_list *path = &self->isolate->options.boot_class_path;
+    return path->count ? string_new(self, path->items[0]) : NULL;
+}
+
+/* The packages of proxies come from nowhere, and are not listed. */
+static bool has_location(struct table_entry *entry, void *context)
+{
+    struct thread *self = context;
+    HANDLE_SCOPE(self);
+    return locate_boot_package(self, entry->key.name) != NULL;
+}
+
 handle loader_boot_packages(struct thread *self)
 {
     struct table packages = { 0 };
-    handle names =
-        gather_boot_packages(self, &packages) ? array_new(self, known.String, (int32_t)packages.count) : NULL;
+    if (gather_boot_packages(self, &packages))
+        table_filter(&packages, has_location, self);
+    handle names = thread_failed(self) ? NULL : array_new(self, known.String, (int32_t)packages.count);
     for (uint32_t i = 0, count = 0; i < packages.capacity && !thread_failed(self); i++) {
         HANDLE_SCOPE(self);
         if (packages.entries[i].value)
@@ -217,12 +234,7 @@ handle loader_boot_package_location(struct thread *self, const char *package)
     struct table packages = { 0 };
     bool is_used = gather_boot_packages(self, &packages) && table_get(&packages, (struct table_key){ .name = package });
     table_free(&packages);
-    if (!is_used)
-        return NULL;
-    if (module_has_package(self, NULL, package))
-        return field_get(self, module_of_package(self, NULL, package), known.Module_vm_location);
-    const text_list *path = &self->isolate->options.boot_class_path;
-    return path->count ? string_new(self, path->items[0]) : NULL;
+    return is_used ? locate_boot_package(self, package) : NULL;
 }
 
 /* With the lock held. Stores as many mirrors as fit, and returns how many there are. */

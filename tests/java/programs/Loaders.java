@@ -71,6 +71,8 @@ public class Loaders {
         ClassLoader application = Loaders.class.getClassLoader();
         System.out.println(application.getName() + " " + application.getParent().getName());
         Check.equal(null, int[].class.getClassLoader());
+        java.lang.reflect.Proxy.newProxyInstance(null, new Class<?>[] {Runnable.class}, (_, _, _) -> null);
+        Check.that(!java.util.Arrays.asList(Package.getPackages()).contains(null));
         Check.equal(application.getParent(), java.sql.Date.class.getClassLoader());
         Check.failsAlike(ClassNotFoundException.class, () -> Class.forName("java/lang/String"));
         Check.failsAlike(ClassNotFoundException.class, () -> Class.forName("[Lno.Such;"));
