@@ -13,7 +13,8 @@ static struct worker *new_worker(struct team *team, unsigned number)
     *worker = (struct worker){ .team = team, .heap = team->heap, .number = number };
     for (size_t i = 0; i < COUNT_OF(worker->shelves); i++)
         pthread_mutex_init(&worker->shelves[i].lock, NULL);
-    return team->workers[number] = worker;
+    team->workers[number] = worker;
+    return worker;
 }
 
 unsigned team_size(const struct heap *heap)
