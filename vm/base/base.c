@@ -69,3 +69,10 @@ int64_t thread_clock_nanos(void)
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
     return used.tv_sec * 1000000000 + used.tv_nsec;
 }
+
+int64_t current_millis(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}

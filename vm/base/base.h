@@ -34,6 +34,8 @@ char *format_text(const char *format, ...) PRINTF_LIKE(1, 2);
 uint32_t hash_bytes(const void *bytes, size_t length);
 uint32_t hash_text(const char *text);
 int64_t monotonic_nanos(void);
+/* Since 1970. */
+int64_t current_millis(void);
 /* The CPU time of the calling thread. */
 int64_t thread_clock_nanos(void);
 

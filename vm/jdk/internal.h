@@ -156,5 +156,4 @@ handle threads_list(struct thread *self);
 
 /* system.c */
 handle system_vm_arguments(struct thread *self);
-jlong system_current_millis(void);
 struct heap_usage system_heap_usage(struct thread *self);

@@ -30,7 +30,7 @@ static jlong uptime_millis(struct thread *self)
 
 static jlong start_millis(struct thread *self)
 {
-    jlong unset = 0, start = system_current_millis() - uptime_millis(self);
+    jlong unset = 0, start = current_millis() - uptime_millis(self);
     return atomic_compare_exchange_strong(&self->isolate->jdk->start_millis, &unset, start) ? start : unset;
 }
 

@@ -67,7 +67,7 @@ static void notify_listeners(struct thread *self, const struct collection *colle
         return;
     handle info = info_new(self, call_virtual_named(self, bean, "getGcInfoBuilder", NULL).l, collection);
     handle action = optional_string(self, collection->manager == MANAGER_FULL ? "end of major GC" : "end of minor GC");
-    call_virtual_named(self, bean, "createGCNotification", NULL, system_current_millis(), named_get(self, bean, "name"),
+    call_virtual_named(self, bean, "createGCNotification", NULL, current_millis(), named_get(self, bean, "name"),
                        action, optional_string(self, collection->cause), info);
 }
 

@@ -59,13 +59,6 @@ static jdouble double_from_bits(struct thread *self UNUSED, jlong bits)
     return (jvalue){ .j = bits }.d;
 }
 
-jlong system_current_millis(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
 /* The time since a given second, or -1 if that is more than 2^32 seconds away. */
 static jlong nanos_since(struct thread *self UNUSED, jlong second)
 {
@@ -316,7 +309,7 @@ const struct binding system_bindings[] = {
 
     BIND_CLASS("java/lang/System"),
     BIND("registerNatives", native_nothing),
-    BIND("currentTimeMillis", system_current_millis),
+    BIND("currentTimeMillis", current_millis),
     BIND("nanoTime", monotonic_nanos),
     BIND("arraycopy", array_copy),
     BIND("identityHashCode", identity_hash),

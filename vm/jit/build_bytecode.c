@@ -40,10 +40,10 @@ static void build_arithmetic(struct builder *b, enum ir_op op, const struct byte
 }
 
 /* In the order of ifeq to ifle, and of if_icmpeq to if_acmpne. */
-static enum ir_test comparison(unsigned number)
+enum ir_test branch_test(enum opcode opcode)
 {
     _Static_assert(TEST_EQUAL == 0 && TEST_GREATER == OP_ifgt - OP_ifeq, "the tests are in the bytecodes' order");
-    return number % (OP_if_icmpeq - OP_ifeq);
+    return (opcode - (opcode >= OP_ifnull ? OP_ifnull : OP_ifeq)) % (OP_if_icmpeq - OP_ifeq);
 }
 
 /* With the branch that follows it, so that no state holds the three-way result. */
@@ -57,7 +57,7 @@ static uint32_t build_compare(struct builder *b, const struct instruction *instr
         builder_push(b, result);
         return next.bci;
     }
-    build_if(b, test_of(comparison(next.opcode - OP_ifeq), result, make_int(b->c, 0)), &next);
+    build_if(b, test_of(branch_test(next.opcode), result, make_int(b->c, 0)), &next);
     return next.bci + next.length;
 }
 
@@ -66,8 +66,7 @@ static void build_conditional(struct builder *b, const struct instruction *instr
     const char *pops = bytecode_info[instruction->opcode].pops;
     enum ir_type type = ir_type_of(pops[0]);
     struct node *right = pops[1] ? builder_pop(b, type) : make_constant(b->c, type, 0), *left = builder_pop(b, type);
-    unsigned number = instruction->opcode - (instruction->opcode >= OP_ifnull ? OP_ifnull : OP_ifeq);
-    build_if(b, test_of(comparison(number), left, right), instruction);
+    build_if(b, test_of(branch_test(instruction->opcode), left, right), instruction);
 }
 
 static void build_throw(struct builder *b)

@@ -15,13 +15,18 @@ enum {
     SMALL_SIZE = 35,
     WARM_SIZE = 150,
     HOT_SIZE = 325,
-    LARGE_CODE_BYTES = 2000,
-    MAX_DEPTH = 10,
     MAX_NESTING = 40,
-    NODES_FOR_ANY = 1800,
-    NODES_FOR_SMALL = 3200,
-    NODES_FOR_FORCED = 8000,
+    NODES_FOR_FORCED = 10000,
 };
+
+/* A method's first version is modest, and it gets a generous one if it stays hot. */
+struct appetite {
+    float warm, hot; /* frequencies */
+    uint32_t nodes_for_any, nodes_for_small, depth;
+    uint32_t large_code_bytes; /* of a callee's own version */
+};
+static const struct appetite modest = { 0.2F, 2, 1800, 3200, 10, 2000 };
+static const struct appetite generous = { 0.04F, 0.15F, 5000, 7000, 20, 8000 };
 
 /* Where a call has many receivers, one is tried first if it has this share. */
 #define GUARDED_SHARE 0.3F
@@ -94,17 +99,32 @@ static bool is_forced(const struct method *method)
     return method->info->member.annotated & (ANNOTATED_FORCE_INLINE | ANNOTATED_COMPILED_LAMBDA_FORM);
 }
 
-static unsigned size_limit(const struct builder *b, struct method *method)
+static unsigned size_limit(const struct builder *b, struct method *method, const struct appetite *appetite)
 {
     float frequency = b->c->block->frequency;
     uint32_t nodes = b->c->node_count;
     if (is_forced(method) && nodes < NODES_FOR_FORCED && frequency > 0.002F)
         return MAX_COMPILED_BYTECODES;
-    if (nodes > NODES_FOR_SMALL || frequency < 0.02F || b->scope->depth >= MAX_DEPTH || b->scope->block->always_throws)
+    /* What comes first in a method must not leave nothing for its loops. */
+    if (frequency >= 4 && appetite == &generous)
+        nodes /= 2;
+    if (nodes > appetite->nodes_for_small || frequency < 0.02F || b->scope->depth >= appetite->depth ||
+        b->scope->block->always_throws)
         return nodes < NODES_FOR_FORCED && frequency > 0.002F ? TRIVIAL_SIZE : 0;
-    if (nodes > NODES_FOR_ANY || frequency < 0.2F || policy_code_size(b->c, method) > LARGE_CODE_BYTES)
+    if (nodes > appetite->nodes_for_any || frequency < appetite->warm ||
+        policy_code_size(b->c, method) > appetite->large_code_bytes)
         return SMALL_SIZE;
-    return frequency < 2 ? WARM_SIZE : HOT_SIZE;
+    return frequency < appetite->hot ? WARM_SIZE : HOT_SIZE;
+}
+
+static bool is_small_enough(const struct builder *b, struct method *method)
+{
+    struct compilation *c = b->c;
+    uint32_t size = method->info->code.length;
+    if (size <= size_limit(b, method, c->is_generous ? &generous : &modest))
+        return true;
+    c->is_modest |= !c->is_generous && !c->is_portable && size <= size_limit(b, method, &generous);
+    return false;
 }
 
 static bool should_inline(struct builder *b, struct method *method)
@@ -113,7 +133,7 @@ static bool should_inline(struct builder *b, struct method *method)
     if (method->kind != METHOD_BYTECODE || is_redefined_in(b->c->isolate, method) ||
         !__atomic_load_n(&method->prepared, __ATOMIC_ACQUIRE) ||
         (method->info->member.annotated & (ANNOTATED_DONT_INLINE | ANNOTATED_RESERVED_STACK_ACCESS)) ||
-        code->length > size_limit(b, method) || b->scope->nesting >= MAX_NESTING ||
+        !is_small_enough(b, method) || b->scope->nesting >= MAX_NESTING ||
         b->scope->state_words + code->max_locals + code->max_stack + MAX_ARGUMENT_SLOTS > MAX_STATE_WORDS ||
         b->c->used > MEMORY_BUDGET / 2 || b->c->blocks_made > BLOCK_BUDGET / 2 || routine_for(method))
         return false;

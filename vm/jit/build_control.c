@@ -2,9 +2,14 @@
 #include "vm/jit/builder.h"
 #include "vm/runtime/thread.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum { LOOP_TURNS = 8, MAX_TABLE_CASES = 2048, PRUNING_SAMPLES = 200 };
+/* Turns are built ahead of their loop if it is known to make only a few, or mostly makes one. Sizes are of bytecode. */
+enum { MAX_UNROLLED_TURNS = 8, MAX_UNROLLED_BYTES = 400, MAX_PEELED_BYTES = 200, NODES_FOR_PEELING = 3000 };
+#define PEELED_TURNS 1.3F
+
 #define RARELY 0.001F
 /* The weight of a switch's case; all of them together weigh less than one that was taken once. */
 #define NEVER_TAKEN (0.4F / MAX_TABLE_CASES)
@@ -169,7 +174,7 @@ void build_jump(struct builder *b, uint32_t bci)
         return;
     const struct flow_block *to = flow_successor(b->c, scope->flow, scope->block, bci);
     struct target *target = &scope->targets[to->order];
-    if (to->order > scope->block->order) {
+    if (to->order > scope->block->order || target->is_peeling) {
         builder_leave(b, &target->edges);
     } else if (target->header && ir_dominates(target->header, b->c->block)) {
         builder_leave(b, &target->back_edges);
@@ -194,13 +199,22 @@ static float guess_probability(const struct scope *scope, struct test test, cons
     return 0.5F;
 }
 
-/* A loop's exit is never taken for rare: the loop may just not have ended yet, and what follows it is no colder than
- * what came before. */
+/* A loop is taken to make at most LOOP_TURNS, so a longer one's exits get more weight, and what follows it is no colder
+ * than what came before. If it has not ended yet, no exit is taken for rare. */
 static float estimate(const struct scope *scope, const struct flow_block *to, uint32_t count, uint32_t total)
 {
+    const struct flow_block *from = scope->block;
     float probability = count ? (float)count / (float)total : RARELY;
-    bool is_exit = to->loop_depth < scope->block->loop_depth && !to->always_throws;
-    return is_exit ? GREATER(probability, 1.0F / LOOP_TURNS) : probability;
+    if (to->loop_depth >= from->loop_depth || to->always_throws)
+        return probability;
+    if (from->loop->turns == 0)
+        return GREATER(probability, 1.0F / LOOP_TURNS);
+    return count ? GREATER(probability, LESSER(probability * from->loop->turns / LOOP_TURNS, 0.5F)) : RARELY;
+}
+
+static float turns_of(const struct flow_block *header)
+{
+    return header->turns > 0 ? LESSER(header->turns, LOOP_TURNS) : LOOP_TURNS;
 }
 
 void build_if(struct builder *b, struct test test, const struct instruction *instruction)
@@ -220,7 +234,8 @@ void build_if(struct builder *b, struct test test, const struct instruction *ins
     bool never_takes = !counts.taken && takes <= RARELY, never_passes = !counts.passed && passes <= 2 * RARELY;
     if ((never_takes || never_passes) && total && test_decide(b->c, &test) == UNDECIDED &&
         builder_may_speculate(b, REASON_UNREACHED)) {
-        build_branch_guard(b, never_takes ? test_negate(test) : test, never_takes ? instruction->target : next);
+        build_branch_guard(b, never_takes ? test_negate(test) : test, never_takes ? instruction->target : next,
+                           never_takes);
         build_jump(b, never_takes ? next : instruction->target);
         return;
     }
@@ -373,7 +388,7 @@ static void start_loop(struct builder *b, struct target *target)
 {
     struct compilation *c = b->c;
     const struct scope *scope = b->scope;
-    struct block *header = ir_new_block(c, c->block, c->block->frequency * LOOP_TURNS);
+    struct block *header = ir_new_block(c, c->block, c->block->frequency * turns_of(scope->block));
     header->predecessors = NEW(c, struct block *, 2);
     header->loop = NEW(c, struct loop, 1);
     header->loop->header = header;
@@ -447,52 +462,47 @@ static uint32_t step(struct builder *b, uint32_t bci)
         give_up(c, "it is too large");
     compilation_may_go_on(c, 1);
     stand_at(b, bci);
-    if ((c->stress & STRESS_DEOPT) && compilation_random(c) % 16 == 0) {
+    if ((c->stress & STRESS_DEOPT) && compilation_random(c) % 16 == 0)
         leave_at_random(b);
-        stand_at(b, bci); /* a branch changes its state, so it needs its own */
-    }
     return build_instruction(b, bci);
 }
 
-/* Whether to run the instruction on this path alone, since that is as small as a merge and forgets less. It makes
- * plain branches out of the booleans that calls and conditional expressions give. */
-static bool goes_alone(const struct builder *b, const struct edge *edge, uint32_t bci)
+/* Whether to run the rest of the block on the current path alone, since that is as small as a merge and forgets less.
+ * It makes plain branches out of the booleans, nulls and codes that calls and conditional expressions give. */
+static bool goes_alone(struct builder *b, uint32_t bci)
 {
     enum opcode opcode = b->scope->flow->code->bytecode[bci];
-    if (opcode == OP_ifeq || opcode == OP_ifne || opcode == OP_ifnull || opcode == OP_ifnonnull)
-        return is_constant(edge->path.values[edge->path.top - 1]);
-    return opcode == OP_goto || ((bytecode_info[opcode].flags & BC_RETURNS) && !b->scope->locked);
+    struct test test;
+    return opcode == OP_goto || ((bytecode_info[opcode].flags & BC_RETURNS) && !b->scope->locked) ||
+           (builder_foresee(b, bci, &test) && test_decide(b->c, &test) != UNDECIDED);
 }
 
 static void go_on(struct builder *b, struct edge *edges, uint32_t bci)
 {
     struct edge *together = NULL;
+    bool has_several = edges && edges->next;
     for (struct edge *edge = edges, *next; edge; edge = next) {
         next = edge->next;
+        take_up(b, edge);
         if (bci == b->scope->block->end) {
-            take_up(b, edge);
             build_jump(b, bci);
-        } else if (goes_alone(b, edge, bci)) {
-            take_up(b, edge);
-            step(b, bci);
+        } else if (has_several && goes_alone(b, bci)) {
+            for (uint32_t at = bci; builder_is_live(b);)
+                at = step(b, at);
         } else {
             edge->next = together;
             together = edge;
         }
+        b->c->block = b->nowhere;
     }
     builder_merge(b, together, bci);
 }
 
-static void build_block(struct builder *b, struct target *target)
+/* From its start, on the current path. */
+static void run_block(struct builder *b)
 {
     struct scope *scope = b->scope;
     uint32_t bci = scope->block->start;
-    if (scope->block->assigned) {
-        builder_merge(b, target->edges, bci);
-        start_loop(b, target);
-    } else {
-        go_on(b, target->edges, bci);
-    }
     float most = scope->frequency;
     for (uint32_t i = 0; i < LESSER(scope->block->loop_depth, 5); i++)
         most *= LOOP_TURNS;
@@ -504,6 +514,63 @@ static void build_block(struct builder *b, struct target *target)
         go_on(b, continuations, bci);
     }
     build_jump(b, bci);
+}
+
+static struct edge *take_edges(struct target *target)
+{
+    struct edge *edges = target->edges;
+    target->edges = NULL;
+    return edges;
+}
+
+static bool should_peel(struct builder *b, unsigned peeled)
+{
+    const struct flow_block *header = b->scope->block;
+    struct test test;
+    if (header->has_inner_loop || b->c->is_portable || b->c->node_count > NODES_FOR_PEELING ||
+        b->c->block->frequency < 0.1F || peeled > MAX_UNROLLED_TURNS)
+        return false;
+    if (builder_foresee(b, header->start, &test) && is_constant(test.left) && is_constant(test.right)) {
+        int64_t turns = llabs(test.left->value - test.right->value);
+        return turns + peeled <= MAX_UNROLLED_TURNS && (turns + peeled) * header->byte_count <= MAX_UNROLLED_BYTES;
+    }
+    return !peeled && header->turns > 0 && header->turns < PEELED_TURNS && header->byte_count <= MAX_PEELED_BYTES;
+}
+
+static void peel_turn(struct builder *b, struct target *target)
+{
+    struct scope *scope = b->scope;
+    struct flow_block *header = scope->block;
+    target->is_peeling = true;
+    run_block(b);
+    for (uint32_t i = header->order + 1; i <= header->last_order && !b->c->failure; i++) {
+        scope->block = scope->flow->blocks.items[i];
+        if (scope->block->loop == header && scope->targets[i].edges) {
+            go_on(b, take_edges(&scope->targets[i]), scope->block->start);
+            run_block(b);
+        }
+    }
+    target->is_peeling = false;
+    scope->block = header;
+}
+
+static void build_block(struct builder *b, struct target *target)
+{
+    const struct flow_block *block = b->scope->block;
+    if (!block->assigned) {
+        go_on(b, take_edges(target), block->start);
+        run_block(b);
+        return;
+    }
+    for (unsigned peeled = 0; target->edges && !b->c->failure; peeled++) {
+        builder_merge(b, take_edges(target), block->start);
+        if (should_peel(b, peeled)) {
+            peel_turn(b, target);
+        } else {
+            start_loop(b, target);
+            run_block(b);
+        }
+    }
 }
 
 void build_scope(struct builder *b)

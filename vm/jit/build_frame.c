@@ -30,9 +30,9 @@ static struct state *new_state(struct builder *b, uint32_t value_count)
 /* A constant need not be loaded just in case the interpreter wants it. */
 static struct node *for_state(struct builder *b, struct node *value)
 {
-    if (!value || !value->assumption || value->op != IR_LOAD || !constant_class(value->inputs[0]))
+    if (!value || !value->assumption || value->op != IR_LOAD)
         return value;
-    return make_pure(b->c, IR_STATIC, TYPE_REF, value->inputs[0], NULL, value->value);
+    return make_pure(b->c, IR_STATIC, TYPE_REF, NULL, NULL, value->assumption);
 }
 
 static bool catches_here(const struct builder *b)
@@ -155,16 +155,26 @@ struct node *build_guard(struct builder *b, struct test test, enum reason reason
     return guard;
 }
 
-void build_branch_guard(struct builder *b, struct test test, uint32_t otherwise)
+/* On the way out, the operands of the branch need only be such that it goes the same way. */
+static void replace_operands(struct builder *b, struct state *state, bool is_taken)
+{
+    const uint8_t *bytecode = b->scope->flow->code->bytecode + b->scope->bci;
+    const char *pops = bytecode_info[*bytecode].pops;
+    enum ir_type type = ir_type_of(pops[0]);
+    enum ir_test kind = branch_test(bytecode[*bytecode < OP_ifeq]) ^ !is_taken;
+    if (type_is_float(type) || (type == TYPE_REF && kind != TEST_EQUAL))
+        return;
+    struct node **left = &state->values[1 + b->path.top];
+    *left = make_constant(b->c, type, kind == TEST_LESS ? -1 : kind == TEST_NOT_EQUAL || kind == TEST_GREATER);
+    if (pops[1])
+        left[1 + type_is_wide(type)] = make_constant(b->c, type, 0);
+}
+
+void build_branch_guard(struct builder *b, struct test test, uint32_t otherwise, bool is_taken)
 {
     struct scope *scope = b->scope;
-    if (!catches_here(b))
-        scope->before = capture(b, scope->top_before, flow_live(scope->flow, otherwise));
-    /* The guard applies the test that made this boolean, and so knows what it is on the way out. */
-    struct node **top = &state_before(b)->values[scope->top_before];
-    enum opcode opcode = scope->flow->code->bytecode[scope->bci];
-    if ((opcode == OP_ifeq || opcode == OP_ifne) && (*top)->op == IR_TEST)
-        *top = make_int(b->c, (opcode == OP_ifne) == (otherwise != scope->bci + bytecode_info[opcode].length));
+    scope->before = capture(b, scope->top_before, flow_live(scope->flow, catches_here(b) ? scope->bci : otherwise));
+    replace_operands(b, scope->before, is_taken);
     build_guard(b, test, REASON_UNREACHED);
 }
 

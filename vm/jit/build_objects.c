@@ -25,6 +25,7 @@ struct receivers builder_receivers(const struct builder *b)
         receivers.shapes[i] = __atomic_load_n(&site->seen[i ^ first], __ATOMIC_RELAXED);
         receivers.shares[i] = (float)counts.seen[i ^ first] / total;
     }
+    receivers.count = (uint32_t)total;
     receivers.has_others = counts.others;
     return receivers;
 }
@@ -170,11 +171,29 @@ static struct shape *likely_instance(struct builder *b, const struct shape *targ
     return seen && shape_is_subtype(seen, target) ? seen : NULL;
 }
 
+/* If the test has only met one class, and no null, then checking for that class decides later tests and calls too. */
+static void expect_usual_class(struct builder *b, struct node *object, struct test test)
+{
+    struct receivers receivers = builder_receivers(b);
+    if (!b->c->is_generous || !is_constant(test.right) || receivers.shares[0] < 1 || receivers.count < MIN_SAMPLES ||
+        test_decide(b->c, &test) != UNDECIDED || test.kind < TEST_INSTANCE ||
+        shape_is_final(constant_pointer(test.right)) || !builder_may_speculate(b, REASON_RECEIVER) ||
+        builder_has_failed(b, REASON_NULL))
+        return;
+    struct shape *usual = peek_hint(b->c, receivers.shapes[0]);
+    if (!usual)
+        return;
+    state_before(b);
+    build_null_check(b, object);
+    build_guard(b, test_of(TEST_EQUAL, build_shape_of(b, object), make_pointer(b->c, usual)), REASON_RECEIVER);
+}
+
 static struct node *test_type(struct builder *b, struct node *object, bool is_cast)
 {
     struct node *shape = build_site(b, HOLDS_SHAPE, false);
     struct test test = { is_cast ? TEST_CASTS : TEST_INSTANCE, object, shape,
                          likely_instance(b, constant_pointer(shape)) };
+    expect_usual_class(b, object, test);
     if (is_cast)
         build_guard(b, test, REASON_THROWS);
     return is_cast ? object : make_test(b->c, test);

@@ -29,6 +29,7 @@ struct target {
     struct edge *edges, *back_edges;
     struct block *header;
     struct node **header_values;
+    bool is_peeling; /* a turn is being built ahead of the loop, so ways back lead in */
 };
 
 /* The method that is being compiled, or one that is being inlined. */
@@ -82,8 +83,8 @@ bool builder_may_speculate(const struct builder *b, enum reason reason);
 /* Returns the guard, or NULL if there is no need of one. REASON_THROWS promises that the instruction throws if the
  * test fails. */
 struct node *build_guard(struct builder *b, struct test test, enum reason reason);
-/* Guards in place of the current branch, which goes to `otherwise` if the test fails. */
-void build_branch_guard(struct builder *b, struct test test, uint32_t otherwise);
+/* Guards in place of the current branch, which goes to `otherwise`, taken or not, if the test fails. */
+void build_branch_guard(struct builder *b, struct test test, uint32_t otherwise, bool is_taken);
 void build_null_check(struct builder *b, struct node *object);
 void build_trap(struct builder *b, enum reason reason);
 /* Appends a node that has a state. */
@@ -114,6 +115,9 @@ void build_switch(struct builder *b, const struct instruction *instruction);
 /* Runs the current scope from the current path, until every path has left it. */
 void build_scope(struct builder *b);
 
+/* build_foresight.c. Whether the instructions from `bci` only move values about, up to a branch that applies `test`. */
+bool builder_foresee(struct builder *b, uint32_t bci, struct test *test);
+
 /* build_method.c */
 /* NULL if the method cannot be compiled. */
 struct flow *builder_flow(struct builder *b, struct method *method);
@@ -125,6 +129,8 @@ void build_landing(struct builder *b);
 
 /* build_bytecode.c. Returns the next instruction's bci. */
 uint32_t build_instruction(struct builder *b, uint32_t bci);
+/* Under which a conditional branch is taken. */
+enum ir_test branch_test(enum opcode opcode);
 
 /* build_memory.c */
 struct access {
@@ -162,7 +168,8 @@ const struct site *builder_site(const struct builder *b);
 struct receivers {
     uint32_t shapes[2]; /* for peek_hint, or 0 */
     float shares[2];
-    bool has_others;
+    uint32_t count;
+    bool has_others; /* at a cast, null is another */
 };
 struct receivers builder_receivers(const struct builder *b);
 /* What the current instruction's site resolves to: a constant if that is known, or else found at run time. */

@@ -65,9 +65,10 @@ struct code {
 
     uint8_t stress; /* enum stress_mode: only isolates with the same take it */
     bool is_portable;
-    bool is_wary;         /* its author's traps have made it slower */
-    bool forgoes_numbers; /* it reads constants that isolates have disagreed about */
-    bool was_put_away;    /* changes: a continuation has been suspended in it */
+    bool is_wary;          /* its author's traps have made it slower */
+    bool forgoes_numbers;  /* it reads constants that isolates have disagreed about */
+    uint32_t modest_calls; /* if a generous version would inline more: how many calls make that worthwhile */
+    bool was_put_away;     /* changes: a continuation has been suspended in it */
 
     /* Under the versions' lock. */
     struct jit_method *record;

@@ -50,6 +50,7 @@ struct compilation {
     bool is_portable;   /* assume nothing: check each slot where it is used */
     bool is_cautious;   /* compile every path, rather than trap where none has gone yet */
     bool folds_numbers; /* assume the values of primitive constants too */
+    bool is_generous;   /* inline more, and speculate on casts */
     uint64_t dice;
     FILE *listing; /* for the graph after each pass, or NULL */
     bool checks_graph;
@@ -65,7 +66,7 @@ struct compilation {
     LIST(struct assumption) assumptions;
     LIST(uint32_t) inlined; /* methods */
     LIST(struct guess) guesses;
-    bool is_wary, forgoes_numbers; /* as in struct code */
+    bool is_wary, forgoes_numbers, is_modest; /* as in struct code */
 
     struct block *entry;   /* once the blocks are in order, the others follow by `next` */
     struct block **blocks; /* the same, as an array */

@@ -154,6 +154,7 @@ static void visit(struct compilation *c, struct flow *flow, struct flow_block *b
     uint32_t bci = block->start;
     while (bci + bytecode_length(code->bytecode, bci) < block->end)
         bci += bytecode_length(code->bytecode, bci);
+    block->last_bci = bci;
     struct instruction last = bytecode_decode(code->bytecode, bci);
     unsigned flags = bytecode_info[last.opcode].flags;
     bool always_throws = !(flags & BC_RETURNS);
@@ -171,6 +172,9 @@ static void add_to_loop(const struct flow *flow, struct flow_block *header, stru
         return;
     block->visit = header->order + 1;
     block->loop_depth++;
+    block->loop = header;
+    header->last_order = GREATER(header->last_order, block->order);
+    header->byte_count += block->end - block->start;
     for (uint32_t bci = block->start; bci < block->end;) {
         struct instruction instruction = bytecode_decode(flow->code->bytecode, bci);
         if ((bytecode_info[instruction.opcode].flags & BC_STORES) || instruction.opcode == OP_iinc)
@@ -227,5 +231,7 @@ struct flow *flow_analyse(struct compilation *c, struct method *method, int32_t 
     if (flow->blocks.count > MAX_FLOW_BLOCKS || !(flow->live = find_liveness(c, flow, all, 0)))
         return NULL;
     find_loops(c, flow);
+    if (flow->back_branches.count)
+        flow_count_turns(c, flow);
     return flow;
 }

@@ -6,7 +6,7 @@
 enum { MAX_COMPILED_BYTECODES = 24000 };
 
 struct flow_block {
-    uint32_t start, end;
+    uint32_t start, last_bci, end;
     /* Code that is entered in the middle of nested loops has several copies of a block. In this one the loops whose
      * headers lie before `floor` have yet to be entered by their headers. */
     uint32_t floor;
@@ -14,9 +14,15 @@ struct flow_block {
 
     LIST(struct flow_block *) predecessors;
     uint32_t order, loop_depth, visit;
-    uint64_t *assigned; /* if it is a loop's header: the locals that the loop writes */
+    const struct flow_block *loop; /* the innermost one's header */
     bool is_visited;
     bool always_throws;
+
+    /* If it is a loop's header. */
+    uint64_t *assigned; /* the locals that the loop writes */
+    uint32_t last_order, byte_count;
+    float turns; /* its runs for each time that the loop is entered, or 0 if the counts do not tell */
+    bool has_inner_loop;
 };
 
 struct flow {
@@ -36,6 +42,9 @@ struct flow {
 
 /* From the method's start, or from `loop_bci` if that is not negative. NULL if the method is too large. */
 struct flow *flow_analyse(struct compilation *c, struct method *method, int32_t loop_bci);
+/* flow_turns.c; a part of flow_analyse. */
+void flow_count_turns(struct compilation *c, struct flow *flow);
+
 struct flow_block *flow_successor(struct compilation *c, struct flow *flow, const struct flow_block *from,
                                   uint32_t bci);
 /* The locals at `bci` that will be read as this type: I, J, F, D or A. */

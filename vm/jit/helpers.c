@@ -10,7 +10,7 @@
 
 typedef uint8_t eight_bytes __attribute__((vector_size(8), aligned(1), may_alias));
 typedef uint16_t eight_units __attribute__((vector_size(16), aligned(1), may_alias));
-typedef uint64_t two_words __attribute__((vector_size(16)));
+typedef uint64_t two_words __attribute__((vector_size(16), aligned(1), may_alias));
 
 #define EACH_BYTE(value) (0x0101010101010101U * (value))
 
@@ -124,6 +124,14 @@ int32_t helper_array_copy(char *base, ref source, int32_t source_index, ref targ
     return fits ? 0 : HELPER_DECLINES;
 }
 
+void helper_clone_references(char *base, ref source, ref target, int32_t count)
+{
+    size_t start = array_data_offset(2), bytes = count * sizeof(ref);
+    memcpy((char *)object_address(base, target) + start, (char *)object_address(base, source) + start, bytes);
+    if (start + bytes > SURELY_YOUNG_BYTES)
+        heap_mark_cards(base, ((size_t)target << REF_SHIFT) + start, count);
+}
+
 static char *unsafe_address(char *base, ref object, int64_t offset)
 {
     return object ? (char *)object_address(base, object) + offset : (char *)offset;
@@ -132,6 +140,11 @@ static char *unsafe_address(char *base, ref object, int64_t offset)
 void helper_move_bytes(char *base, ref source, int64_t source_offset, ref target, int64_t target_offset, int64_t count)
 {
     memmove(unsafe_address(base, target, target_offset), unsafe_address(base, source, source_offset), count);
+}
+
+static bool has_bits(two_words words)
+{
+    return words[0] | words[1];
 }
 
 static uint64_t word_at(const void *address)
@@ -144,6 +157,11 @@ static uint64_t word_at(const void *address)
 static int64_t mismatch(const char *first, const char *second, int64_t count)
 {
     int64_t at = 0;
+    for (; at + 32 <= count; at += 32) {
+        const two_words *one = (const two_words *)(first + at), *other = (const two_words *)(second + at);
+        if (has_bits((one[0] ^ other[0]) | (one[1] ^ other[1])))
+            break;
+    }
     for (; at + 8 <= count; at += 8) {
         uint64_t difference = word_at(first + at) ^ word_at(second + at);
         if (difference)
@@ -213,12 +231,29 @@ static const char *bytes_of(char *base, ref array)
     return (char *)object_address(base, array) + array_data_offset(0);
 }
 
-int32_t helper_bytes_equal(char *base, ref first, ref second)
+int32_t helper_compare_utf16(char *base, ref first, ref second)
 {
     if (!first || !second)
         return HELPER_DECLINES;
-    int32_t length = helper_length(base, first);
-    return length == helper_length(base, second) && memcmp(bytes_of(base, first), bytes_of(base, second), length) == 0;
+    const char *left = bytes_of(base, first), *right = bytes_of(base, second);
+    int32_t left_length = helper_length(base, first) / 2, right_length = helper_length(base, second) / 2;
+    int64_t at = mismatch(left, right, 2L * LESSER(left_length, right_length));
+    return at < 0 ? left_length - right_length : ((const uint16_t *)left)[at / 2] - ((const uint16_t *)right)[at / 2];
+}
+
+int32_t helper_find_utf16_char(char *base, ref units, int32_t wanted, int32_t from, int32_t end)
+{
+    if (from >= end || (uint32_t)wanted > UINT16_MAX)
+        return -1;
+    int32_t count = end - from, at = 0;
+    const uint16_t *data = helper_span(base, units, from, count, 1);
+    if (!data)
+        return HELPER_DECLINES;
+    while (at <= count - 8 && !has_bits((two_words)(*(const eight_units *)(data + at) == (uint16_t)wanted)))
+        at += 8;
+    while (at < count && data[at] != wanted)
+        at++;
+    return at < count ? from + at : -1;
 }
 
 int32_t helper_compare_latin1(char *base, ref first, ref second)
@@ -237,6 +272,11 @@ int32_t helper_count_positives(char *base, ref bytes, int32_t index, int32_t cou
     if (!data)
         return HELPER_DECLINES;
     int32_t at = 0;
+    for (; at <= count - 32; at += 32) {
+        const two_words *words = (const two_words *)(data + at);
+        if (has_bits((words[0] | words[1]) & EACH_BYTE(0x80)))
+            break;
+    }
     while (at <= count - 8 && !(word_at(data + at) & EACH_BYTE(0x80)))
         at += 8;
     while (at < count && data[at] >= 0)
@@ -288,8 +328,7 @@ static int32_t narrow(const uint16_t *from, uint8_t *to, int32_t count, uint16_t
     int32_t at = 0;
     for (; at <= count - 8; at += 8) {
         eight_units units = *(const eight_units *)(from + at);
-        two_words excess = (two_words)(units & forbidden);
-        if (excess[0] | excess[1])
+        if (has_bits((two_words)(units & forbidden)))
             break;
         *(eight_bytes *)(to + at) = __builtin_convertvector(units, eight_bytes);
     }

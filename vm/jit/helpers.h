@@ -29,13 +29,16 @@ struct shape *helper_array_shape(char *base, const struct shape *component);
 
 int32_t helper_array_copy(char *base, ref source, int32_t source_index, ref target, int32_t target_index,
                           int32_t count);
+/* Both arrays have one class and that length. */
+void helper_clone_references(char *base, ref source, ref target, int32_t count);
 /* Places are given as for Unsafe. */
 void helper_move_bytes(char *base, ref source, int64_t source_offset, ref target, int64_t target_offset, int64_t count);
 /* The index of the first byte that differs, or -1. */
 int64_t helper_mismatch(char *base, ref first, int64_t first_offset, ref second, int64_t second_offset, int64_t count);
 int32_t helper_hash_elements(char *base, ref array, int32_t index, int32_t count, int32_t hash, int32_t type);
 
-int32_t helper_bytes_equal(char *base, ref first, ref second);
+int32_t helper_compare_utf16(char *base, ref first, ref second);
+int32_t helper_find_utf16_char(char *base, ref units, int32_t wanted, int32_t from, int32_t end);
 int32_t helper_compare_latin1(char *base, ref first, ref second);
 int32_t helper_count_positives(char *base, ref bytes, int32_t index, int32_t count);
 int32_t helper_find_latin1_char(char *base, ref bytes, int32_t wanted, int32_t from, int32_t end);

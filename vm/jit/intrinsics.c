@@ -1,4 +1,5 @@
 /* Methods of the class library that the compiler knows better than their bytecode or their native code. */
+#include "vm/base/low_memory.h"
 #include "vm/classfile/descriptor.h"
 #include "vm/jit/builder.h"
 #include "vm/jit/helpers.h"
@@ -64,8 +65,10 @@ static void reinterpret(const struct use *use)
 static void least_or_greatest(const struct use *use)
 {
     struct node *left = use->arguments[0], *right = second_argument(use);
-    if (type_is_float(left->type))
+    if (type_is_float(left->type)) {
+        finish(use, make_binary(use->c, use->detail == TEST_LESS ? IR_FLOAT_MIN : IR_FLOAT_MAX, left, right));
         return;
+    }
     struct node *chosen = make_select(use->c, test_of(use->detail, left, right), left, right);
     if (chosen->op == IR_SELECT && chosen != left && chosen != right && use->detail == TEST_LESS)
         chosen->high = LESSER(left->high, right->high);
@@ -100,6 +103,14 @@ static struct node *call_helper(const struct use *use, enum ir_type type)
 static void total_helper(const struct use *use)
 {
     finish(use, call_helper(use, ir_type_of(use->call->site->type)));
+}
+
+static void fused_multiply_add(const struct use *use)
+{
+    enum ir_type type = use->arguments[0]->type;
+    struct node *inputs[] = { use->arguments[0], second_argument(use), use->arguments[2L * (1 + type_is_wide(type))] };
+    finish(use, machine_supports(IR_FUSED_MUL_ADD) ? append(use->c, IR_FUSED_MUL_ADD, type, COUNT_OF(inputs), inputs)
+                                                   : call_helper(use, type));
 }
 
 static void power(const struct use *use)
@@ -189,6 +200,15 @@ static void new_array_of_class(const struct use *use)
                                     use->arguments[1]));
         return;
     }
+    struct shape *array = constant ? peek_hint(use->c, low_number(constant->array)) : NULL;
+    if (array && array->component == constant && !use->c->is_portable) {
+        struct node *mirror = make_class(use->c, array);
+        builder_assume_object(b, mirror);
+        if (mirror->assumption) {
+            finish(use, build_new_array(b, make_pointer(use->c, array), array->element_shift, use->arguments[1]));
+            return;
+        }
+    }
     struct edge *otherwise = NULL;
     struct node *shape = build_leaf_call(b, helper_array_shape, TYPE_INT, 1, &component);
     build_branch(b, test_of(TEST_NOT_EQUAL, shape, make_int(use->c, 0)), 0.999F, &otherwise);
@@ -203,6 +223,15 @@ static void length_of_array(const struct use *use)
            build_immutable(use->b, build_shape_of(use->b, array), offsetof(struct shape, component), 'I'), 0);
     fact_add(use->c, array, (struct fact){ .is_cast = true });
     finish(use, build_length(use->b, array));
+}
+
+static void bytes_equal(const struct use *use)
+{
+    struct node *inputs[] = { use->arguments[0], not_null(use, 1), build_length(use->b, use->arguments[0]) };
+    struct node *result = append(use->c, IR_BYTES_EQUAL, TYPE_INT, COUNT_OF(inputs), inputs);
+    result->low = 0;
+    result->high = 1;
+    finish(use, result);
 }
 
 /* The JDK checks the index before it calls these. */
@@ -270,7 +299,6 @@ static struct node *clone_instance(const struct use *use, struct fact fact)
     return copy;
 }
 
-/* The helper declines nothing here. */
 static struct node *clone_array(const struct use *use, const struct shape *shape)
 {
     struct builder *b = use->b;
@@ -279,7 +307,7 @@ static struct node *clone_array(const struct use *use, const struct shape *shape
     if (shape->kind == SHAPE_PRIMITIVE_ARRAY)
         move_elements(use, shape->element_shift, array, zero, copy, zero, length);
     else
-        build_leaf_call(b, helper_array_copy, TYPE_VOID, 5, (struct node *[]){ array, zero, copy, zero, length });
+        build_leaf_call(b, helper_clone_references, TYPE_VOID, 3, (struct node *[]){ array, copy, length });
     return copy;
 }
 
@@ -428,6 +456,7 @@ static const struct intrinsic {
     { NULL, "java/lang/System", NULL, 0 },
     { "identityHashCode", "", identity_hash, 0 },
     { "arraycopy", "", copy_array, FUNCTION(helper_array_copy) },
+    { "currentTimeMillis", "", total_helper, FUNCTION(current_millis) },
     { "nanoTime", "", total_helper, FUNCTION(monotonic_nanos) },
     { NULL, "java/lang/Class", NULL, 0 },
     { "isInstance", "", class_is_instance, 0 },
@@ -475,8 +504,8 @@ static const struct intrinsic {
     { "exp", "", total_helper, FUNCTION(helper_exp) },
     { "log", "", total_helper, FUNCTION(helper_log) },
     { "pow", "", power, FUNCTION(helper_pow) },
-    { "fma", "(F", total_helper, FUNCTION(helper_float_fma) },
-    { "fma", "(D", total_helper, FUNCTION(helper_double_fma) },
+    { "fma", "(F", fused_multiply_add, FUNCTION(helper_float_fma) },
+    { "fma", "(D", fused_multiply_add, FUNCTION(helper_double_fma) },
     { NULL, "java/lang/StrictMath", NULL, 0 },
     { "sqrt", "", unary, IR_SQRT },
     { NULL, "java/lang/Float", NULL, 0 },
@@ -493,13 +522,15 @@ static const struct intrinsic {
     { "reverseBytes", "", unary, IR_REVERSE_BYTES },
 
     { NULL, "java/lang/StringLatin1", NULL, 0 },
-    { "equals", "", reading_helper, FUNCTION(helper_bytes_equal) },
+    { "equals", "", bytes_equal, 0 },
     { "compareTo", "([B[B)", reading_helper, FUNCTION(helper_compare_latin1) },
     { "indexOfChar", "", reading_helper, FUNCTION(helper_find_latin1_char) },
     { "indexOf", "([BI[BII)", reading_helper, FUNCTION(helper_find_latin1) },
     { "inflate", "([BI[", writing_helper, FUNCTION(helper_inflate) },
     { NULL, "java/lang/StringUTF16", NULL, 0 },
     { "getChar", "", access_utf16, false },
+    { "indexOfChar", "", reading_helper, FUNCTION(helper_find_utf16_char) },
+    { "compareTo", "([B[B)", reading_helper, FUNCTION(helper_compare_utf16) },
     { "putChar", "", access_utf16, true },
     { "compress", "([CI[BII)", writing_helper, FUNCTION(helper_compress) },
     { "compress", "([BI[BII)", writing_helper, FUNCTION(helper_compress) },

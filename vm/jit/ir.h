@@ -31,7 +31,7 @@ enum op_flag {
 #define IR_OPS(X) \
     X(CONSTANT, FLOATS)              /* value: an int is sign-extended, a float is its bits */ \
     X(SLOT, FLOATS)                  /* value: a slot of the running isolate */ \
-    X(STATIC, FLOATS)                /* only in states: the final reference at `value` in a SLOT's mirror */ \
+    X(STATIC, FLOATS)                /* only in states: the object of the assumption whose number is `value` */ \
     X(VIRTUAL, FLOATS)               /* only in states: an object that has not been made */ \
     X(PARAMETER, 0)                  /* value: where it is on entry */ \
     X(PHI, 0)                        /* an input for each predecessor */ \
@@ -41,7 +41,7 @@ enum op_flag {
     X(AND, PURE | COMMUTES) X(OR, PURE | COMMUTES) X(XOR, PURE | COMMUTES) \
     X(SHL, PURE) X(SHR, PURE) X(USHR, PURE) X(ROTATE_LEFT, PURE) \
     X(MUL_HIGH, PURE | COMMUTES) X(UNSIGNED_MUL_HIGH, PURE | COMMUTES) \
-    X(NEG, PURE) X(ABS, PURE) X(SQRT, PURE) \
+    X(NEG, PURE) X(ABS, PURE) X(SQRT, PURE) X(FLOAT_MIN, PURE) X(FLOAT_MAX, PURE) X(FUSED_MUL_ADD, PURE) \
     X(ROUND, PURE)                   /* value: enum rounding */ \
     X(BIT_COUNT, PURE) X(LEADING_ZEROS, PURE) X(TRAILING_ZEROS, PURE) X(REVERSE_BYTES, PURE) \
     X(CONVERT, PURE)                 /* as Java does, from the input's type */ \
@@ -56,6 +56,7 @@ enum op_flag {
     X(STORE, KEPT)                   /* third input: the value */ \
     X(EXCHANGE, KEPT) X(FETCH_ADD, KEPT) \
     X(COMPARE_EXCHANGE, KEPT) X(COMPARE_SET, KEPT) /* fourth input: the expected value */ \
+    X(BYTES_EQUAL, 0) /* two arrays of bytes, and the first one's length */ \
     X(FENCE, KEPT) X(SPIN_WAIT, KEPT) X(KEEP_ALIVE, KEPT) \
     X(FIND_METHOD, KEPT)             /* from a shape; value: an interface's method; deoptimises if there is none */ \
     X(RESOLVE, KEPT | THROWS)        /* value: a site of `shape` */ \

@@ -17,7 +17,7 @@ static void print_value(const struct node *value, FILE *out)
     else if (value->op == IR_SLOT)
         fprintf(out, " slot[%" PRId64 "]", value->value);
     else if (value->op == IR_STATIC)
-        fprintf(out, " slot[%" PRId64 "]+%" PRId64, value->inputs[0]->value, value->value);
+        fprintf(out, " assumed[%" PRId64 "]", value->value);
     else
         fprintf(out, " v%u", value->id);
 }

@@ -6,12 +6,14 @@
  *     own version
  *
  * An isolate runs another's version as a guest, which also counts. If it stays hot, the isolate takes a profile, and
- * either approves of the version or gets its own. */
+ * either approves of the version or gets its own. A modest version counts in the same way, even in its author, and
+ * then gives way to a generous one. */
 #include "vm/jit/policy.h"
 
 #include "vm/base/low_memory.h"
 #include "vm/interp/interp_frame.h"
 #include "vm/interp/prepare.h"
+#include "vm/jit/allocator.h"
 #include "vm/jit/diagnostics.h"
 #include "vm/jit/profiles.h"
 #include "vm/jit/queue.h"
@@ -31,6 +33,7 @@ enum {
     LAST_STAGE = 5,
     GUEST_STAGE = 8,
     GUEST_CALLS = 200000,
+    MODEST_WORK = 20 * 1000 * 1000, /* nodes that are run: about as long as compiling again takes */
     WAITING_CALLS = 256,
     STRESSED_CALLS = 2,
 
@@ -159,11 +162,15 @@ static struct code *find_portable(const struct subject *s)
     return code;
 }
 
+static bool can_be_bettered(const struct code *code)
+{
+    return code->forgoes_numbers || code->modest_calls;
+}
+
 static bool is_guest_of(const struct subject *s, const struct code *code)
 {
-    bool is_foreign = code->author != s->own->number;
-    return !code->is_portable && (is_foreign || code->forgoes_numbers) &&
-           (code->guess_count || code->is_wary || code->forgoes_numbers) &&
+    bool is_doubtful = code->author != s->own->number && (code->guess_count || code->is_wary);
+    return !code->is_portable && (is_doubtful || can_be_bettered(code)) &&
            !(s->profile && s->profile->approved == code->number);
 }
 
@@ -176,7 +183,7 @@ static bool adopt(struct subject *s, struct code *code)
         s->newly_shared = code;
     bool is_guest = is_guest_of(s, code);
     if (is_guest && stage_of(s) != GUEST_STAGE)
-        set_heat(s, GUEST_STAGE, GUEST_CALLS);
+        set_heat(s, GUEST_STAGE, code->modest_calls ? (int32_t)code->modest_calls : GUEST_CALLS);
     else if (code->is_portable && (!stage_of(s) || stage_of(s) > LAST_STAGE))
         set_heat(s, 1, FIRST_STAGE_CALLS);
     if (s->profile && entered_code(s) != code)
@@ -296,7 +303,7 @@ static void guest_is_hot(struct subject *s, struct code *code)
     struct code *better = s->profile->wants_the_best ? find_optimised(s, -1, 0) : NULL;
     if (better && better != code && adopt(s, better))
         return;
-    if ((code->is_wary || code->forgoes_numbers || profiles_contradict(s->own, code)) && may_have_own(s, -1)) {
+    if ((code->is_wary || can_be_bettered(code) || profiles_contradict(s->own, code)) && may_have_own(s, -1)) {
         s->profile->wants_the_best = true;
         ask_for_own(s, code);
     } else {
@@ -535,10 +542,20 @@ bool policy_prepare(struct compilation *c)
         c->is_cautious = c->is_portable || profile_count_rejections(s.profile, c->loop_bci, true) >= bold;
         c->folds_numbers =
             !s.record->has_varying_numbers || c->loop_bci >= 0 || (s.profile && s.profile->wants_the_best);
+        c->is_generous =
+            !c->is_portable && ((s.profile && s.profile->wants_the_best) || (c->loop_bci >= 0 && !c->is_shared));
         c->stress = c->isolate->options.stress & ~STRESS_COLLECTOR;
     }
     close_subject(&s);
     return is_open;
+}
+
+uint32_t policy_modest_calls(const struct compilation *c)
+{
+    float work = 0;
+    FOR_BLOCKS (block, c)
+        work += block->frequency * (float)(block_end(block) - block_start(block) + 1);
+    return WAITING_CALLS + (uint32_t)LESSER((float)MODEST_WORK / work, GUEST_CALLS);
 }
 
 slot policy_version_slot(const struct compilation *c, struct method *method)

@@ -7,9 +7,9 @@
 
 #include <string.h>
 
-/* A value is a number whose low bits say what the rest is. Zero stands for nothing. After a slot comes
- * 0, or the offset of the value in the object that the slot holds. The last tag is also for a virtual object, with 1 +
- * its index. */
+/* A value is a number whose low bits say what the rest is. Zero stands for nothing. After a slot come
+ * the offsets of the fields that lead from its object to the value, and then 0. The last tag is also for a virtual
+ * object, with 1 + its index. */
 enum value_tag { IN_SLOT, NARROW_AT, WIDE_AT, NUMBER_FOLLOWS, TAG_BITS = 2 };
 
 /* Deoptimising saves them all, and nothing else does. */
@@ -44,6 +44,22 @@ static uint32_t position_of(struct compilation *c, struct state *state)
     return state ? state->position : 0;
 }
 
+static void put_slot(struct compilation *c, slot number)
+{
+    put(c, (uint64_t)-number / sizeof(uint32_t) << TAG_BITS | IN_SLOT);
+}
+
+static void put_path(struct compilation *c, uint16_t number)
+{
+    const struct assumption *place = &c->assumptions.items[number - 1];
+    if (place->parent) {
+        put_path(c, place->parent);
+        put(c, (uint64_t)place->offset);
+    } else {
+        put_slot(c, place->offset);
+    }
+}
+
 static void put_value(struct compilation *c, const struct node *value)
 {
     if (!value || is_constant_of(value, 0)) {
@@ -54,9 +70,11 @@ static void put_value(struct compilation *c, const struct node *value)
     } else if (value->op == IR_VIRTUAL) {
         put(c, (uint64_t)value->value << TAG_BITS | NUMBER_FOLLOWS);
     } else if (node_is(value, FLOATS)) {
-        bool is_static = value->op == IR_STATIC;
-        put(c, (uint64_t) - (is_static ? value->inputs[0] : value)->value / sizeof(uint32_t) << TAG_BITS | IN_SLOT);
-        put(c, is_static ? (uint64_t)value->value : 0);
+        if (value->op == IR_STATIC)
+            put_path(c, (uint16_t)value->value);
+        else
+            put_slot(c, (slot)value->value);
+        put(c, 0);
     } else {
         const struct allocation *allocation = value->allocation;
         int location = allocation->current != LOCATION_NONE ? allocation->current : allocation->home;
@@ -207,8 +225,9 @@ static ref read_object(struct record *record, uint64_t index)
 static ref read_from_slot(struct record *record, char *base, slot number)
 {
     ref object = *slot_address(base, number);
-    uint64_t offset = record_number(record);
-    return offset ? *(ref *)((char *)object_address(base, object) + offset) : object;
+    for (uint64_t offset; (offset = record_number(record));)
+        object = object ? *(ref *)((char *)object_address(base, object) + offset) : 0;
+    return object;
 }
 
 uint64_t record_value(struct record *record, char *base)

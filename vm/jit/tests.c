@@ -128,26 +128,77 @@ static enum outcome decide_instance(struct compilation *c, const struct node *ob
     return fact.is_exact && !null_passes ? FAILS : UNDECIDED;
 }
 
-static enum outcome decide_less(const struct node *left, const struct node *right)
+struct range {
+    int64_t low, high;
+};
+
+static struct range whole_range(enum ir_type type)
 {
-    if (left == right)
+    return type == TYPE_LONG ? (struct range){ INT64_MIN, INT64_MAX } : (struct range){ INT32_MIN, INT32_MAX };
+}
+
+/* In c->block. */
+static struct range range_of(const struct compilation *c, const struct node *node, unsigned depth)
+{
+    if (is_constant(node))
+        return (struct range){ node->value, node->value };
+    struct range range = node->type == TYPE_INT ? (struct range){ node->low, node->high } : whole_range(node->type);
+    bool is_offset = node->op == IR_ADD && node->type == TYPE_INT && is_constant(node->inputs[1]);
+    if (depth && (is_offset || (node->op == IR_CONVERT && !type_is_float(node->inputs[0]->type)))) {
+        struct range inner = range_of(c, node->inputs[0], depth - 1);
+        int64_t offset = is_offset ? node->inputs[1]->value : 0;
+        if (inner.low >= INT32_MIN - offset && inner.high <= INT32_MAX - offset)
+            range = (struct range){ GREATER(range.low, inner.low + offset), LESSER(range.high, inner.high + offset) };
+    }
+    for (const struct fact *fact = node->facts; fact; fact = fact->next)
+        if (fact->has_range && ir_dominates(fact->block, c->block))
+            range = (struct range){ GREATER(range.low, fact->low), LESSER(range.high, fact->high) };
+    return range;
+}
+
+static struct range range_here(const struct compilation *c, const struct node *node)
+{
+    return range_of(c, node, 2);
+}
+
+static enum outcome decide_less(const struct compilation *c, const struct node *left, const struct node *right)
+{
+    struct range one = range_here(c, left), other = range_here(c, right);
+    if (left == right || one.low >= other.high)
         return FAILS;
-    if (is_constant(left) && is_constant(right))
-        return outcome_of(left->value < right->value);
-    if (left->type != TYPE_INT || (left->high >= right->low && left->low < right->high))
-        return UNDECIDED;
-    return outcome_of(left->high < right->low);
+    return one.high < other.low ? HOLDS : UNDECIDED;
+}
+
+static enum outcome decide_equal(const struct compilation *c, const struct node *left, const struct node *right)
+{
+    struct range one = range_here(c, left), other = range_here(c, right);
+    if (one.high < other.low || one.low > other.high)
+        return FAILS;
+    return one.low == one.high && other.low == other.high ? HOLDS : UNDECIDED;
+}
+
+/* From a signed comparison that holds. The least number has nothing below it, but then no code runs here. */
+static void learn_range(struct compilation *c, struct test test)
+{
+    struct range before = range_here(c, test.left), bound = range_here(c, test.right), range = before;
+    if (test.kind == TEST_LESS || test.kind == TEST_LESS_EQUAL || test.kind == TEST_EQUAL)
+        range.high = LESSER(range.high, bound.high - (test.kind == TEST_LESS));
+    if (test.kind == TEST_GREATER || test.kind == TEST_GREATER_EQUAL || test.kind == TEST_EQUAL)
+        range.low = GREATER(range.low, bound.low + (test.kind == TEST_GREATER));
+    if (test.kind == TEST_NOT_EQUAL && bound.low == bound.high)
+        range = (struct range){ range.low + (range.low == bound.low), range.high - (range.high == bound.low) };
+    /* A slot may change. */
+    if (!node_is(test.left, FLOATS) && (range.low != before.low || range.high != before.high))
+        fact_add(c, test.left, (struct fact){ .has_range = true, .low = range.low, .high = range.high });
 }
 
 static enum outcome decide_below(struct compilation *c, struct node *left, struct node *right)
 {
     if (is_constant(left) && is_constant(right))
         return outcome_of((uint64_t)left->value < (uint64_t)right->value);
-    if (left->type != TYPE_INT || right->low < 0)
+    if (range_here(c, left).low < 0 || range_here(c, right).low < 0)
         return UNDECIDED;
-    if (left->low < 0 && recall(c, test_of(TEST_LESS, left, make_int(c, 0))) != FAILS)
-        return UNDECIDED;
-    enum outcome outcome = decide_less(left, right);
+    enum outcome outcome = decide_less(c, left, right);
     return outcome == UNDECIDED ? recall(c, test_of(TEST_LESS, left, right)) : outcome;
 }
 
@@ -161,11 +212,11 @@ static enum outcome decide(struct compilation *c, enum ir_test kind, struct node
             return outcome_of(left == right);
         if (left->type == TYPE_REF)
             return decide_identity(c, left, right);
-        return left->high < right->low || left->low > right->high ? FAILS : UNDECIDED;
+        return decide_equal(c, left, right);
     case TEST_LESS:
-        return decide_less(left, right);
+        return decide_less(c, left, right);
     case TEST_GREATER:
-        return decide_less(right, left);
+        return decide_less(c, right, left);
     case TEST_BELOW:
         return decide_below(c, left, right);
     case TEST_ABOVE:
@@ -224,9 +275,14 @@ void test_learn(struct compilation *c, struct test test)
     } else if (test.kind == TEST_EQUAL && is_vtable_entry(left) && fact.shape) {
         fact.shape = ((const struct method *)constant_pointer(right))->holder;
         fact_add(c, left->inputs[0]->inputs[0], fact);
-    } else if (test.kind == TEST_BELOW && left->type == TYPE_INT && right->low >= 0) {
-        remember(c, test_of(TEST_LESS, left, right));
-        remember(c, test_of(TEST_GREATER_EQUAL, left, make_int(c, 0)));
+    } else if (test.kind == TEST_BELOW && range_here(c, right).low >= 0) {
+        test_learn(c, test_of(TEST_LESS, left, right));
+        learn_range(c, test_of(TEST_GREATER_EQUAL, left, make_constant(c, left->type, 0)));
+    } else if (test.kind == TEST_ABOVE) {
+        test_learn(c, test_swap(test));
+    } else if (test.kind <= TEST_LESS_EQUAL && left->type != TYPE_REF) {
+        learn_range(c, test);
+        learn_range(c, test_swap(test));
     }
 }
 

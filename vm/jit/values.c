@@ -100,7 +100,7 @@ struct node *make_mirror(struct compilation *c, struct node *shape)
     return as_mirror(c, make_pure(c, IR_MIRROR, TYPE_REF, shape, NULL, 0));
 }
 
-static bool has_no_subtypes(const struct shape *shape)
+bool shape_is_final(const struct shape *shape)
 {
     shape = shape_element(shape);
     return shape->kind == SHAPE_PRIMITIVE || ((shape->access & ACC_FINAL) && !shape_is_interface(shape));
@@ -111,7 +111,7 @@ void fact_add(struct compilation *c, struct node *object, struct fact fact)
     if (is_constant(object))
         return;
     fact.block = fact.block ? fact.block : c->block;
-    fact.is_exact |= fact.shape && has_no_subtypes(fact.shape);
+    fact.is_exact |= fact.shape && shape_is_final(fact.shape);
     fact.next = object->facts;
     object->facts = NEW(c, struct fact, 1);
     *object->facts = fact;

@@ -57,14 +57,19 @@ static inline struct shape *constant_class(const struct node *node)
     return node->op == IR_SLOT ? node->shape : NULL;
 }
 
-/* What is known about a reference in the blocks that `block` dominates. */
+/* What is known about a reference or an integer in the blocks that `block` dominates. */
 struct fact {
     struct block *block;
     struct shape *shape; /* it is null or an instance; may be NULL */
     bool is_exact, is_not_null;
     bool is_cast; /* its uses rely on a type that it need not have elsewhere */
+    bool has_range;
+    int64_t low, high;
     struct fact *next;
 };
+
+/* Whether it has no subtypes. */
+bool shape_is_final(const struct shape *shape);
 
 void fact_add(struct compilation *c, struct node *object, struct fact fact);
 /* Adds what a descriptor says, without resolving it. */

@@ -301,6 +301,13 @@ void asm_vex(struct assembler *a, uint16_t code, bool is_256, enum reg middle, e
     put_operands(a, middle, other);
 }
 
+void asm_scalar_3(struct assembler *a, enum x86_op op, enum width width, enum reg target, enum reg left,
+                  struct operand right)
+{
+    unsigned prefix = scalar_prefix(width);
+    asm_vex(a, VEX(prefix, 0x0f, instructions[op].opcode & UINT8_MAX), false, target, left, right);
+}
+
 void asm_shift_by(struct assembler *a, enum x86_op op, enum width width, enum reg target, struct operand source,
                   enum reg count)
 {

@@ -178,6 +178,10 @@ enum { VEX_WIDE = 1 << 12 };
 /* The operands are those of the ModRM byte's middle, of the prefix (or NO_REG), and of the ModRM byte's end. */
 void asm_vex(struct assembler *a, uint16_t code, bool is_256, enum reg middle, enum reg extra, struct operand other);
 
+/* Floating-point arithmetic that leaves both sources alone. Needs AVX. */
+void asm_scalar_3(struct assembler *a, enum x86_op op, enum width width, enum reg target, enum reg left,
+                  struct operand right);
+
 /* SHL, SHR or SAR by any register, leaving the flags alone. Needs BMI2. */
 void asm_shift_by(struct assembler *a, enum x86_op op, enum width width, enum reg target, struct operand source,
                   enum reg count);

@@ -18,13 +18,25 @@ struct operand input_of(const struct node *node, unsigned index)
     return operand_at(node->inputs[index], node->allocation->inputs[index]);
 }
 
+static struct label *literal_for(struct emitter *e, int64_t value)
+{
+    enum { LOOK_BACK = 16 };
+    for (uint32_t i = e->literals.count; i && i + LOOK_BACK > e->literals.count; i--)
+        if (e->literals.items[i - 1].value == value)
+            return &e->literals.items[i - 1].label;
+    PUSH(e->c, e->literals, ((struct literal){ .value = value }));
+    return &e->literals.items[e->literals.count - 1].label;
+}
+
 static void move_constant(struct emitter *e, enum width width, struct operand target, int64_t value)
 {
     struct assembler *a = e->a;
     bool is_xmm = target.kind == OPERAND_REGISTER && reg_is_xmm(target.base);
     if (target.kind == OPERAND_REGISTER && value == 0) {
         asm_2(a, is_xmm ? X86_FXOR : X86_XOR, W32, target, target);
-    } else if (is_xmm || (target.kind == OPERAND_MEMORY && !fits_int32(value))) {
+    } else if (is_xmm) {
+        asm_load_at_label(a, width, target.base, literal_for(e, value));
+    } else if (target.kind == OPERAND_MEMORY && !fits_int32(value)) {
         asm_move(a, width, reg(SCRATCH_REG), imm(value));
         asm_move(a, width, target, reg(SCRATCH_REG));
     } else {
@@ -85,6 +97,18 @@ static void call_deoptimise(struct emitter *e, const struct node *node)
     add_stop(e, node, e->a->size);
 }
 
+static void call_leaf(struct emitter *e, const void *function)
+{
+    if (!e->has_frame) {
+        macro_call_leaf(e->a, function);
+        return;
+    }
+    asm_2(e->a, X86_AND, W64, reg(RSP), imm(-16));
+    asm_move(e->a, W64, reg(RAX), imm_pointer(function));
+    asm_1(e->a, X86_CALL, W64, reg(RAX));
+    asm_2(e->a, X86_LEA, W64, reg(RSP), mem(RBP, -8L * e->c->frame_words));
+}
+
 static void emit_call(struct emitter *e, const struct node *node)
 {
     struct assembler *a = e->a;
@@ -93,7 +117,7 @@ static void emit_call(struct emitter *e, const struct node *node)
         emit_runtime_call(e, node, (const void *)node->value);
     } else if (node->op == IR_CALL_LEAF) {
         asm_move(a, W64, reg(c_argument_registers[0]), reg(BASE_REG));
-        macro_call_leaf(a, (const void *)node->value);
+        call_leaf(e, (const void *)node->value);
         result = type_is_float(node->type) ? XMM0 : RAX;
     } else {
         _Static_assert(offsetof(struct method, entry) == 0, "a method serves as a way in");
@@ -207,6 +231,9 @@ static void emit_node(struct emitter *e, const struct node *node)
     case IR_VECTOR_LOOP:
         emit_vector_loop(e, node);
         break;
+    case IR_BYTES_EQUAL:
+        emit_bytes_equal(e, node);
+        break;
     case IR_FENCE:
         macro_full_fence(a);
         break;
@@ -303,12 +330,21 @@ static void emit_side_paths(struct emitter *e)
     }
 }
 
+static void emit_literals(struct emitter *e)
+{
+    for (uint32_t i = 0; i < e->literals.count; i++) {
+        asm_align(e->a, sizeof(int64_t));
+        asm_bind(e->a, &e->literals.items[i].label);
+        asm_data(e->a, W64, (uint64_t)e->literals.items[i].value);
+    }
+}
+
 static bool needs_frame(const struct compilation *c)
 {
     return c->frame_words || c->records.count || c->loop_bci >= 0;
 }
 
-/* Shared code starts with a way in that counts. Portable code has no other. */
+/* Shared or modest code starts with a way in that counts. Portable code has no other. */
 static void emit_entry(struct emitter *e)
 {
     struct assembler *a = e->a;
@@ -320,7 +356,7 @@ static void emit_entry(struct emitter *e)
     }
     if (c->is_portable)
         asm_bind(a, &e->body);
-    if (c->is_shared) {
+    if (c->is_shared || c->is_modest) {
         asm_2(a, X86_ADD, W32, in_slot(c->heat_slot), imm(-HEAT_OF_CALL));
         asm_branch_to_code(a, IF_SIGN, stubs.ask_compiler);
     }
@@ -348,6 +384,7 @@ static void install(struct emitter *e, struct code *code)
     code->stress = (uint8_t)c->stress;
     code->is_wary = c->is_wary || c->is_cautious;
     code->forgoes_numbers = c->forgoes_numbers;
+    code->modest_calls = c->is_modest ? policy_modest_calls(c) : 0;
     code->is_portable = c->is_portable;
     code->stop_count = e->stops.count;
     code->landing_count = e->landings.count;
@@ -369,6 +406,7 @@ void emit_code(struct compilation *c)
         emit_entry(&e);
         emit_blocks(&e);
         emit_side_paths(&e);
+        emit_literals(&e);
         install(&e, code);
     }
     if (!c->code)

@@ -88,6 +88,30 @@ void emit_access(struct emitter *e, const struct node *node)
     mark_card(e, node, RAX);
 }
 
+/* Eight bytes at a time from the end, and so perhaps into the headers, whose shapes and lengths are the same. */
+void emit_bytes_equal(struct emitter *e, const struct node *node)
+{
+    struct assembler *a = e->a;
+    enum reg first = input_of(node, 0).base, second = input_of(node, 1).base, left = node->allocation->temporary;
+    struct operand result = reg(result_of(node));
+    int64_t last_word = array_data_offset(W8) - sizeof(uint64_t);
+    struct label next = { 0 }, done = { 0 };
+    emit_move(e, TYPE_INT, reg(left), input_of(node, 2));
+    asm_2(a, X86_CMP, W32, reg(left), in_object(second, ARRAY_LENGTH));
+    asm_branch_short(a, IF_NOT_EQUAL, &done);
+    asm_bind(a, &next);
+    asm_2(a, X86_LEA, W64, reg(RAX), indexed(BASE_REG, left, 0, last_word));
+    asm_move(a, W64, result, indexed(RAX, first, REF_SHIFT, 0));
+    asm_2(a, X86_CMP, W64, result, indexed(RAX, second, REF_SHIFT, 0));
+    asm_branch_short(a, IF_NOT_EQUAL, &done);
+    asm_2(a, X86_SUB, W32, reg(left), imm(sizeof(uint64_t)));
+    asm_branch_short(a, IF_GREATER, &next);
+    asm_2(a, X86_XOR, W32, reg(RAX), reg(RAX));
+    asm_bind(a, &done);
+    asm_set_if(a, IF_EQUAL, RAX);
+    asm_2(a, X86_MOVZX8, W32, result, reg(RAX));
+}
+
 void emit_mirror(struct emitter *e, const struct node *node)
 {
     asm_2(e->a, X86_MOVSX32, W64, reg(RAX), MEMBER(input_of(node, 0).base, struct shape, mirror_slot));

@@ -43,6 +43,11 @@ static void emit_binary(struct emitter *e, const struct node *node)
         left = reg(result);
     }
     enum x86_op op = instruction_for(node);
+    if (type_is_float(node->type) && left.kind == OPERAND_REGISTER && left.base != result &&
+        __builtin_cpu_supports("avx")) {
+        asm_scalar_3(a, op, width, result, left.base, right);
+        return;
+    }
     if (op == X86_IMUL && right.kind == OPERAND_IMMEDIATE && left.kind != OPERAND_IMMEDIATE) {
         asm_3(a, X86_IMUL_BY, width, result, left, (int32_t)right.value);
         return;
@@ -144,6 +149,34 @@ static void emit_three_way(struct emitter *e, const struct node *node)
     asm_2(a, X86_MOVSX8, W32, reg(result), reg(result));
 }
 
+/* The processor's own instruction is right unless the two are equal, as zeros are, or unordered. */
+static void emit_extreme(struct emitter *e, const struct node *node)
+{
+    struct assembler *a = e->a;
+    enum width width = width_of(node->type);
+    struct operand left = input_of(node, 0), right = input_of(node, 1), work = reg(FLOAT_SCRATCH_REG);
+    struct label done = { 0 };
+    asm_2(a, X86_FCOMPARE, width, left, right);
+    asm_move(a, width, work, left);
+    asm_2(a, node->op == IR_FLOAT_MIN ? X86_FMIN : X86_FMAX, width, work, right);
+    asm_branch_short(a, IF_NOT_EQUAL, &done);
+    asm_2(a, X86_FADD, width, work, left);
+    asm_branch_short(a, IF_PARITY, &done);
+    asm_move(a, width, work, left);
+    asm_2(a, node->op == IR_FLOAT_MIN ? X86_FOR : X86_FAND, width, work, right);
+    asm_bind(a, &done);
+    asm_move(a, width, reg(result_of(node)), work);
+}
+
+static void emit_fused(struct emitter *e, const struct node *node)
+{
+    enum { VFMADD231 = VEX(0x66, 0x38, 0xb9) };
+    emit_move(e, node->type, reg(FLOAT_SCRATCH_REG), input_of(node, 2));
+    asm_vex(e->a, VFMADD231 | (node->type == TYPE_DOUBLE ? VEX_WIDE : 0), false, FLOAT_SCRATCH_REG,
+            input_of(node, 0).base, input_of(node, 1));
+    emit_move(e, node->type, reg(result_of(node)), reg(FLOAT_SCRATCH_REG));
+}
+
 void emit_arithmetic(struct emitter *e, const struct node *node)
 {
     enum { NO_PRECISION_EXCEPTION = 8 };
@@ -180,6 +213,13 @@ void emit_arithmetic(struct emitter *e, const struct node *node)
         break;
     case IR_BIT_COUNT ... IR_TRAILING_ZEROS:
         asm_2(a, instruction_for(node), width_of(node->inputs[0]->type), result, input);
+        break;
+    case IR_FLOAT_MIN:
+    case IR_FLOAT_MAX:
+        emit_extreme(e, node);
+        break;
+    case IR_FUSED_MUL_ADD:
+        emit_fused(e, node);
         break;
     case IR_CONVERT:
         emit_conversion(e, node);
@@ -224,14 +264,9 @@ static enum condition set_flags(struct emitter *e, const struct node *node)
     return conditions[node->test / 2] ^ (node->test & 1);
 }
 
-static bool is_final_class(const struct shape *shape)
-{
-    shape = shape_element(shape);
-    return shape->kind == SHAPE_PRIMITIVE || (shape->access & (ACC_FINAL | ACC_INTERFACE)) == ACC_FINAL;
-}
-
-/* For the first test of a pair. It falls through, or jumps to `passes`, if it holds. */
-static void check_type(struct emitter *e, const struct node *node, struct label *passes, struct label *fails)
+/* For the first test of a pair. It may jump to either label, and returns the condition under which it holds if it does
+ * not. */
+static enum condition check_type(struct emitter *e, const struct node *node, struct label *passes, struct label *fails)
 {
     struct assembler *a = e->a;
     enum ir_test kind = node->test & ~1U;
@@ -243,10 +278,9 @@ static void check_type(struct emitter *e, const struct node *node, struct label 
         asm_branch(a, IF_EQUAL, kind == TEST_CASTS ? passes : fails);
     }
     struct operand shape = kind == TEST_SUBTYPE ? reg(tested) : in_object(tested, OBJECT_SHAPE);
-    if (constant && is_final_class(constant)) {
+    if (constant && shape_is_final(constant)) {
         asm_2(a, X86_CMP, W32, shape, super);
-        asm_branch(a, IF_NOT_EQUAL, fails);
-        return;
+        return IF_EQUAL;
     }
     /* Against a constant the likely shape is the object's, and otherwise the supertype. */
     if (node->shape) {
@@ -254,7 +288,12 @@ static void check_type(struct emitter *e, const struct node *node, struct label 
         asm_branch(a, IF_EQUAL, passes);
     }
     asm_move(a, W32, reg(RAX), shape);
+    if (constant && !shape_is_interface(constant) && shape_is_in_display(constant)) {
+        asm_2(a, X86_CMP, W32, MEMBER(RAX, struct shape, display[constant->depth]), super);
+        return IF_EQUAL;
+    }
     macro_subtype_check(a, RAX, super, node->allocation->temporary, fails);
+    return ALWAYS;
 }
 
 void emit_test(struct emitter *e, const struct node *node, bool negates, struct label *target)
@@ -263,9 +302,10 @@ void emit_test(struct emitter *e, const struct node *node, bool negates, struct 
     struct label other = { 0 };
     bool jumps_on_second = (node->test & 1) != negates;
     if (node->test >= TEST_SUBTYPE) {
-        check_type(e, node, jumps_on_second ? &other : target, jumps_on_second ? target : &other);
-        if (!jumps_on_second)
-            asm_jump(a, target);
+        enum condition holds =
+            check_type(e, node, jumps_on_second ? &other : target, jumps_on_second ? target : &other);
+        if (holds != ALWAYS || !jumps_on_second)
+            asm_branch(a, holds ^ jumps_on_second, target);
     } else {
         enum condition condition = set_flags(e, node) ^ negates;
         if (node->test >= TEST_FLOAT_EQUAL)

@@ -11,6 +11,12 @@ struct side_path {
     struct side_path *next;
 };
 
+/* A floating-point constant, which lies after the code. */
+struct literal {
+    int64_t value;
+    struct label label;
+};
+
 struct emitter {
     struct compilation *c;
     struct assembler *a;
@@ -19,6 +25,7 @@ struct emitter {
     struct side_path *side_paths, *last_side_path;
     LIST(struct stop) stops;
     LIST(struct landing) landings;
+    LIST(struct literal) literals;
     struct label body;
     bool has_frame;
 };
@@ -56,6 +63,7 @@ void emit_access(struct emitter *e, const struct node *node);
 /* The nodes that call the VM only when they must, and that call. */
 void emit_fast_path(struct emitter *e, const struct node *node);
 void emit_slow_path(struct emitter *e, struct side_path *path);
+void emit_bytes_equal(struct emitter *e, const struct node *node);
 void emit_mirror(struct emitter *e, const struct node *node);
 void emit_find_method(struct emitter *e, const struct node *node);
 

@@ -238,8 +238,13 @@ static void emit_type_test(struct generator *g, unsigned opcode, struct label *i
 {
     struct assembler *a = &g->a;
     template_begin(g, opcode);
+    struct label has_object = { 0 };
     asm_2(a, X86_CMP, W32, stacked(0), imm(0));
-    asm_branch(a, IF_EQUAL, is_null);
+    asm_branch_short(a, IF_NOT_EQUAL, &has_object);
+    asm_move(a, W32, reg(R10), PREPARED(code_length));
+    asm_2(a, X86_OR, W8, indexed(CODE_REG, R10, 0, offsetof(struct receiver_counts, others)), imm(1));
+    asm_jump(a, is_null);
+    asm_bind(a, &has_object);
     template_resolve_site(g, W16);
     asm_move(a, W32, reg(RDX), reg(RAX));
     asm_move(a, W32, reg(RSI), stacked(0));

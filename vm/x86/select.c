@@ -8,6 +8,8 @@ bool machine_supports(enum ir_op op)
     switch (op) {
     case IR_ROUND:
         return __builtin_cpu_supports("sse4.1");
+    case IR_FUSED_MUL_ADD:
+        return __builtin_cpu_supports("fma");
     case IR_BIT_COUNT:
         return __builtin_cpu_supports("popcnt");
     case IR_LEADING_ZEROS: /* no processor has BMI2 without these two */
@@ -79,6 +81,10 @@ struct constraints machine_constraints(const struct node *node)
         return (struct constraints){ .inputs = "mi" };
     case IR_VECTOR_LOOP:
         return (struct constraints){ node->program->constraints, node->program->registers << XMM0, true, true };
+    case IR_FUSED_MUL_ADD:
+        return (struct constraints){ .inputs = "rmm" };
+    case IR_BYTES_EQUAL:
+        return (struct constraints){ .inputs = "rra", .needs_temporary = true, .writes_early = true };
     case IR_STORE:
         return (struct constraints){ .inputs = "rri" };
     case IR_COMPARE_EXCHANGE:
@@ -101,6 +107,8 @@ struct constraints machine_constraints(const struct node *node)
         return (struct constraints){ .inputs = "a" };
     case IR_LOAD:
     case IR_COMPARE:
+    case IR_FLOAT_MIN:
+    case IR_FLOAT_MAX:
     case IR_FIND_METHOD:
     case IR_MIRROR:
         return (struct constraints){ .inputs = "rr" };
