@@ -4,6 +4,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.SplittableRandom;
@@ -68,6 +69,18 @@ public class Collecting {
         };
     }
 
+    /** Lookups that relink old entries, and one replacement in 16. */
+    static Consumer<SplittableRandom> recent(int mebibytes) {
+        Map<Long, Item> map = new LinkedHashMap<>(16, 0.75f, true);
+        int count = (int) (((long) mebibytes << 20) / Item.BYTES);
+        for (long key = 0; key < count; key++)
+            map.put(key, Item.of(key));
+        return random -> {
+            Long key = random.nextLong(count);
+            sink = random.nextInt(16) == 0 ? map.put(key, Item.of(key)) : map.get(key);
+        };
+    }
+
     static Consumer<SplittableRandom> requests(int mebibytes) {
         Map<Long, Item> map = filledMap(mebibytes);
         return random -> serve(map, random);
@@ -122,11 +135,11 @@ public class Collecting {
 
     static void repeat(Consumer<SplittableRandom> step, long seed, boolean naps) {
         SplittableRandom random = new SplittableRandom(seed);
-        for (long count = 1; !stops; count++) {
+        while (!stops) {
             step.accept(random);
             steps.increment();
-            if (naps && count % 64 == 0)
-                LockSupport.parkNanos(50 * TICK_NANOS);
+            if (naps)
+                LockSupport.parkNanos(random.nextLong(200 * TICK_NANOS));
         }
     }
 
@@ -154,6 +167,7 @@ public class Collecting {
         Consumer<SplittableRandom> step = switch (args[0]) {
             case "cache" -> cache(mebibytes);
             case "requests", "threads" -> requests(mebibytes);
+            case "recent" -> recent(mebibytes);
             case "linked" -> linked(mebibytes);
             case "arrays" -> arrays(mebibytes);
             case "compact" -> {
@@ -166,10 +180,10 @@ public class Collecting {
             }
             default -> throw new IllegalArgumentException(args[0]);
         };
-        int threads = args[0].equals("threads") ? 1000 : 1;
+        int threads = args[0].equals("threads") ? 1000 : 1; // all but the first mostly wait
         for (int i = 0; i < threads; i++) {
             long seed = i;
-            Thread.ofPlatform().daemon().start(() -> repeat(step, seed, threads > 1));
+            Thread.ofPlatform().daemon().start(() -> repeat(step, seed, seed > 0));
         }
         stalls(Math.max(seconds / 3, 1));
         System.out.println("MEASURING");

@@ -7,6 +7,8 @@
 #include <emmintrin.h>
 
 enum { CARD_BATCH = 256, CARD_LOOKAHEAD = 3, CACHE_LINE = 64 };
+/* About what it takes to look at the objects under a card that is not in the cache. */
+enum { NANOS_PER_CARD = 200 };
 
 /* A card with a `wanted` bit is left with its `kept` bits, and with `if_dirty` if the program has written under it. */
 struct card_rule {
@@ -18,6 +20,8 @@ struct card_batch {
     uint32_t cards[CARD_BATCH];
 };
 
+/* A bit for each card of a cache line that has a wanted bit. It may miss what another thread writes meanwhile. */
+uint64_t cards_in_line(const uint8_t *cards, uint8_t wanted);
 /* Lists and cleans the wanted cards from `first`, a multiple of CACHE_LINE, until `end` or until the batch is full.
  * Returns where to go on. What is read under a card afterwards has every store that the card stood for. */
 size_t cards_take(struct heap *heap, size_t first, size_t end, struct card_rule rule, enum sharing sharing,

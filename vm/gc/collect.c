@@ -11,6 +11,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#define COLLECTOR_STACK_BYTES (32 * KIB)
 #define QUIET_BYTES (256 * KIB)
 #define TRIM_WORTH_BYTES (48 * KIB)
 #define LIVE_BYTES_PER_QUIET_LOOK (64 * MIB) /* the longer a trim takes, the longer it waits */
@@ -129,6 +130,7 @@ void gc_collect(struct heap *heap, enum collection_kind kind, const char *cause)
     struct pause pause = { .is_full = kind >= COLLECT_FULL, .cause = cause, .start = monotonic_nanos() };
     int64_t cpu_start = thread_clock_nanos();
     team_begin_pause(heap->team, heap->last_pause_nanos > LONG_PAUSE_NANOS);
+    heap->refine_end = 0;
     bool verifies = wants_verifying(heap, kind);
     if (verifies) {
         gc_verify(heap, "before a collection");
@@ -224,6 +226,9 @@ void heap_trim(struct thread *self)
         return;
     compacts |= minus(heap->old.occupied, heap->old.used) > heap->old.used / TRIM_WORTH_SHARE;
     collect_and_release(self, compacts ? COLLECT_FULL : COLLECT_YOUNG, "Idle");
+    char *frame = __builtin_frame_address(0); /* below it lie the collector's own */
+    if (self->body)
+        heap_discard(GREATER(frame - COLLECTOR_STACK_BYTES, (char *)self->stack_floor), frame - KIB);
 }
 
 bool heap_wants_trim(struct isolate *isolate)

@@ -2,6 +2,7 @@
 
 #include "vm/gc/evacuation.h"
 #include "vm/gc/mark.h"
+#include "vm/gc/refine.h"
 #include "vm/heap/root_tables.h"
 #include "vm/heap/sizing.h"
 #include "vm/link/class.h"
@@ -26,6 +27,8 @@ static bool work_in_background(struct worker *worker, void *context UNUSED)
 {
     struct heap *heap = worker->heap;
     bool has_more = false, is_drained = false;
+    if (refine_some_cards(worker))
+        return true;
     if (heap->phase == PHASE_MARKING) {
         has_more = mark_in_background(worker, &is_drained);
     } else if (heap->phase == PHASE_CLEARING) {
@@ -48,6 +51,7 @@ bool cycle_open(struct heap *heap)
 
 void cycle_close(struct heap *heap)
 {
+    prefault_stop(heap);
     team_close(heap->team);
     free(heap->marking);
     heap->team = NULL;
@@ -105,7 +109,7 @@ static void end(struct heap *heap)
 
 static bool is_swept(const struct heap *heap)
 {
-    return heap->old.sweep_cursor >= heap->old.sweep_end;
+    return heap->phase == PHASE_SWEEPING && heap->old.swept >= heap->old.sweep_end;
 }
 
 const char *cycle_advance(struct heap *heap, bool has_just_begun)
@@ -116,7 +120,7 @@ const char *cycle_advance(struct heap *heap, bool has_just_begun)
         mark_roots(heap, false);
         return "Concurrent Start";
     }
-    if (heap->phase == PHASE_SWEEPING && is_swept(heap) && !heap->groups) {
+    if (is_swept(heap) && !heap->groups) {
         end(heap);
         sizing_cycle_ends(heap);
         return "Concurrent End";
@@ -151,7 +155,7 @@ void cycle_abandon(struct heap *heap)
 
 void cycle_resume(struct heap *heap)
 {
-    if (heap->phase != PHASE_IDLE && !(heap->phase == PHASE_SWEEPING && is_swept(heap)))
+    if (heap->phase != PHASE_IDLE && !is_swept(heap))
         team_offer_background(heap->team);
 }
 
@@ -161,7 +165,7 @@ static bool is_behind(const struct heap *heap, size_t bytes)
     const struct pace *pace = &heap->pace;
     double filled = (double)(heap->eden_top - EDEN_START) / (double)heap_eden_bytes(heap);
     double grown = (double)(minus(heap->old.used, pace->used) + bytes) + filled * (double)heap->promoted;
-    if (heap->phase == PHASE_SWEEPING && is_swept(heap))
+    if (is_swept(heap))
         return false;
     size_t done = heap->phase == PHASE_SWEEPING ? heap->old.swept - heap->old.start : heap->marking->bytes;
     /* A quarter of the allowance is the pool's head start. */
@@ -193,9 +197,12 @@ void cycle_keep_pace(struct thread *self, size_t bytes)
     struct heap *heap = self->isolate->heap;
     if (likely(heap->phase == PHASE_IDLE))
         return;
-    if (!heap->pace.wants_pause && is_behind(heap, bytes))
-        assist(self, GREATER(ASSIST_NANOS, (int64_t)bytes * ASSIST_NANOS_PER_BYTE));
-    if (heap->pace.wants_pause)
+    /* A program that dirties cards as fast as marking looks at them is held back, more at each pass. */
+    unsigned setbacks = heap->phase == PHASE_MARKING ? heap->marking->passes + heap->pace.attempts : 0;
+    if (!heap->pace.wants_pause && (setbacks > 1 || is_behind(heap, bytes)))
+        assist(self, GREATER(ASSIST_NANOS << LESSER(setbacks, 4), (int64_t)bytes * ASSIST_NANOS_PER_BYTE));
+    /* The end of a sweep waits for the next young collection, unless the program is not filling eden. */
+    if (heap->pace.wants_pause || (bytes && is_swept(heap)))
         pause_once(self, COLLECT_YOUNG, "Cycle");
 }
 
@@ -205,7 +212,7 @@ static bool drive(struct thread *self, const char *cause)
     struct heap *heap = self->isolate->heap;
     if (heap->phase == PHASE_IDLE)
         pause_once(self, COLLECT_BEGIN_CYCLE, cause);
-    else if (heap->pace.wants_pause || (heap->phase == PHASE_SWEEPING && heap->old.swept >= heap->old.sweep_end))
+    else if (heap->pace.wants_pause || is_swept(heap))
         pause_once(self, COLLECT_YOUNG, cause);
     else if (!assist(self, 4 * (int64_t)ASSIST_NANOS) && !heap->pace.wants_pause)
         return thread_block(self, self->wakeups, deadline_after(IDLE_WAIT_NANOS));

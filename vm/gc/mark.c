@@ -9,8 +9,8 @@ enum {
     QUEUE_LENGTH = 16, /* objects wait in a queue while the processor fetches them */
     CARDS_AT_A_TIME = 512,
     /* Passes over the cards go on until one finds so few that a pause can take the next. */
-    FEW_CARDS = 256,
-    MOST_PASSES = 4,
+    FEW_CARDS_SHARE = 8, /* of the pause goal */
+    MOST_PASSES = 8,
     WORK_LIST_SHARE = 64, /* of the budget */
     FEWEST_PACKETS = 16,
     STRESSED_PACKETS = 2,
@@ -241,7 +241,8 @@ bool mark_in_background(struct worker *worker, bool *is_drained)
     *is_drained = marker_end(&marker) && is_idle;
     if (!*is_drained)
         return !is_idle;
-    if (!marking->has_overflowed && (marking->cards_found <= FEW_CARDS || ++marking->passes >= MOST_PASSES))
+    size_t few = (size_t)worker->heap->pause_goal / FEW_CARDS_SHARE / NANOS_PER_CARD;
+    if (!marking->has_overflowed && (marking->cards_found <= few || ++marking->passes >= MOST_PASSES))
         return false;
     *is_drained = false;
     begin_pass(worker->heap);

@@ -192,6 +192,8 @@ static ALWAYS_INLINE ref evacuate(struct registers *registers, ref object, enum 
         return (ref)header;
     }
     copier->bytes_of_age[age >> AGE_SHIFT & MAXIMUM_TENURE] += bytes;
+    if (unlikely(bytes >= BULKY_BYTES))
+        worker->heap->bulky_survived += bytes;
     if (unlikely(scavenge->is_marking))
         serve_marking(copier, shape, offset, bytes);
     if (!stays_young) {
@@ -261,13 +263,14 @@ static void scan_cards(struct copier *copier, size_t card, size_t end)
 {
     struct heap *heap = copier->worker->heap;
     struct card_batch batch;
-    for (; card < end; copier->cards += batch.count) {
+    while (card < end) {
         card = cards_take(heap, card, end, copier->scavenge->card_rule, team_sharing(heap->team), &batch);
         for (size_t i = 0; i < batch.count; i++) {
             struct registers registers = registers_of(copier, copier->scavenge->group);
             char *low = registers.base + card_batch_offset(registers.base, &batch, i);
             struct window window = { low, low + CARD_BYTES, registers.lowest, &registers };
             window_each_object(heap, &window, UNLESS_DEAD, push_places_of);
+            copier->cards += registers.top != copier->stack.top;
             copier->stack.top = registers.top;
             if (work_depth(&copier->stack) >= PLACES_IN_FLIGHT)
                 drain(copier);
@@ -431,6 +434,7 @@ void gc_scavenge(struct heap *heap, bool promotes_all)
         .card_cursor = NULL_GUARD_BYTES >> CARD_SHIFT,
         .survivor_top = to->start,
     };
+    heap->bulky_survived = 0;
     scavenge.card_rule = card_rule_for(&scavenge);
     do
         team_run(heap->team, copy_live_objects, &scavenge, TO_THE_END);
@@ -443,6 +447,6 @@ void gc_scavenge(struct heap *heap, bool promotes_all)
     swap_survivors(heap, scavenge.survivor_top);
     heap->promoted = scavenge.promoted;
     heap->survived = scavenge.promoted + space_used(to);
-    heap->scanned_cards = scavenge.cards;
+    heap->young_cards = scavenge.cards;
     choose_tenure(heap, &scavenge, capacity);
 }

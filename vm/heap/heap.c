@@ -1,6 +1,7 @@
 /* A heap's address space, and allocation in it. */
 #include "vm/gc/cycle.h"
 #include "vm/gc/gc.h"
+#include "vm/gc/refine.h"
 #include "vm/heap/old_space.h"
 #include "vm/heap/root_tables.h"
 #include "vm/heap/sizing.h"
@@ -143,7 +144,7 @@ static size_t allocate_young(struct thread *self, struct heap *heap, size_t byte
 
 static bool is_large(const struct heap *heap, size_t bytes)
 {
-    return bytes > heap_eden_bytes(heap) / 2;
+    return bytes > heap_eden_bytes(heap) / 2 || (bytes >= BULKY_BYTES && heap->bulky_cycles);
 }
 
 /* Where an object is to be. If it is old, it has yet to be zeroed, and the regions from `fresh` on are new. */
@@ -223,7 +224,7 @@ static struct spot collect_and_allocate(struct thread *self, struct heap *heap, 
 {
     for (;;) {
         size_t for_old = is_large(heap, bytes) ? bytes : 0;
-        if (!cycle_make_room(self, for_old))
+        if (!cycle_make_room(self, for_old) || !prefault_catch_up(self) || !refine_cards(self))
             return (struct spot){ 0 };
         uint64_t seen = heap_pause_count(heap);
         struct spot spot = try_allocate(self, heap, bytes);
@@ -253,6 +254,8 @@ static size_t allocate_slowly(struct thread *self, const struct shape *shape, si
         prepare_old(heap, spot, shape, bytes);
     else if (spot.offset)
         *(uint32_t *)(self->base + spot.offset + OBJECT_SHAPE) = (uint32_t)(uintptr_t)shape;
+    if (spot.offset >= YOUNG_START && bytes >= BULKY_BYTES)
+        heap->bulky_allocated += bytes;
     self->allocation_bias += spot.offset ? bytes : 0;
     return spot.offset;
 }

@@ -85,6 +85,23 @@ void old_commit_huge_pages(struct heap *heap)
     pthread_mutex_unlock(&heap->old.lock);
 }
 
+void old_commit_ahead(struct heap *heap, size_t bytes)
+{
+    struct old_space *old = &heap->old;
+    pthread_mutex_lock(&old->lock);
+    uint32_t first = old->first_free;
+    while (region_at(heap->base, first)->is_committed)
+        first++;
+    uint32_t end = first;
+    for (; (size_t)(end - first) << REGION_SHIFT < bytes && !region_at(heap->base, end)->is_committed; end++)
+        continue;
+    for (uint32_t i = first; i < end; i++)
+        if (!region_at(heap->base, i)->is_committed)
+            commit(heap, i);
+    pthread_mutex_unlock(&old->lock);
+    prefault_request(heap, PREFAULT_OLD, (size_t)first << REGION_SHIFT, (size_t)end << REGION_SHIFT);
+}
+
 /* The lowest run of free regions. No run of `run_hint_length` or more begins below `run_hint`. */
 static uint32_t find_run(struct heap *heap, uint32_t length)
 {
@@ -208,6 +225,7 @@ size_t old_release(struct heap *heap, size_t bytes)
     struct old_space *old = &heap->old;
     pthread_mutex_lock(&old->lock);
     size_t before = old->committed;
+    prefault_request(heap, PREFAULT_OLD, 0, 0);
     uint32_t unit = commit_unit(heap), low = end_region(heap), high = low;
     while (low > first_region(heap) && before - old->committed < bytes && old->committed > old->occupied) {
         uint32_t next = GREATER((low - 1) / unit * unit, first_region(heap));

@@ -45,6 +45,8 @@ void old_withhold(struct heap *heap, struct region *region, uint8_t candidate);
 /* After a compaction, which has left the objects below `top`. */
 void old_repack(struct heap *heap, size_t top);
 
+/* Commits up to `bytes` more of the free regions that will be taken first, and has their pages brought in. */
+void old_commit_ahead(struct heap *heap, size_t bytes);
 /* Gives about `bytes` of free regions back to the kernel, the highest first. Returns how much it gave. */
 size_t old_release(struct heap *heap, size_t bytes);
 /* When huge pages are turned on: any that has a committed region may now be resident in full. */

@@ -11,6 +11,7 @@
 #define HUGE_PAGE_OLD (64 * MIB)
 #define HUGE_PAGE_BUDGET (128 * MIB)
 #define MILLISECOND_BUDGET (64 * MIB)
+#define WORTH_PREFAULTING (256 * KIB)
 #define RELEASED_IN_A_PAUSE (4 * MIB)
 
 enum {
@@ -20,18 +21,21 @@ enum {
     BUSY_SHARE = 40,
     QUIET_SHARE = 400,
     /* The same for the growth of the old space between cycles. */
-    BUSY_CYCLE_SHARE = 16,
-    QUIET_CYCLE_SHARE = 128,
+    BUSY_CYCLE_SHARE = 12,
+    QUIET_CYCLE_SHARE = 64,
     /* Fresh pages take the kernel about this long to supply, so eden doubles only once collecting has cost as much. */
     NANOS_PER_FRESH_PAGE = 2000,
-    /* What a pause takes beyond this for each surviving byte is due to threads and cards, whatever eden's size. */
+    /* What a pause takes beyond this is due to the threads and the tables, whatever eden's size. */
     MOST_NANOS_PER_SURVIVING_BYTE = 10,
+    MOST_NANOS_PER_YOUNG_CARD = 400,
     PAUSE_GOAL_MILLIS = 10,
     /* With less than this fraction of the budget free, full collections are futile; and cycles with less than that. */
     FUTILE_SHARE = 50,
     FUTILE_CYCLE_SHARE = 12,
     FUTILE_CYCLES_ALLOWED = 2,
     FREQUENT_LARGE_OBJECTS = 4,
+    COPIED_BYTES_PER_NANO = 5,
+    BULKY_TRIAL_CYCLES = 32,
 };
 
 static size_t first_eden(const struct heap *heap)
@@ -54,7 +58,7 @@ void sizing_start(struct heap *heap)
     const struct isolate *isolate = heap->isolate;
     heap->machine_bytes = heap->image ? isolate->origin->heap->machine_bytes : options_machine_memory();
     heap->eden_wanted = first_eden(heap);
-    heap->least_growth = first_growth(heap);
+    heap->least_growth = GREATER(first_growth(heap), isolate->options.initial_heap_bytes / 2);
     heap->runway = SIZE_MAX;
     heap->cycle_ended = monotonic_nanos();
     heap->tenure = MAXIMUM_TENURE;
@@ -163,8 +167,15 @@ bool sizing_is_tight(const struct heap *heap, size_t bytes)
 /* By how much the old space may outgrow what is live before a cycle begins, if the budget is far off. */
 static size_t growth(const struct heap *heap)
 {
-    size_t bytes = GREATER(heap->live, heap->least_growth) + 2 * heap->eden_wanted;
-    return GREATER(bytes, minus(heap->isolate->options.initial_heap_bytes, heap->live));
+    return GREATER(heap->live, heap->least_growth) + 2 * heap->eden_wanted;
+}
+
+/* A bulky object in eden costs a copy if it survives. In the old space it brings the next cycle nearer. */
+static bool bulky_objects_are_cheaper_old(const struct heap *heap)
+{
+    double cycle_nanos = (double)(heap->counts.cycles ? (size_t)heap->cycle_nanos : heap->old.used);
+    return heap->bulky_survival / COPIED_BYTES_PER_NANO >
+           cycle_nanos / (double)LESSER(growth(heap), sizing_budget(heap) / 2);
 }
 
 bool sizing_cycle_may_help(const struct heap *heap, size_t bytes)
@@ -211,6 +222,8 @@ void sizing_cycle_ends(struct heap *heap)
     else if (work * QUIET_CYCLE_SHARE < now - heap->cycle_ended)
         heap->least_growth = GREATER(heap->least_growth / 2, first_growth(heap));
     heap->cycle_ended = now;
+    heap->cycle_nanos = work;
+    heap->bulky_cycles = heap->bulky_cycles && bulky_objects_are_cheaper_old(heap) ? heap->bulky_cycles - 1 : 0;
     heap->futile_cycles = room(heap, budget) + gained < budget / FUTILE_SHARE ? heap->futile_cycles + 1 : 0;
     heap->futile_collections = 0;
     pthread_mutex_lock(&heap->lock);
@@ -222,7 +235,7 @@ void sizing_compaction_ends(struct heap *heap)
 {
     heap->live = heap->used_after_marking = heap->old.used;
     heap->futile_cycles = 0;
-    heap->promoted = 0;
+    heap->promoted = heap->survived = 0;
     old_release(heap, SIZE_MAX);
 }
 
@@ -270,6 +283,8 @@ static void release_young(struct heap *heap, size_t from, size_t to)
     char *cards = (char *)heap_cards(heap->base);
     if (from >= to)
         return;
+    prefault_request(heap, PREFAULT_EDEN, 0, 0);
+    prefault_request(heap, PREFAULT_SURVIVORS, 0, 0);
     heap_discard(heap->base + from, heap->base + to);
     heap_discard(cards + (from >> CARD_SHIFT), cards + align_up(to >> CARD_SHIFT, PAGE_BYTES));
 }
@@ -283,6 +298,8 @@ static void set_eden(struct heap *heap, size_t bytes, size_t largest)
     size_t allowed = align_up(EDEN_START + LESSER(2 * bytes, largest), granule(heap));
     size_t end = GREATER(LESSER(heap->eden_committed, allowed), needed);
     release_young(heap, end, heap->eden_committed);
+    if (end > heap->eden_committed && heap->eden_committed > EDEN_START)
+        prefault_request(heap, PREFAULT_EDEN, heap->eden_committed, end);
     heap->eden_touched = LESSER(heap->eden_touched, end);
     heap->eden_committed = end;
 }
@@ -290,8 +307,8 @@ static void set_eden(struct heap *heap, size_t bytes, size_t largest)
 bool sizing_grow_eden_for(struct heap *heap, size_t bytes)
 {
     size_t wanted = 4 * bytes, largest = largest_eden(heap, 0);
-    if (++heap->large_allocations < FREQUENT_LARGE_OBJECTS || wanted > LESSER(largest, eden_for_goal(heap)) ||
-        wanted <= heap_eden_bytes(heap))
+    if (heap->bulky_cycles || ++heap->large_allocations < FREQUENT_LARGE_OBJECTS ||
+        wanted > LESSER(largest, eden_for_goal(heap)) || wanted <= heap_eden_bytes(heap))
         return false;
     heap->eden_wanted = wanted;
     set_eden(heap, wanted, largest);
@@ -309,8 +326,13 @@ void sizing_observe(struct heap *heap, size_t eden_used, int64_t pause_nanos, in
     } else if (pause_nanos * QUIET_SHARE < running_nanos) {
         bytes -= bytes / 8;
     }
-    double rate =
-        (double)LESSER((size_t)pause_nanos, heap->survived * MOST_NANOS_PER_SURVIVING_BYTE) / (double)eden_used;
+    if (heap->bulky_allocated > eden_used / 4) {
+        heap->bulky_survival +=
+            ((double)heap->bulky_survived / (double)heap->bulky_allocated - heap->bulky_survival) / 4;
+        heap->bulky_cycles = bulky_objects_are_cheaper_old(heap) ? BULKY_TRIAL_CYCLES : 0;
+    }
+    size_t explained = heap->survived * MOST_NANOS_PER_SURVIVING_BYTE + heap->young_cards * MOST_NANOS_PER_YOUNG_CARD;
+    double rate = (double)LESSER((size_t)pause_nanos, explained) / (double)eden_used;
     heap->nanos_per_eden_byte += (rate - heap->nanos_per_eden_byte) * (rate > heap->nanos_per_eden_byte ? 0.5 : 0.125);
     heap->eden_wanted =
         GREATER(LESSER(bytes, eden_for_goal(heap)), LESSER(first_eden(heap), (size_t)heap->pause_goal / 4));
@@ -321,7 +343,7 @@ void sizing_forget_activity(struct heap *heap)
 {
     heap->eden_wanted = EDEN_FIRST_HOSTED;
     heap->least_growth = first_growth(heap);
-    heap->large_allocations = 0;
+    heap->promoted = heap->survived = heap->large_allocations = 0;
     old_release(heap, SIZE_MAX);
     /* Whole ranges, so that the kernel can drop their page tables too. */
     bool has_survivors = space_used(&heap->survivors[heap->occupied]) > 0;
@@ -333,36 +355,65 @@ void sizing_forget_activity(struct heap *heap)
 
 /* The spaces and the account */
 
-static void trim_survivors(struct heap *heap)
+static void trim_survivors(struct heap *heap, size_t largest_eden)
 {
-    size_t survived = space_used(&heap->survivors[heap->occupied]);
+    size_t spare = heap->survived ? LESSER(2 * sizing_survivor_bytes(heap), largest_eden / 4) : 0;
     for (struct space *space = heap->survivors; space < heap->survivors + COUNT_OF(heap->survivors); space++) {
-        size_t kept = space->start + GREATER(space_used(space), survived ? sizing_survivor_bytes(heap) : 0);
-        kept = align_up(kept, granule(heap));
+        size_t kept = align_up(space->start + GREATER(space_used(space), spare), granule(heap));
         release_young(heap, kept, space->committed);
         space->committed = LESSER(space->committed, kept);
     }
+}
+
+/* The most that the old space may have committed, and leave enough for the next young collection. */
+static size_t old_ceiling(const struct heap *heap)
+{
+    return minus(sizing_budget(heap), GREATER(young_committed(heap), needed_for_eden(heap_eden_bytes(heap))));
+}
+
+/* The next collections are expected to copy as much as the last one did. */
+static size_t expected_promotion(const struct heap *heap)
+{
+    return heap->promoted < WORTH_PREFAULTING ? 0 : 2 * heap->promoted + 2 * granule(heap);
+}
+
+static void commit_ahead(struct heap *heap)
+{
+    struct old_space *old = &heap->old;
+    struct space *next = &heap->survivors[!heap->occupied];
+    size_t bytes = LESSER(space_used(&heap->survivors[heap->occupied]), sizing_survivor_bytes(heap));
+    size_t end = align_up(next->start + bytes, granule(heap));
+    if (bytes >= WORTH_PREFAULTING && end > next->committed) {
+        prefault_request(heap, PREFAULT_SURVIVORS, next->committed, end);
+        next->committed = end;
+    }
+    bytes = minus(expected_promotion(heap), old->committed - old->occupied + old->hole_bytes / 2);
+    if (bytes >= WORTH_PREFAULTING && old->committed + bytes + granule(heap) <= old_ceiling(heap) &&
+        old->top + bytes <= OLD_SOFT_END)
+        old_commit_ahead(heap, bytes);
 }
 
 void sizing_resize(struct heap *heap, size_t reserved)
 {
     struct space *survivors = &heap->survivors[heap->occupied];
     size_t largest = largest_eden(heap, reserved);
+    heap->bulky_allocated = 0;
     survivors->committed = GREATER(survivors->committed, align_up(survivors->top, granule(heap)));
     heap->pause_goal = pause_goal(heap, sizing_budget(heap));
     set_eden(heap, LESSER(heap->eden_wanted, largest), largest);
-    trim_survivors(heap);
+    trim_survivors(heap, largest);
     /* Free regions that the old space will not grow into before the next cycle ends go back, a few at a time. */
-    size_t unneeded = minus(heap->old.committed, heap->live + 2 * growth(heap));
+    size_t needed = GREATER(heap->live + 2 * growth(heap), heap->old.occupied + 2 * expected_promotion(heap));
+    size_t unneeded = minus(heap->old.committed, needed);
     if (unneeded && heap->old.committed > heap->old.occupied)
         old_release(heap, LESSER(unneeded, RELEASED_IN_A_PAUSE * (heap->has_huge_pages ? 8 : 1)));
+    commit_ahead(heap);
     sizing_settle(heap);
 }
 
 void sizing_settle(struct heap *heap)
 {
-    size_t young = GREATER(young_committed(heap), needed_for_eden(heap_eden_bytes(heap)));
-    size_t excess = minus(heap->old.committed + young, sizing_budget(heap));
+    size_t excess = minus(heap->old.committed, old_ceiling(heap));
     if (excess && heap->old.committed > heap->old.occupied)
         old_release(heap, excess);
     size_t bytes = sizing_committed(heap);

@@ -7,6 +7,7 @@
  * sizing.c. Eden lies between the survivors so that what a young collection empties is always one range. */
 #pragma once
 
+#include "vm/gc/prefault.h"
 #include "vm/heap/bitmap.h"
 #include "vm/heap/heap.h"
 #include "vm/link/known.h"
@@ -22,6 +23,8 @@
 /* The old space's addresses above this are left for what a young collection promotes. */
 #define OLD_SOFT_END (YOUNG_START - 2 * (EDEN_MAXIMUM + SURVIVOR_MAXIMUM))
 #define HUGE_PAGE_BYTES (2 * MIB)
+/* From this size on an object is *bulky*, and is made in the old space whenever such objects tend to last. */
+#define BULKY_BYTES (256 * KIB)
 
 #define CARD_BYTES ((size_t)1 << CARD_SHIFT)
 #define REGION_BYTES ((size_t)1 << REGION_SHIFT)
@@ -127,6 +130,8 @@ struct heap {
     enum phase phase;
     uint8_t groups; /* of regions that this cycle has yet to evacuate */
     struct pace pace;
+    struct prefault prefault;
+    _Atomic size_t refine_cursor, refine_end; /* in cards */
 
     /* Outside pauses, `lock` guards large allocations, the sizes and the account. It is never held across a safepoint.
      */
@@ -148,12 +153,16 @@ struct heap {
     int64_t pause_goal;
     double nanos_per_eden_byte; /* of the dearest recent young collections */
     int64_t busy_nanos;         /* of those that have lately asked for a larger eden */
-    int64_t cycle_ended, cpu_at_cycle;
+    int64_t cycle_ended, cpu_at_cycle, cycle_nanos;
+    _Atomic size_t bulky_allocated, bulky_survived; /* in eden */
+    double bulky_survival;
+    _Atomic unsigned bulky_cycles; /* for how many more they go to the old space */
     bool has_huge_pages;
 
     /* scavenge.c */
     unsigned tenure, early_promotions;
-    size_t newcomers, survived, promoted, scanned_cards; /* in the last collection */
+    size_t newcomers, survived, promoted; /* in the last collection */
+    size_t young_cards;                   /* that led it to young objects */
 
     _Atomic ref pending_references;
     struct thread *reference_waiter; /* under `lock` */
