@@ -19,6 +19,8 @@ struct app_figures {
     struct memory_pool_figures eden, survivor, old, outside_heap;
     uint64_t heap_maximum, live_bytes, allocated_bytes;
     struct collector_figures young, full;
+    uint64_t cycles;
+    double longest_pause_seconds, collector_cpu_seconds;
     uint64_t loaded_classes, unloaded_classes, started_threads;
     uint32_t daemon_threads, peak_threads, processors;
     double uptime_seconds;

@@ -127,6 +127,10 @@ static void put_pauses(const struct page *page)
     X(jvm_memory_max_bytes, gauge, "What the heap may grow to.", ALIVE, \
       put(page, OLD_SPACE, (double)s->vm.heap_maximum)) \
     X(jvm_gc_pause_seconds, summary, "Time for which the collector has stopped the app.", ALIVE, put_pauses(page)) \
+    X(sunda_app_gc_longest_pause_seconds, gauge, "The longest of those stops.", ALIVE, IS(s->vm.longest_pause_seconds)) \
+    X(sunda_app_gc_cpu_seconds_total, counter, "CPU time spent collecting, in pauses and between them.", ALIVE, \
+      IS(s->vm.collector_cpu_seconds)) \
+    X(sunda_app_gc_cycles_total, counter, "Collections of the old space beside the app.", ALIVE, IS(s->vm.cycles)) \
     X(jvm_gc_memory_allocated_bytes_total, counter, "Bytes allocated in the heap.", ALIVE, IS(s->vm.allocated_bytes)) \
     X(jvm_gc_live_data_size_bytes, gauge, "The old space after its last collection.", ALIVE, IS(s->vm.live_bytes)) \
     X(jvm_gc_max_data_size_bytes, gauge, "What the old space may grow to.", ALIVE, IS(s->vm.heap_maximum)) \

@@ -13,12 +13,12 @@ import java.util.concurrent.atomic.LongAdder;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Consumer;
 
-/** Loads for collector.py. Arguments: the load, the MiB to keep live, and the seconds to measure for. */
+/** Loads for collector.py. Arguments: the load, the MiB to keep live, the seconds to measure for, and "stay" to idle. */
 public class Collecting {
     static final long TICK_NANOS = 1_000_000;
     static final LongAdder steps = new LongAdder();
     static volatile boolean stops;
-    static volatile Object sink;
+    static volatile Object sink, kept;
 
     record Item(long key, byte[] body, int[] tags) {
         static final int BYTES = 320; // with its place in a map
@@ -104,15 +104,15 @@ public class Collecting {
 
     /** Arrays of up to 8 MiB, each written once through. One in four is kept. */
     static Consumer<SplittableRandom> arrays(int mebibytes) {
-        long[][] kept = new long[Math.max(mebibytes / 4, 1)][];
-        Arrays.setAll(kept, _ -> new long[1 << 19]);
+        long[][] ring = new long[Math.max(mebibytes / 4, 1)][];
+        Arrays.setAll(ring, _ -> new long[1 << 19]);
         return random -> {
             long[] array = new long[1 + random.nextInt(1 << 20)];
             for (int i = 0; i < array.length; i += 8)
                 array[i] = i;
             sink = array;
             if (random.nextInt(4) == 0)
-                kept[random.nextInt(kept.length)] = array;
+                ring[random.nextInt(ring.length)] = array;
         };
     }
 
@@ -170,6 +170,7 @@ public class Collecting {
             case "recent" -> recent(mebibytes);
             case "linked" -> linked(mebibytes);
             case "arrays" -> arrays(mebibytes);
+            case "spin" -> SplittableRandom::nextLong;
             case "compact" -> {
                 Consumer<SplittableRandom> churn = cache(mebibytes);
                 yield random -> {
@@ -193,5 +194,8 @@ public class Collecting {
         stops = true;
         System.out.println("RESULT " + rate + " " + stalls[stalls.length / 100 * 99] / 1e6 + " "
                 + stalls[stalls.length - 1] / 1e6);
+        kept = step;
+        if (args.length > 3)
+            Thread.currentThread().join();
     }
 }

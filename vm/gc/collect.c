@@ -12,6 +12,7 @@
 #include <string.h>
 
 #define COLLECTOR_STACK_BYTES (32 * KIB)
+#define QUICK_TO_COMPACT_BYTES (32 * MIB)
 #define QUIET_BYTES (256 * KIB)
 #define TRIM_WORTH_BYTES (48 * KIB)
 #define LIVE_BYTES_PER_QUIET_LOOK (64 * MIB) /* the longer a trim takes, the longer it waits */
@@ -25,8 +26,6 @@ enum {
     POISON = 0xdb,
     TRIM_WORTH_SHARE = 8, /* of what is live */
     LONG_PAUSE_NANOS = 1000000,
-    FULL_NANOS_PER_BYTE = 2,
-    UNNOTICED_PAUSE_NANOS = 50000000, /* by a program that is idle, or is busy loading classes */
 };
 
 void gc_visit_monitors(struct heap *heap, struct ref_visitor *visitor)
@@ -54,14 +53,15 @@ static void collect_young(struct heap *heap, bool promotes_all)
 }
 
 /* Returns a word on what it did for the cycle, or NULL. */
-static const char *collect_young_in_cycle(struct heap *heap, bool wants_cycle)
+static const char *collect_young_in_cycle(struct heap *heap, enum collection_kind kind)
 {
-    bool begins = heap->phase == PHASE_IDLE && (wants_cycle || heap_is_stressed(heap, STRESS_MARK));
-    bool is_mixed = heap->phase == PHASE_SWEEPING && heap->groups;
-    if (begins)
+    bool is_idle = heap->phase == PHASE_IDLE, is_mixed = heap->phase == PHASE_SWEEPING && heap->groups;
+    collect_young(heap, is_idle && kind == COLLECT_BEGIN_WHOLE_CYCLE);
+    if (is_idle && (kind != COLLECT_YOUNG || heap_is_stressed(heap, STRESS_MARK))) {
         cycle_begin(heap);
-    collect_young(heap, false);
-    const char *step = cycle_advance(heap, begins);
+        return "Concurrent Start";
+    }
+    const char *step = cycle_advance(heap);
     return is_mixed ? "Mixed" : step;
 }
 
@@ -140,7 +140,7 @@ void gc_collect(struct heap *heap, enum collection_kind kind, const char *cause)
     if (pause.is_full)
         collect_all(heap, kind == COLLECT_EVERYTHING);
     else
-        pause.step = collect_young_in_cycle(heap, kind == COLLECT_BEGIN_CYCLE);
+        pause.step = collect_young_in_cycle(heap, kind);
     worklist_release_packets(heap->team);
     references_publish(heap);
     pause.nanos = monotonic_nanos() - pause.start;
@@ -165,17 +165,11 @@ void heap_collect(struct thread *self, const char *cause)
     safepoint_end(self);
 }
 
-static bool is_quick_to_compact(const struct heap *heap)
+void heap_begin_cycle(struct thread *self, const char *cause)
 {
-    return heap_retained(heap) * FULL_NANOS_PER_BYTE <= UNNOTICED_PAUSE_NANOS;
-}
-
-void heap_collect_old(struct thread *self, const char *cause)
-{
-    if (is_quick_to_compact(self->isolate->heap))
-        heap_collect(self, cause);
-    else
-        (void)!cycle_run(self, cause);
+    safepoint_begin(self);
+    gc_collect(self->isolate->heap, COLLECT_BEGIN_WHOLE_CYCLE, cause);
+    safepoint_end(self);
 }
 
 static void collect_and_release(struct thread *self, enum collection_kind kind, const char *cause)
@@ -221,7 +215,7 @@ void heap_squeeze(struct thread *self)
 void heap_trim(struct thread *self)
 {
     const struct heap *heap = self->isolate->heap;
-    bool compacts = is_quick_to_compact(heap);
+    bool compacts = heap_retained(heap) <= QUICK_TO_COMPACT_BYTES;
     if (!compacts && !cycle_run(self, "Idle"))
         return;
     compacts |= minus(heap->old.occupied, heap->old.used) > heap->old.used / TRIM_WORTH_SHARE;

@@ -69,6 +69,7 @@ void cycle_begin(struct heap *heap)
 {
     evacuation_choose(heap);
     mark_begin(heap, false);
+    mark_roots(heap, true);
     sizing_cycle_begins(heap);
     enter(heap, PHASE_MARKING, (LESSER(heap->live, heap->old.used) + heap->old.used) / 2);
 }
@@ -112,14 +113,10 @@ static bool is_swept(const struct heap *heap)
     return heap->phase == PHASE_SWEEPING && heap->old.swept >= heap->old.sweep_end;
 }
 
-const char *cycle_advance(struct heap *heap, bool has_just_begun)
+const char *cycle_advance(struct heap *heap)
 {
     struct pace *pace = &heap->pace;
     pace->promoted += heap->promoted;
-    if (has_just_begun) {
-        mark_roots(heap, false);
-        return "Concurrent Start";
-    }
     if (is_swept(heap) && !heap->groups) {
         end(heap);
         sizing_cycle_ends(heap);
@@ -211,7 +208,7 @@ static bool drive(struct thread *self, const char *cause)
 {
     struct heap *heap = self->isolate->heap;
     if (heap->phase == PHASE_IDLE)
-        pause_once(self, COLLECT_BEGIN_CYCLE, cause);
+        pause_once(self, COLLECT_BEGIN_WHOLE_CYCLE, cause);
     else if (heap->pace.wants_pause || is_swept(heap))
         pause_once(self, COLLECT_YOUNG, cause);
     else if (!assist(self, 4 * (int64_t)ASSIST_NANOS) && !heap->pace.wants_pause)

@@ -11,10 +11,10 @@
 MUST_CHECK bool cycle_open(struct heap *heap);
 void cycle_close(struct heap *heap);
 
-/* In a pause: before the young collection, with no cycle under way; and after any young collection. The second returns
- * a word for the log if it did more than look. */
+/* In a pause, after the young collection. The first is for the idle phase. The second returns a word for the log if it
+ * has tried to end a phase. */
 void cycle_begin(struct heap *heap);
-const char *cycle_advance(struct heap *heap, bool has_just_begun);
+const char *cycle_advance(struct heap *heap);
 /* In a pause: brings the phase back to idle by the shortest way. */
 void cycle_abandon(struct heap *heap);
 /* After a pause, before the threads go on. */

@@ -33,7 +33,8 @@ void evacuation_choose(struct heap *heap)
 {
     struct old_space *old = &heap->old;
     bool is_stressed = heap_is_stressed(heap, STRESS_MARK);
-    if (old->hole_bytes < old->occupied / UNFILLED_SHARE && !is_stressed)
+    /* Holes that promotion is filling need no help. */
+    if (old->hole_bytes < GREATER(old->occupied / UNFILLED_SHARE, old->swept_hole_bytes / 2) && !is_stressed)
         return;
     size_t most = is_stressed ? STRESSED_GROUP_BYTES : (size_t)heap->pause_goal / GOAL_NANOS_PER_BYTE, bytes = 0;
     uint8_t group = CARD_FIRST_GROUP;

@@ -5,8 +5,9 @@
 #include "vm/heap/spaces.h"
 
 enum collection_kind {
-    COLLECT_YOUNG,       /* with whatever step of a cycle is due */
-    COLLECT_BEGIN_CYCLE, /* the same, and begins a cycle if none is under way */
+    COLLECT_YOUNG,             /* with whatever step of a cycle is due */
+    COLLECT_BEGIN_CYCLE,       /* the same, and begins a cycle if none is under way */
+    COLLECT_BEGIN_WHOLE_CYCLE, /* promotes all first, so that the cycle finds everything that is dead by now */
     COLLECT_FULL,
     COLLECT_EVERYTHING, /* also clears all soft references */
 };

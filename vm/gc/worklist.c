@@ -3,7 +3,7 @@
 #include <sched.h>
 #include <string.h>
 
-enum { RESIDENT_PACKETS = 8, SPINS_BETWEEN_LOOKS = 16, LOOKS_BEFORE_YIELDING = 32, LEAST_TO_SHARE = 4 };
+enum { RESIDENT_PACKETS = 8, SPINS_BETWEEN_LOOKS = 16, LOOKS_BEFORE_YIELDING = 32, MOST_TO_SHARE = 32 };
 
 struct packet {
     struct packet *next;
@@ -92,12 +92,20 @@ uint64_t *work_spill(struct work_stack *stack)
     return stack->top;
 }
 
+/* The oldest few entries may stand for nearly all the work, so they are dealt out in turn. */
 void work_share(struct work_stack *stack)
 {
     const struct worklist *list = stack->list;
-    if (work_depth(stack) >= LEAST_TO_SHARE && !stack->worker->shelves[list->generation].first &&
-        team_sharing(list->team) == SHARED)
-        shelve_oldest(stack, work_depth(stack) / 2);
+    size_t count = LESSER(work_depth(stack) / 2, MOST_TO_SHARE);
+    if (!count || stack->worker->shelves[list->generation].first || team_sharing(list->team) == EXCLUSIVE)
+        return;
+    uint64_t kept[MOST_TO_SHARE];
+    for (size_t i = 0; i < count; i++) {
+        kept[i] = stack->entries[2 * i + 1];
+        stack->entries[i] = stack->entries[2 * i];
+    }
+    memcpy(stack->entries + count, kept, count * sizeof *kept);
+    shelve_oldest(stack, count);
 }
 
 static struct packet *take_from(struct worklist *list, struct worker *worker)

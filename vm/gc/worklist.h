@@ -1,5 +1,5 @@
 /* Work stealing. A worker pushes and pops on a private stack, with no atomic operation. When that overflows, or when
- * others may be idle, the older half goes in a packet on the worker's shelf, from which any worker may take it.
+ * others may be idle, older entries go in a packet on the worker's shelf, from which any worker may take it.
  *
  * An entry is an offset in the heap, with a count above it if it stands for a run of places. */
 #pragma once

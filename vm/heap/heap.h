@@ -25,8 +25,8 @@ void heap_thread_ends(struct thread *self);
 
 /* A full collection. `cause` is for -verbose:gc. */
 void heap_collect(struct thread *self, const char *cause);
-/* Returns once all that is dead has been found. Unless the heap is small, the other threads run meanwhile. */
-void heap_collect_old(struct thread *self, const char *cause);
+/* Has all that is dead found soon, beside the program, unless a cycle is under way already. */
+void heap_begin_cycle(struct thread *self, const char *cause);
 /* As heap_collect, and also clears soft references and gives all free memory back to the isolate's account. */
 void heap_squeeze(struct thread *self);
 /* Gives back what an idle program does not need; soft references stay. */

@@ -159,6 +159,7 @@ static void enqueue(struct heap *heap, uint32_t index)
     region_at(heap->base, index)->next = 0;
     *(old->queue_first ? &region_at(heap->base, old->queue_last)->next : &old->queue_first) = index;
     old->queue_last = index;
+    old->swept_hole_bytes += (size_t)region_at(heap->base, index)->free_bytes;
     old->hole_bytes += (size_t)region_at(heap->base, index)->free_bytes;
 }
 
@@ -371,7 +372,7 @@ void old_begin_sweep(struct heap *heap)
     old->swept = old->sweep_cursor = old->start;
     old->sweep_end = old->top;
     old->queue_first = 0;
-    old->hole_bytes = 0;
+    old->hole_bytes = old->swept_hole_bytes = 0;
 }
 
 static void link_holes(struct heap *heap, struct region *region, size_t first, size_t end)

@@ -81,11 +81,11 @@ size_t sizing_budget(const struct heap *heap)
     return LESSER(budget, HEAP_MAXIMUM);
 }
 
-/* A small heap's goal is shorter: 1 ms up to 64 MiB, and the full 10 ms from about 200 MiB. */
+/* A small heap's goal is shorter: 0.8 ms up to 64 MiB, and the full 10 ms from about 230 MiB. */
 static int64_t pause_goal(const struct heap *heap, size_t budget)
 {
     double size = (double)budget / MILLISECOND_BUDGET, millis = heap->isolate->options.pause_goal_millis;
-    return (int64_t)(1e6 * (millis > 0 ? millis : LESSER(GREATER(size * size, 1), PAUSE_GOAL_MILLIS)));
+    return (int64_t)(1e6 * (millis > 0 ? millis : LESSER(0.8 * GREATER(size * size, 1), PAUSE_GOAL_MILLIS)));
 }
 
 size_t sizing_survivor_bytes(const struct heap *heap)

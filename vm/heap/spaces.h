@@ -89,9 +89,10 @@ struct old_space {
     _Atomic size_t used;     /* by the objects that the last marking found, and those added since */
     _Atomic size_t occupied; /* by the regions in use */
     _Atomic size_t committed, hole_bytes;
-    size_t packed_top; /* where the last compaction left off */
-    uint8_t parity;    /* of the regions that have been swept */
-    bool is_sweeping;  /* so an unmarked object in a region of the other parity is dead */
+    size_t swept_hole_bytes; /* all that the last sweep found */
+    size_t packed_top;       /* where the last compaction left off */
+    uint8_t parity;          /* of the regions that have been swept */
+    bool is_sweeping;        /* so an unmarked object in a region of the other parity is dead */
     _Atomic size_t sweep_cursor, swept;
     size_t sweep_end;
 

@@ -13,6 +13,7 @@ void jdk_note_collection(struct isolate *isolate, const struct heap_usage *befor
     struct collection collection = {
         .manager = is_full ? MANAGER_FULL : MANAGER_YOUNG,
         .cause = cause,
+        .cpu_nanos = after.cpu_nanos,
         .number = (jlong)(is_full ? after.counts.full_collections : after.counts.young_collections),
         .start_millis = (start_nanos - isolate->started_nanos) / 1000000,
         .end_millis = (monotonic_nanos() - isolate->started_nanos) / 1000000,
@@ -41,11 +42,29 @@ static handle usage_array(struct thread *self, const struct pool_usage pools[POO
 static handle info_new(struct thread *self, handle builder, const struct collection *collection)
 {
     handle before = usage_array(self, collection->before), after = usage_array(self, collection->after);
+    handle attributes = boot_array_new(self, "java/lang/Object", 1);
+    handle cpu_time = attributes ? box_new(self, 'J', (jvalue){ .j = collection->cpu_nanos }) : NULL;
+    if (!cpu_time)
+        return NULL;
+    element_set(self, attributes, 0, cpu_time);
     return call_constructor(self, "com/sun/management/GcInfo",
                             "(Lcom/sun/management/internal/GcInfoBuilder;JJJ[Ljava/lang/management/MemoryUsage;"
                             "[Ljava/lang/management/MemoryUsage;[Ljava/lang/Object;)V",
                             builder, collection->number, collection->start_millis, collection->end_millis, before,
-                            after, boot_array_new(self, "java/lang/Object", 0));
+                            after, attributes);
+}
+
+static jint count_attributes(struct thread *self UNUSED)
+{
+    return 1;
+}
+
+static void describe_attributes(struct thread *self, handle builder UNUSED, handle bean UNUSED, jint count UNUSED,
+                                handle names, handle types, handle descriptions)
+{
+    element_set(self, names, 0, optional_string(self, "TotalGcCpuTime"));
+    element_set(self, descriptions, 0, optional_string(self, "Nanoseconds of CPU time spent collecting so far"));
+    *(jchar *)array_data(self, types) = 'J';
 }
 
 static handle get_last_info(struct thread *self, handle builder, handle bean)
@@ -157,8 +176,8 @@ const struct binding memory_events_bindings[] = {
     BIND_CLASS("com/sun/management/internal/GarbageCollectorExtImpl"),
     BIND("setNotificationEnabled", start_notifier),
     BIND_CLASS("com/sun/management/internal/GcInfoBuilder"),
-    BIND("getNumGcExtAttributes", native_nothing),
-    BIND("fillGcAttributeInfo", native_nothing),
+    BIND("getNumGcExtAttributes", count_attributes),
+    BIND("fillGcAttributeInfo", describe_attributes),
     BIND("getLastGcInfo0", get_last_info),
 
     /* The sensors and thresholds are read from the bean. */

@@ -16,7 +16,8 @@ struct collection {
     enum manager manager;
     const char *cause;
     jlong number, start_millis,
-        end_millis; /* the number counts its manager's, from 1; times are the isolate's uptime */
+        end_millis;  /* the number counts its manager's, from 1; times are the isolate's uptime */
+    jlong cpu_nanos; /* all that collecting had taken by its end */
     struct pool_usage before[POOL_COUNT], after[POOL_COUNT];
 };
 

@@ -273,7 +273,7 @@ static void collect_if_many_may_be_dead(struct thread *self, const struct shape 
         linkage->bytes_after_unloading = linkage->unloadable_bytes;
     linkage_unlock(self);
     if (is_due)
-        heap_collect_old(self, "Metadata GC Threshold");
+        heap_begin_cycle(self, "Metadata GC Threshold");
 }
 
 static struct shape *define(struct thread *self, const struct class_definition *definition)
