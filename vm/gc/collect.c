@@ -15,7 +15,7 @@
 #define QUICK_TO_COMPACT_BYTES (32 * MIB)
 #define QUIET_BYTES (256 * KIB)
 #define TRIM_WORTH_BYTES (48 * KIB)
-#define LIVE_BYTES_PER_QUIET_LOOK (64 * MIB) /* the longer a trim takes, the longer it waits */
+#define LIVE_BYTES_PER_QUIET_LOOK (256 * MIB) /* the longer a trim takes, the longer it waits */
 
 enum {
     /* Under stress, collections take up to this many times as long as the program. */

@@ -8,10 +8,10 @@
 #include <sched.h>
 #include <string.h>
 
-enum { GAP_SHARE = 32, REGIONS_AT_A_TIME = 4 };
+enum { GAP_SHARE = 32, REGIONS_READ_AT_A_TIME = 32, REGIONS_MOVED_AT_A_TIME = 4 };
 
 struct compaction;
-typedef void region_step(const struct compaction *compaction, size_t index);
+typedef void region_step(const struct compaction *compaction, const struct worker *worker, size_t first, size_t end);
 
 struct compaction {
     struct ref_visitor visitor;
@@ -36,9 +36,7 @@ static bool take_steps(struct worker *worker, void *context)
     size_t index, end;
     while (
         team_claim(&compaction->cursor, compaction->at_a_time, worker->heap->old.top >> REGION_SHIFT, &index, &end)) {
-        for (; index < end; index++)
-            if (region_at(compaction->base, index)->state != REGION_FREE)
-                compaction->step(compaction, index);
+        compaction->step(compaction, worker, index, end);
         if (!worker_goes_on(worker))
             return true;
     }
@@ -53,21 +51,26 @@ static void for_each_region(struct compaction *compaction, region_step *step, si
     team_run(compaction->heap->team, take_steps, compaction, TO_THE_END);
 }
 
-static COUNTS_BITS void count_marks(const struct compaction *compaction, size_t index)
+static COUNTS_BITS void count_marks(const struct compaction *compaction, const struct worker *worker UNUSED,
+                                    size_t first, size_t end)
 {
     char *base = compaction->base;
-    ref count = 0;
-    for (size_t word = index * REGION_WORDS; word < (index + 1) * REGION_WORDS; word++) {
-        counts_before(base)[word] = (uint16_t)count;
-        count += (ref)__builtin_popcountll(heap_marks(base)[word]);
+    for (size_t index = first; index < end; index++) {
+        struct region *region = region_at(base, index);
+        ref count = 0;
+        bool is_used = region->state != REGION_FREE;
+        region->is_moving = true;
+        for (size_t word = index * REGION_WORDS; is_used && word < (index + 1) * REGION_WORDS; word++) {
+            counts_before(base)[word] = (uint16_t)count;
+            count += (ref)__builtin_popcountll(heap_marks(base)[word]);
+        }
+        region->free_bytes = (int32_t)(REGION_BYTES - ref_offset(count));
     }
-    region_at(base, index)->free_bytes = (int32_t)(REGION_BYTES - ref_offset(count));
-    region_at(base, index)->is_moving = true;
 }
 
 static size_t live_bytes(const struct region *region)
 {
-    return region->state == REGION_FREE ? 0 : REGION_BYTES - (size_t)region->free_bytes;
+    return REGION_BYTES - (size_t)region->free_bytes;
 }
 
 /* Returns the new top. */
@@ -109,73 +112,106 @@ static ALWAYS_INLINE COUNTS_BITS void update_object(const struct window *window,
     window_each_reference(window, object, forward);
 }
 
-static COUNTS_BITS void update_region(const struct compaction *compaction, size_t index)
+static COUNTS_BITS void update_regions(const struct compaction *compaction, const struct worker *worker, size_t first,
+                                       size_t end)
 {
     struct compaction local = { .base = compaction->base, .first_moved = compaction->first_moved };
-    char *low = local.base + (index << REGION_SHIFT);
-    if (live_bytes(region_at(local.base, index)))
-        window_each_object(compaction->heap, &(struct window){ low, low + REGION_BYTES, local.first_moved, &local },
-                           ONLY_MARKED, update_object);
+    struct window window = { local.base + (first << REGION_SHIFT), local.base + (end << REGION_SHIFT),
+                             local.first_moved, &local };
+    window_each_object(worker->heap, &window, ONLY_MARKED, update_object);
 }
 
-/* Regions are claimed in order, and each waits only for lower ones, so the lowest never waits. */
-static void wait_for_destination(char *base, size_t index)
+/* A few regions on the move. Their live bytes go to [to, end), of which what lies below `low` may still hold bytes that
+ * another worker has yet to read. That part then waits in the stash, so that nobody has to wait for this worker. */
+struct move {
+    size_t low, high, to, end;
+    size_t stashed;
+    char *stash;
+    uint64_t starts[REGIONS_MOVED_AT_A_TIME * REGION_WORDS + 2];
+};
+
+static bool destination_is_free(char *base, const struct move *move)
 {
-    const struct region *region = region_at(base, index);
-    size_t to = ref_offset(region->destination), end = to + live_bytes(region);
-    for (size_t lower = to >> REGION_SHIFT; lower < index && lower << REGION_SHIFT < end; lower++)
-        while (__atomic_load_n(&region_at(base, lower)->is_moving, __ATOMIC_ACQUIRE))
-            sched_yield();
+    for (size_t at = move->to & ~(REGION_BYTES - 1); at < LESSER(move->low, move->end); at += REGION_BYTES)
+        if (__atomic_load_n(&region_at(base, at >> REGION_SHIFT)->is_moving, __ATOMIC_ACQUIRE))
+            return false;
+    return true;
 }
 
-static COUNTS_BITS void move_starts(char *base, size_t index)
+static COUNTS_BITS void take_starts(char *base, struct move *move)
 {
-    uint64_t *starts = heap_starts(base), moved[REGION_WORDS + 1] = { 0 };
-    size_t first = region_at(base, index)->destination / WORD_BITS;
-    for (size_t word = index * REGION_WORDS; word < (index + 1) * REGION_WORDS; word++) {
-        for (uint64_t live = starts[word] & heap_marks(base)[word]; live; live &= live - 1) {
-            ref to = forwarded(base, (ref)(word * WORD_BITS + (size_t)__builtin_ctzll(live)));
-            moved[to / WORD_BITS - first] |= (uint64_t)1 << to % WORD_BITS;
-        }
+    uint64_t *starts = heap_starts(base);
+    for (size_t word = move->low >> CARD_SHIFT; word < move->high >> CARD_SHIFT; word++) {
+        if (!starts[word])
+            continue;
+        uint64_t marks = heap_marks(base)[word];
+        size_t first = forwarded(base, (ref)(word * WORD_BITS)) - (move->to >> CARD_SHIFT) * WORD_BITS;
+        uint64_t packed = marks == ALL_BITS ? starts[word] : 0;
+        for (uint64_t live = marks == ALL_BITS ? 0 : starts[word] & marks; live; live &= live - 1)
+            packed |= (uint64_t)1 << __builtin_popcountll(marks & ((live & -live) - 1));
+        move->starts[first / WORD_BITS] |= packed << first % WORD_BITS;
+        if (first % WORD_BITS)
+            move->starts[first / WORD_BITS + 1] |= packed >> (WORD_BITS - first % WORD_BITS);
         starts[word] = 0;
     }
-    wait_for_destination(base, index);
-    for (size_t i = 0; i < COUNT_OF(moved); i++)
-        if (moved[i])
-            bitmap_or(&starts[first + i], moved[i], SHARED);
 }
 
-static void move_region(const struct compaction *compaction, size_t index)
+static void slide(char *base, const struct move *move)
 {
-    char *base = compaction->base;
-    uint64_t *marks = heap_marks(base);
-    size_t low = index << REGION_SHIFT, to = ref_offset(region_at(base, index)->destination);
-    move_starts(base, index);
-    for (size_t at = offset_ref(low), end = offset_ref(low + REGION_BYTES);
+    const uint64_t *marks = heap_marks(base);
+    size_t done = 0;
+    for (size_t at = offset_ref(move->low), end = offset_ref(move->high);
          (at = bitmap_find(marks, at, end, true)) < end;) {
         size_t from = ref_offset((ref)at);
         at = bitmap_find(marks, at, end, false);
-        if (to != from)
-            memmove(base + to, base + from, ref_offset((ref)at) - from);
-        to += ref_offset((ref)at) - from;
+        size_t bytes = ref_offset((ref)at) - from, stashed = LESSER(bytes, minus(move->stashed, done));
+        if (stashed)
+            memcpy(move->stash + done, base + from, stashed);
+        if (move->to + done != from)
+            memmove(base + move->to + done + stashed, base + from + stashed, bytes - stashed);
+        done += bytes;
     }
-    memset(marks + index * REGION_WORDS, 0, REGION_WORDS * sizeof *marks);
-    if (compaction->has_gaps && to <= low)
-        heap_discard(base + low, base + low + REGION_BYTES);
-    __atomic_store_n(&region_at(base, index)->is_moving, false, __ATOMIC_RELEASE);
+}
+
+static void move_regions(const struct compaction *compaction, const struct worker *worker, size_t first, size_t end)
+{
+    char *base = compaction->base;
+    struct move move = {
+        .low = first << REGION_SHIFT,
+        .high = end << REGION_SHIFT,
+        .to = ref_offset(region_at(base, first)->destination),
+        .end = ref_offset(region_at(base, end - 1)->destination) + live_bytes(region_at(base, end - 1)),
+        .stash = base - MARKS_BELOW - (worker->number + 1) * (REGIONS_MOVED_AT_A_TIME * REGION_BYTES),
+    };
+    move.stashed = destination_is_free(base, &move) ? 0 : LESSER(move.low, move.end) - move.to;
+    take_starts(base, &move);
+    slide(base, &move);
+    if (move.end > move.to)
+        memset(heap_marks(base) + first * REGION_WORDS, 0, (move.high - move.low) >> BITMAP_SHIFT);
+    if (compaction->has_gaps && move.end <= move.low)
+        heap_discard(base + move.low, base + move.high);
+    for (size_t index = first; index < end; index++)
+        __atomic_store_n(&region_at(base, index)->is_moving, false, __ATOMIC_RELEASE);
+
+    while (!destination_is_free(base, &move))
+        sched_yield();
+    memcpy(base + move.to, move.stash, move.stashed);
+    for (size_t i = 0; i < COUNT_OF(move.starts); i++)
+        if (move.starts[i])
+            bitmap_or(&heap_starts(base)[(move.to >> CARD_SHIFT) + i], move.starts[i], SHARED);
 }
 
 void gc_compact(struct heap *heap)
 {
     struct compaction compaction = { .visitor = { forward_root }, .heap = heap, .base = heap->base };
-    for_each_region(&compaction, count_marks, 16 * (size_t)REGIONS_AT_A_TIME);
+    for_each_region(&compaction, count_marks, REGIONS_READ_AT_A_TIME);
     size_t top = plan(&compaction);
     gc_visit_runtime_roots(heap, &compaction.visitor);
     roots_visit(heap->roots, ROOT_STRONG, &compaction.visitor);
     roots_visit(heap->roots, ROOT_WEAK, &compaction.visitor);
     cards_visit_template(heap, &compaction.visitor);
-    for_each_region(&compaction, update_region, REGIONS_AT_A_TIME);
-    for_each_region(&compaction, move_region, 1);
+    for_each_region(&compaction, update_regions, REGIONS_READ_AT_A_TIME);
+    for_each_region(&compaction, move_regions, REGIONS_MOVED_AT_A_TIME);
     cards_clear(heap);
     team_empty_allocators(heap->team);
     old_repack(heap, top);

@@ -1,6 +1,6 @@
 /* The young collection: a depth-first copy, which leaves objects beside those that they name. An object that has moved
- * has zero for its shape, and its new reference for its mark. Workers that race for an object each copy it, and the
- * one whose header goes in first wins.
+ * has zero for its shape, and its new reference for its mark. Of workers that race for an object, the one that
+ * replaces its header copies it.
  *
  * A promoted object may land under a card that another worker is scanning, so two workers may update one place. Both
  * write the same value. The copier publishes an object before it adds to its cards, and the scanner cleans a card
@@ -14,10 +14,12 @@
 
 enum {
     SURVIVOR_BUFFER_BYTES = 16 << 10,
-    PLACES_IN_FLIGHT = 48, /* found under cards, and being fetched */
+    PLACES_IN_FLIGHT = 32, /* found under cards, and being fetched */
     CARD_SHARES = 512,
     MOST_CARDS_AT_A_TIME = 8192,
     EARLY_PROMOTIONS = 12,
+    COPY_LOOKAHEAD = 256,
+    NEIGHBOUR_LINES = 4,
 };
 
 struct scavenge {
@@ -182,8 +184,7 @@ static ALWAYS_INLINE ref evacuate(struct registers *registers, ref object, enum 
     } else {
         offset = old_allocate(worker->heap, &worker->allocator, bytes);
     }
-    *(uint64_t *)(base + offset) = header + (stays_young ? 1 << AGE_SHIFT : 0);
-    copy_body(base + offset, from, bytes);
+    __builtin_prefetch(base + offset + COPY_LOOKAHEAD, 1);
     if (sharing == EXCLUSIVE) {
         *(uint64_t *)from = offset_ref(offset);
     } else if (!__atomic_compare_exchange_n((uint64_t *)from, &header, offset_ref(offset), false, __ATOMIC_SEQ_CST,
@@ -191,6 +192,8 @@ static ALWAYS_INLINE ref evacuate(struct registers *registers, ref object, enum 
         *(stays_young ? &worker->survivor_top : &worker->allocator.top) -= bytes;
         return (ref)header;
     }
+    *(uint64_t *)(base + offset) = header + (stays_young ? 1 << AGE_SHIFT : 0);
+    copy_body(base + offset, from, bytes);
     copier->bytes_of_age[age >> AGE_SHIFT & MAXIMUM_TENURE] += bytes;
     if (unlikely(bytes >= BULKY_BYTES))
         worker->heap->bulky_survived += bytes;
@@ -253,9 +256,19 @@ static void keep_root(struct ref_visitor *visitor, ref *place)
         drain(copier);
 }
 
+/* What an object names was mostly made just before it, and will be wanted right after it. */
+static ALWAYS_INLINE void push_old_place(void *context, ref *place)
+{
+    const struct registers *registers = context;
+    ref object = gc_load(place);
+    for (size_t line = 1; object >= FIRST_YOUNG_REF && line <= NEIGHBOUR_LINES; line++)
+        __builtin_prefetch((char *)object_address(registers->base, object) - line * CACHE_LINE, 1);
+    push_place(context, place);
+}
+
 static ALWAYS_INLINE void push_places_of(const struct window *window, char *object)
 {
-    window_each_reference(window, object, push_place);
+    window_each_reference(window, object, push_old_place);
 }
 
 /* Marking looks at the old objects under these cards for itself. */

@@ -198,8 +198,9 @@ static bool make_room(struct heap *heap, size_t bytes, size_t for_old)
         if (sizing_fits(heap, bytes))
             return true;
     }
-    gc_collect(heap, COLLECT_FULL, "Allocation Failure");
-    if (sizing_is_tight(heap, bytes))
+    if (!heap->futile_collections)
+        gc_collect(heap, COLLECT_FULL, "Allocation Failure");
+    if (heap->futile_collections || sizing_is_tight(heap, bytes))
         gc_collect(heap, COLLECT_EVERYTHING, "Last Resort");
     heap->futile_collections = sizing_is_tight(heap, 0) ? heap->futile_collections + 1 : 0;
     if (heap->futile_collections <= FUTILE_COLLECTIONS_ALLOWED)

@@ -88,6 +88,7 @@ struct heap_image *heap_seal(struct thread *self)
     struct heap *heap = self->isolate->heap;
     ASSERT(!heap->image);
     heap_collect(self, "Template");
+    prefault_stop(heap);
     struct heap_image *image = gc_regroup(heap, group_of, GROUP_COUNT) ? malloc(sizeof *image) : NULL;
     if (!image)
         return NULL;

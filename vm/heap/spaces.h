@@ -33,7 +33,7 @@
 /* The table of regions grows down from here, and shares a page table with the first start bits. */
 #define STARTS_BELOW (CARDS_BELOW + BITMAP_BYTES + MIB)
 /* Scratch is for a compaction's table, and for work lists. */
-#define TABLES_BELOW (MARKS_BELOW + 128 * MIB)
+#define TABLES_BELOW (MARKS_BELOW + 256 * MIB)
 #define PACKETS_BYTES (2 * GIB)
 #define SCRATCH_BELOW (TABLES_BELOW + PACKETS_BYTES)
 
