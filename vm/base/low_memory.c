@@ -19,10 +19,15 @@ static struct {
     uint16_t blocks_in_use[LOW_BYTES / PAGE_BYTES]; /* that touch each page; one with none goes back to the system */
 } low = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
+/* Present under LeakSanitizer, which must follow the pointers that shapes hold. */
+__attribute__((weak)) void __lsan_register_root_region(const void *start, size_t size); /* NOLINT */
+
 bool low_memory_start(void)
 {
     low.next = mmap(LOW_START, LOW_BYTES, PROT_READ | PROT_WRITE,
                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
+    if (__lsan_register_root_region)
+        __lsan_register_root_region(LOW_START, LOW_BYTES);
     return low.next == LOW_START;
 }
 

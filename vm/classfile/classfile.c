@@ -179,9 +179,11 @@ static struct classfile *create_file(struct bytes bytes, bool is_borrowed)
 {
     struct arena arena = { 0 };
     size_t size = align_up(sizeof(struct classfile) + (is_borrowed ? 0 : bytes.length), 8);
-    if (!arena_reserve(&arena, size))
+    struct classfile *file = arena_reserve(&arena, size) ? arena_alloc(&arena, size) : NULL;
+    if (!file) {
+        arena_free(&arena);
         return NULL;
-    struct classfile *file = arena_alloc(&arena, size);
+    }
     file->arena = arena;
     file->bytes = bytes;
     if (!is_borrowed && bytes.length)

@@ -55,7 +55,8 @@ static struct match find_row(enum layer layer, const char *class_name, const cha
     const struct binding *head;
     for (uint32_t ordinal = 0; (head = class_row(layer, ordinal, class_name)); ordinal++)
         for (const struct binding *row = head + 1; row->function; row++)
-            if (strcmp(row->name, name) == 0 && (row->descriptor ? !strcmp(row->descriptor, descriptor) : is_native))
+            if ((strcmp(row->name, name) == 0 || *row->name == *BINDING_ANY_NATIVE) &&
+                (row->descriptor ? !strcmp(row->descriptor, descriptor) : is_native))
                 return (struct match){ row, head->mode };
     return (struct match){ 0 };
 }

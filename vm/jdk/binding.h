@@ -28,6 +28,9 @@ struct binding {
     enum binding_mode mode; /* in a class's row, for the rows that follow */
 };
 
+/* As a name: each native method of the class. */
+#define BINDING_ANY_NATIVE "*"
+
 // clang-format off
 #define BIND_CLASS(class_name) { .name = (class_name) }
 #define BIND_CLASS_AS(class_name, binding_mode) { .name = (class_name), .mode = (binding_mode) }

@@ -91,7 +91,8 @@ static handle get_enclosing_method(struct thread *self, handle mirror)
 
 static bool names_class(const struct classfile *file, unsigned constant, const struct shape *shape)
 {
-    return constant && strcmp(file->constants[constant].text, shape->name) == 0;
+    bool is_own = file == shape->file && constant == file->this_class; /* a hidden class has another name */
+    return constant && (is_own || strcmp(file->constants[constant].text, shape->name) == 0);
 }
 
 /* The entry of `file`'s InnerClasses attribute that describes `inner`. */

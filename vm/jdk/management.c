@@ -3,6 +3,7 @@
 #include "vm/gc/dump.h"
 #include "vm/heap/heap.h"
 #include "vm/jdk/internal.h"
+#include "vm/jit/jit.h"
 
 #include <poll.h>
 #include <sys/sysinfo.h>
@@ -15,9 +16,11 @@ static handle get_version(struct thread *self)
 
 static void declare_support(struct thread *self)
 {
-    const char *const supported[] = { "currentThreadCpuTimeSupport", "otherThreadCpuTimeSupport",
-                                      "objectMonitorUsageSupport",   "threadAllocatedMemorySupport",
-                                      "gcNotificationSupport",       "synchronizerUsageSupport" };
+    const char *const supported[] = {
+        "currentThreadCpuTimeSupport",       "otherThreadCpuTimeSupport", "objectMonitorUsageSupport",
+        "threadAllocatedMemorySupport",      "gcNotificationSupport",     "synchronizerUsageSupport",
+        "threadContentionMonitoringSupport", "compTimeMonitoringSupport"
+    };
     struct shape *shape = loader_load(self, NULL, "sun/management/VMManagementImpl");
     for (size_t i = 0; shape && i < COUNT_OF(supported); i++)
         FIELD(self, class_mirror(self, shape), shape_declared_field(shape, supported[i], "Z")->offset, jboolean) = true;
@@ -47,6 +50,11 @@ static jlong loaded_class_count(struct thread *self)
 static jlong unloaded_class_count(struct thread *self)
 {
     return (jlong)classes_count(self->isolate).unloaded;
+}
+
+static jlong compiler_millis(struct thread *self)
+{
+    return jit_get_usage(self->isolate).compiler_nanos / 1000000;
 }
 
 static bool get_verbose_class(struct thread *self)
@@ -206,6 +214,7 @@ const struct binding management_bindings[] = {
     BIND("getAvailableProcessors", processor_count),
     BIND("getTotalClassCount", loaded_class_count),
     BIND("getUnloadedClassCount", unloaded_class_count),
+    BIND("getTotalCompileTime", compiler_millis),
     BIND("getVerboseClass", get_verbose_class),
     BIND_CLASS("sun/management/ClassLoadingImpl"),
     BIND("setVerboseClass", set_verbose_class),

@@ -107,7 +107,7 @@ static void report(struct thread *self, const struct collection *collection)
 {
     HANDLE_SCOPE(self);
     handle pools = call_static_named(self, MEMORY_BEAN, "getMemoryPools", NULL).l;
-    for (int i = 0; pools && i < POOL_OTHER; i++) {
+    for (int i = 0; pools && i < POOL_COUNT; i++) {
         test_threshold(self, element_get(self, pools, i), false, collection->after[i]);
         if (manager_has_pool(collection->manager, i))
             test_threshold(self, element_get(self, pools, i), true, collection->after[i]);

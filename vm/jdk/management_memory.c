@@ -1,16 +1,20 @@
 /* The MXBeans of memory, pools and collectors. They have the names of HotSpot's serial collector, whose spaces are
  * alike. The heap's spaces share one budget, so only the old space has a maximum. */
 #include "vm/jdk/management_memory.h"
+#include "vm/jit/jit.h"
 
 #define FACTORY "sun/management/ManagementFactoryHelper"
 
-static const char *const pool_names[POOL_COUNT] = { "Eden Space", "Survivor Space", "Tenured Gen", "Metaspace" };
-static const char *const manager_names[MANAGER_COUNT] = { "Copy", "MarkSweepCompact", "Metaspace Manager" };
+static const char *const pool_names[POOL_COUNT] = { "Eden Space", "Survivor Space", "Tenured Gen", "Metaspace",
+                                                    "CodeCache" };
+static const char *const manager_names[MANAGER_COUNT] = { "Copy", "MarkSweepCompact", "Metaspace Manager",
+                                                          "CodeCacheManager" };
 
 bool manager_has_pool(enum manager manager, enum memory_pool pool)
 {
-    return manager == MANAGER_OTHER ? pool == POOL_OTHER
-                                    : pool <= (manager == MANAGER_YOUNG ? POOL_SURVIVOR : POOL_OLD);
+    if (manager >= MANAGER_OTHER)
+        return pool == (manager == MANAGER_OTHER ? POOL_OTHER : POOL_CODE);
+    return pool <= (manager == MANAGER_YOUNG ? POOL_SURVIVOR : POOL_OLD);
 }
 
 /* A bean's place in a list of names, which holds its own. */
@@ -35,8 +39,8 @@ static handle create_pools(struct thread *self)
     for (int i = 0; pools && i < POOL_COUNT; i++)
         element_set(self, pools, i,
                     call_static_named(self, FACTORY, "createMemoryPool", NULL, optional_string(self, pool_names[i]),
-                                      i != POOL_OTHER, (jlong)(i == POOL_OLD ? 0 : -1),
-                                      (jlong)(i == POOL_OTHER ? -1 : 0))
+                                      i < POOL_OTHER, (jlong)(i >= POOL_OLD ? 0 : -1),
+                                      (jlong)(i >= POOL_OTHER ? -1 : 0))
                         .l);
     return pools;
 }
@@ -45,7 +49,7 @@ static handle create_manager(struct thread *self, enum manager manager)
 {
     const char *extended = "com/sun/management/internal/GarbageCollectorExtImpl";
     handle name = optional_string(self, manager_names[manager]);
-    if (manager == MANAGER_OTHER)
+    if (manager >= MANAGER_OTHER)
         return call_static_named(self, FACTORY, "createMemoryManager", NULL, name).l;
     bool is_extended = name && loader_find_boot(self, extended);
     return call_static_named(self, is_extended ? extended : FACTORY, "createGarbageCollector", NULL, name, NULL).l;
@@ -94,9 +98,10 @@ void pools_measure(struct isolate *isolate, const struct heap_usage *heap, struc
 {
     size_t young = heap->eden_committed + heap->survivor_used, charged = isolate->memory_used;
     size_t old = heap->used - heap->eden_used - heap->survivor_used, other = charged - LESSER(heap->charged, charged);
-    const size_t used[] = { heap->eden_used, heap->survivor_used, old, other };
+    size_t code = jit_get_usage(isolate).bytes;
+    const size_t used[] = { heap->eden_used, heap->survivor_used, old, other, code };
     const size_t committed[] = { heap->eden_committed, heap->survivor_used,
-                                 heap->committed - LESSER(young, heap->committed), other };
+                                 heap->committed - LESSER(young, heap->committed), other, code };
     pthread_mutex_lock(&isolate->jdk->lock);
     struct memory_watch *watch = isolate->jdk->memory_watch;
     for (int i = 0; i < POOL_COUNT; i++) {
@@ -149,14 +154,18 @@ static handle get_collection_usage(struct thread *self, handle bean)
     struct pool_usage usage = sample(self, pool);
     if (pool != POOL_SURVIVOR)
         usage.used = pool == POOL_OLD ? LESSER((jlong)system_heap_usage(self).live, usage.used) : 0;
-    return pool == POOL_OTHER ? NULL : pool_usage_new(self, usage);
+    return pool >= POOL_OTHER ? NULL : pool_usage_new(self, usage);
 }
 
 static handle get_memory_usage(struct thread *self, bool of_heap)
 {
     struct heap_usage heap = system_heap_usage(self);
     struct pool_usage usage = { (jlong)heap.used, (jlong)heap.committed, (jlong)heap.maximum };
-    return pool_usage_new(self, of_heap ? usage : sample(self, POOL_OTHER));
+    if (!of_heap) {
+        jlong outside = sample(self, POOL_OTHER).used + sample(self, POOL_CODE).used;
+        usage = (struct pool_usage){ outside, outside, -1 };
+    }
+    return pool_usage_new(self, usage);
 }
 
 static jlong collection_count(struct thread *self, handle bean)

@@ -5,8 +5,8 @@
 
 #define MEMORY_BEAN "sun/management/MemoryImpl"
 
-enum memory_pool { POOL_EDEN, POOL_SURVIVOR, POOL_OLD, POOL_OTHER, POOL_COUNT };
-enum manager { MANAGER_YOUNG, MANAGER_FULL, MANAGER_OTHER, MANAGER_COUNT };
+enum memory_pool { POOL_EDEN, POOL_SURVIVOR, POOL_OLD, POOL_OTHER, POOL_CODE, POOL_COUNT };
+enum manager { MANAGER_YOUNG, MANAGER_FULL, MANAGER_OTHER, MANAGER_CODE, MANAGER_COUNT };
 
 struct pool_usage {
     jlong used, committed, maximum;

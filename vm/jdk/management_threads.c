@@ -93,6 +93,33 @@ static jlong user_nanos(struct thread *self, jlong id)
     return thread_nanos(self, id, true);
 }
 
+static bool contention_is_timed(struct thread *self)
+{
+    return self->isolate->times_contention;
+}
+
+static void time_contention(struct thread *self, bool enable)
+{
+    self->isolate->times_contention = enable;
+}
+
+static void reset_contention_times(struct thread *self)
+{
+    safepoint_begin(self);
+    for (struct thread *thread = self->isolate->threads; thread; thread = thread->next) {
+        thread->blocked_nanos = thread->waited_nanos = 0;
+        thread->timed_since = monotonic_nanos();
+    }
+    safepoint_end(self);
+}
+
+/* `total` is one of the thread's. The state that it is in counts too. */
+static jlong contention_millis(const struct thread *thread, const int64_t *total)
+{
+    int64_t nanos = *total + (thread->timed_total == total ? monotonic_nanos() - thread->timed_since : 0);
+    return thread->isolate->times_contention ? nanos / 1000000 : -1;
+}
+
 static bool allocation_is_enabled(struct thread *self)
 {
     return !self->isolate->jdk->hides_thread_allocation;
@@ -280,6 +307,8 @@ static handle thread_info(struct thread *self, jlong id, jint max_depth, handle 
     handle owner = obstacle.owner ? handle_new(self, obstacle.owner->carrier) : NULL;
     jint status = FIELD(self, field_get(self, object, known.Thread_holder), known.ThreadHolder_threadStatus, jint);
     jlong blocked = (jlong)thread->blocked_count, waited = (jlong)thread->waited_count;
+    jlong blocked_millis = contention_millis(thread, &thread->blocked_nanos);
+    jlong waited_millis = contention_millis(thread, &thread->waited_nanos);
     bool captured =
         stack_capture(self, stack_walk_carrier(thread), max_depth < 0 ? SIZE_MAX : (size_t)max_depth, &frames);
     for (int32_t i = 0; i < array_length(self, monitors); i++)
@@ -292,8 +321,8 @@ static handle thread_info(struct thread *self, jlong id, jint max_depth, handle 
     return call_constructor(self, THREAD_INFO,
                             "(Ljava/lang/Thread;ILjava/lang/Object;Ljava/lang/Thread;JJJJ[Ljava/lang/StackTraceElement;"
                             "[Ljava/lang/Object;[I[Ljava/lang/Object;)V",
-                            object, status, lock, owner, blocked, (jlong)-1, waited, (jlong)-1, trace, monitors, depths,
-                            synchronizers);
+                            object, status, lock, owner, blocked, blocked_millis, waited, waited_millis, trace,
+                            monitors, depths, synchronizers);
 }
 
 static void get_thread_infos(struct thread *self, handle ids, jint max_depth, handle infos)
@@ -354,12 +383,14 @@ const struct binding thread_management_bindings[] = {
     BIND("getPeakThreadCount", peak_count),
     BIND("getTotalThreadCount", started_count),
     BIND("isThreadCpuTimeEnabled", times_are_enabled),
-    BIND("isThreadContentionMonitoringEnabled", native_nothing),
+    BIND("isThreadContentionMonitoringEnabled", contention_is_timed),
     BIND("isThreadAllocatedMemoryEnabled", allocation_is_enabled),
 
     BIND_CLASS("sun/management/ThreadImpl"),
     BIND("getThreads", threads_list),
     BIND("resetPeakThreadCount0", reset_peak_count),
+    BIND("setThreadContentionMonitoringEnabled0", time_contention),
+    BIND("resetContentionTimes0", reset_contention_times),
     BIND("setThreadCpuTimeEnabled0", enable_times),
     BIND("getThreadTotalCpuTime0", total_nanos),
     BIND("getThreadTotalCpuTime1", fill_total_nanos),

@@ -262,7 +262,15 @@ static void refuse_invoke(struct thread *self)
     throw_new(self, UNSUPPORTED, "cannot reflectively invoke MethodHandle");
 }
 
+static void refuse_access(struct thread *self)
+{
+    throw_new(self, UNSUPPORTED, "VarHandle access mode methods cannot be invoked reflectively");
+}
+
 const struct binding method_handle_bindings[] = {
+    BIND_CLASS("java/lang/invoke/VarHandle"),
+    BIND(BINDING_ANY_NATIVE, refuse_access),
+
     BIND_CLASS("java/lang/invoke/MethodHandle"),
     BIND("invoke", refuse_invoke),
     BIND("invokeExact", refuse_invoke),

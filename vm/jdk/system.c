@@ -184,23 +184,27 @@ static handle vm_properties(struct thread *self)
         { "java.class.path", "" },
         { "java.library.path", library_path },
         { "sun.boot.library.path", boot_path },
+        { "java.vm.info", options->interpret_only ? "interpreted mode" : "mixed mode" },
+        { "java.vm.compressedOopsMode", "Non-zero based" },
+        { "sun.management.compiler", "Sunda 64-Bit Compiler" },
+    };
+    const struct property fixed[] = {
         { "java.vm.specification.name", "Java Virtual Machine Specification" },
         { "java.vm.specification.vendor", "Oracle Corporation" },
         { "java.vm.specification.version", "25" },
         { "java.vm.name", "Sunda 64-Bit Server VM" },
         { "java.vm.vendor", "Sunda" },
         { "java.vm.version", PACKAGE_VERSION },
-        { "java.vm.info", options->interpret_only ? "interpreted mode" : "mixed mode" },
-        { "java.vm.compressedOopsMode", "Non-zero based" },
-        { "sun.management.compiler", "Sunda 64-Bit Compiler" },
         { "jdk.debug", "release" },
     };
-    size_t count = COUNT_OF(defaults) + options->properties.count;
+    size_t count = COUNT_OF(defaults) + options->properties.count + COUNT_OF(fixed);
     AUTO_FREE struct property *all = calloc(count, sizeof *all);
     if (!all || !boot_path || !library_path)
         return throw_out_of_memory(self, "system properties");
-    for (size_t i = 0; i < count; i++)
-        all[i] = i < COUNT_OF(defaults) ? defaults[i] : options->properties.items[i - COUNT_OF(defaults)];
+    memcpy(all, defaults, sizeof defaults);
+    for (size_t i = 0; i < options->properties.count; i++)
+        all[COUNT_OF(defaults) + i] = options->properties.items[i];
+    memcpy(all + count - COUNT_OF(fixed), fixed, sizeof fixed);
     return string_array(self, (const char *const *)all, 2 * count);
 }
 

@@ -2,6 +2,7 @@
 
 #include "vm/heap/roots.h"
 #include "vm/link/linkage.h"
+#include "vm/link/loader.h"
 #include "vm/runtime/exceptions.h"
 #include "vm/runtime/strings.h"
 
@@ -76,6 +77,9 @@ static bool add_package(struct thread *self, handle module, handle name, ref *gl
     if (global)
         return put(self, &self->isolate->linkage->packages,
                    (struct table_key){ .owner = loader_number(self, loader), .name = package }, (uintptr_t)global);
+    if (strncmp(package, "java", 4) == 0 && strchr("/", package[4]) && !loader_is_built_in(self, loader))
+        return throw_new(self, "java/lang/IllegalArgumentException", "Prohibited package name: %s",
+                         text_replace(package, '/', '.'));
     handle other = module_has_package(self, loader, package) ? module_of_package(self, loader, package) : NULL;
     if (!other)
         return true;

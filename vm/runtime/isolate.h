@@ -87,6 +87,7 @@ struct isolate {
     _Atomic uint32_t thread_limit, processors;
 
     _Atomic uint32_t out_of_memory_count; /* how many OutOfMemoryErrors the VM has thrown */
+    _Atomic bool times_contention;
     int64_t started_nanos;
     _Atomic int64_t next_thread_id; /* java.lang.Thread counts here */
 

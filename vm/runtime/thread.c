@@ -317,10 +317,21 @@ static handle holder_of(struct thread *self, handle object)
     return object ? field_get(self, object, known.Thread_holder) : NULL;
 }
 
+static void time_state(struct thread *thread, int64_t *total)
+{
+    int64_t now = monotonic_nanos(), *before = __atomic_exchange_n(&thread->timed_total, total, __ATOMIC_RELAXED);
+    if (before)
+        *before += now - thread->timed_since;
+    thread->timed_since = now;
+}
+
 void thread_set_status_of(struct thread *self, struct thread *thread, enum thread_status status)
 {
-    thread->blocked_count += status == STATUS_BLOCKED;
-    thread->waited_count += status != STATUS_BLOCKED && status != STATUS_RUNNABLE && status != STATUS_TERMINATED;
+    bool blocks = status == STATUS_BLOCKED, waits = !blocks && status != STATUS_RUNNABLE && status != STATUS_TERMINATED;
+    thread->blocked_count += blocks;
+    thread->waited_count += waits;
+    if (unlikely(thread->timed_total || thread->isolate->times_contention))
+        time_state(thread, blocks ? &thread->blocked_nanos : waits ? &thread->waited_nanos : NULL);
     HANDLE_SCOPE(self);
     handle holder = holder_of(self, handle_new(self, thread->carrier));
     if (holder)

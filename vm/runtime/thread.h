@@ -63,8 +63,9 @@ struct thread {
     _Atomic bool permit;      /* LockSupport's */
     bool is_daemon;
     struct monitor *entering, *waiting_on;
-    struct continuation *continuation;    /* the innermost that it runs, or NULL */
-    uint64_t blocked_count, waited_count; /* how often it has entered those states */
+    struct continuation *continuation;                              /* the innermost that it runs, or NULL */
+    uint64_t blocked_count, waited_count;                           /* how often it has entered those states */
+    int64_t blocked_nanos, waited_nanos, *timed_total, timed_since; /* while the isolate `times_contention` */
 
     struct thread *next, *previous; /* under the isolate's lock */
     struct thread *next_in_queue;   /* and so are these, which are turns.c's */

@@ -90,6 +90,11 @@ public class Handles {
         Check.fails(ArrayIndexOutOfBoundsException.class, () -> element.getVolatile(strings, 1));
         Check.fails(ClassCastException.class, () -> element.set(strings, 0, (Object) 1));
         Check.fails(UnsupportedOperationException.class, () -> reference.getAndAdd(target, ""));
+        try {
+            VarHandle.class.getMethod("get", Object[].class).invoke(reference, (Object) new Object[] {target});
+        } catch (java.lang.reflect.InvocationTargetException e) {
+            System.out.println(e.getCause().getClass());
+        }
     }
 
     public static void main(String[] args) throws Throwable {

@@ -1,6 +1,9 @@
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
+import java.lang.module.*;
 import java.util.List;
+import java.util.Optional;
+import java.util.Set;
 import java.util.function.IntSupplier;
 
 /** Delegation, namespaces, runtime packages, loader constraints and hidden classes. */
@@ -67,6 +70,29 @@ public class Loaders {
         Check.fails(IllegalAccessError.class, () -> stranger.findStatic(stranger.lookupClass(), "peek", type).invoke());
     }
 
+    static void secondBaseModule() {
+        var base = new ModuleReference(ModuleDescriptor.newModule("java.base").exports("java.lang").build(), null) {
+            @Override
+            public ModuleReader open() {
+                throw new UnsupportedOperationException();
+            }
+        };
+        var finder = new ModuleFinder() {
+            @Override
+            public Optional<ModuleReference> find(String name) {
+                return Optional.of(base);
+            }
+
+            @Override
+            public Set<ModuleReference> findAll() {
+                return Set.of(base);
+            }
+        };
+        var graph = ModuleLayer.boot().configuration().resolve(finder, ModuleFinder.of(), Set.of("java.base"));
+        Check.fails(LayerInstantiationException.class,
+            () -> ModuleLayer.boot().defineModules(graph, _ -> new Check.Loader()));
+    }
+
     public static void main(String[] args) throws Throwable {
         ClassLoader application = Loaders.class.getClassLoader();
         System.out.println(application.getName() + " " + application.getParent().getName());
@@ -105,5 +131,6 @@ public class Loaders {
         }.defined;
         Check.fails(NoClassDefFoundError.class, () -> orphan.getMethod("make"));
         hiddenClasses();
+        secondBaseModule();
     }
 }

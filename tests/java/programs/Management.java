@@ -45,6 +45,15 @@ public class Management {
         System.out.println(threads.getCurrentThreadCpuTime() > 0 && threads.getPeakThreadCount() >= 3);
     }
 
+    static void contention() throws Exception {
+        ThreadMXBean threads = ManagementFactory.getThreadMXBean();
+        threads.setThreadContentionMonitoringEnabled(true);
+        Thread.sleep(30);
+        System.out.println(threads.getThreadInfo(Thread.currentThread().threadId()).getWaitedTime() >= 20);
+        threads.setThreadContentionMonitoringEnabled(false);
+        System.out.println(threads.getThreadInfo(Thread.currentThread().threadId()).getWaitedTime());
+    }
+
     static void memory() {
         long before = ManagementFactory.getGarbageCollectorMXBeans().getLast().getCollectionCount();
         System.gc();
@@ -110,6 +119,7 @@ public class Management {
 
     public static void main(String[] args) throws Exception {
         deadlock();
+        contention();
         memory();
         notifications();
         allocation();
