@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LOOP_TURNS = 8, MAX_TABLE_CASES = 2048, PRUNING_SAMPLES = 200 };
+enum { LOOP_TURNS = 8, UNKNOWN_TURNS = 64, MAX_TABLE_CASES = 2048, PRUNING_SAMPLES = 200 };
 /* Turns are built ahead of their loop if it is known to make only a few, or mostly makes one. Sizes are of bytecode. */
 enum { MAX_UNROLLED_TURNS = 8, MAX_UNROLLED_BYTES = 400, MAX_PEELED_BYTES = 200, NODES_FOR_PEELING = 3000 };
 #define PEELED_TURNS 1.3F
@@ -396,6 +396,9 @@ static void start_loop(struct builder *b, struct target *target)
     header->loop->entry_state = state_before(b);
     header->loop->may_speculate = !builder_has_failed(b, REASON_HOISTED);
     header->loop->may_check_ranges = !builder_has_failed(b, REASON_RANGE);
+    header->loop->may_be_short = !builder_has_failed(b, REASON_LONG_LOOP) && !c->is_portable;
+    header->loop->uncounted_turns =
+        (scope->block->turns > 0 ? scope->block->turns : UNKNOWN_TURNS) / turns_of(scope->block);
     link_jump(b, c->block, header);
     c->block = target->header = header;
     for (uint32_t i = 0; i < b->path.top; i++) {

@@ -4,6 +4,7 @@
 #include "vm/heap/heap.h"
 #include "vm/link/class.h"
 #include "vm/runtime/objects.h"
+#include "vm/x86/kernels.h"
 
 #include <math.h>
 #include <string.h>
@@ -70,12 +71,12 @@ struct shape *helper_array_shape(char *base, const struct shape *component)
     return array && array->kind == SHAPE_REFERENCE_ARRAY && class_mirror_ref(base, array) ? array : NULL;
 }
 
-int32_t helper_length(char *base, ref array)
+inline int32_t helper_length(char *base, ref array)
 {
     return *(int32_t *)((char *)object_address(base, array) + ARRAY_LENGTH);
 }
 
-void *helper_span(char *base, ref array, int32_t index, int32_t count, unsigned shift)
+inline void *helper_span(char *base, ref array, int32_t index, int32_t count, unsigned shift)
 {
     if (!array || (index | count) < 0)
         return NULL;
@@ -83,6 +84,31 @@ void *helper_span(char *base, ref array, int32_t index, int32_t count, unsigned 
     if (((int64_t)index + count) << shift > (int64_t)helper_length(base, array) << own_shift)
         return NULL;
     return (char *)object_address(base, array) + array_data_offset(own_shift) + ((size_t)index << shift);
+}
+
+/* The first and the last of these many bytes, which are all of up to twice as many. */
+#define MOVE_ENDS(type, to, from, count)                               \
+    do {                                                               \
+        type first_, last_;                                            \
+        memcpy(&first_, from, sizeof(type));                           \
+        memcpy(&last_, (from) + (count) - sizeof(type), sizeof(type)); \
+        memcpy(to, &first_, sizeof(type));                             \
+        memcpy((to) + (count) - sizeof(type), &last_, sizeof(type));   \
+    } while (0)
+
+/* memmove, without a further call for the short copies that most are. */
+static inline void move(char *to, const char *from, size_t count)
+{
+    if (count > 2 * sizeof(uint64_t))
+        memmove(to, from, count);
+    else if (count >= sizeof(uint64_t))
+        MOVE_ENDS(uint64_t, to, from, count);
+    else if (count >= sizeof(uint32_t))
+        MOVE_ENDS(uint32_t, to, from, count);
+    else if (count >= sizeof(uint16_t))
+        MOVE_ENDS(uint16_t, to, from, count);
+    else if (count)
+        *to = *from;
 }
 
 /* Each element is read once, since another thread may be changing them. Starting again after a failure is harmless:
@@ -118,18 +144,18 @@ int32_t helper_array_copy(char *base, ref source, int32_t source_index, ref targ
     if (from_shape != to_shape && to_shape->component != known.Object && !shape_is_subtype(from_shape, to_shape))
         fits = copy_checked(base, (ref *)from, (ref *)to, count, to_shape->component);
     else
-        memmove(to, from, (size_t)count << shift);
+        move(to, from, (size_t)count << shift);
     if (holds_references && count)
         heap_mark_cards(base, (size_t)(to - base), count);
     return fits ? 0 : HELPER_DECLINES;
 }
 
-void helper_clone_references(char *base, ref source, ref target, int32_t count)
+void helper_copy_into_new(char *base, ref source, int32_t index, ref target, int32_t count)
 {
-    size_t start = array_data_offset(2), bytes = count * sizeof(ref);
-    memcpy((char *)object_address(base, target) + start, (char *)object_address(base, source) + start, bytes);
-    if (start + bytes > SURELY_YOUNG_BYTES)
-        heap_mark_cards(base, ((size_t)target << REF_SHIFT) + start, count);
+    size_t start = array_data_offset(2), offset = ((size_t)target << REF_SHIFT) + start;
+    move(base + offset, (char *)object_address(base, source) + start + index * sizeof(ref), count * sizeof(ref));
+    if (start + helper_length(base, target) * sizeof(ref) > SURELY_YOUNG_BYTES)
+        heap_mark_cards(base, offset, count);
 }
 
 static char *unsafe_address(char *base, ref object, int64_t offset)
@@ -139,7 +165,7 @@ static char *unsafe_address(char *base, ref object, int64_t offset)
 
 void helper_move_bytes(char *base, ref source, int64_t source_offset, ref target, int64_t target_offset, int64_t count)
 {
-    memmove(unsafe_address(base, target, target_offset), unsafe_address(base, source, source_offset), count);
+    move(unsafe_address(base, target, target_offset), unsafe_address(base, source, source_offset), count);
 }
 
 static bool has_bits(two_words words)
@@ -197,6 +223,10 @@ static inline __attribute__((always_inline)) int32_t hash_as(const void *data, i
                                                              int32_t type)
 {
     int32_t i = 0;
+    if (count >= HASH_BATCH && kernels_can_run()) {
+        i = count - count % HASH_BATCH;
+        hash = hash_batches(hash, data, (size_t)count / HASH_BATCH, array_type_descriptor(type));
+    }
     for (; i <= count - 4; i += 4)
         hash = hash * (31 * 31 * 31 * 31) + element_at(data, i, type) * (31 * 31 * 31) +
                element_at(data, i + 1, type) * (31 * 31) + element_at(data, i + 2, type) * 31 +
@@ -209,7 +239,7 @@ static inline __attribute__((always_inline)) int32_t hash_as(const void *data, i
 /* A hash that happens to be HELPER_DECLINES is just computed again. */
 int32_t helper_hash_elements(char *base, ref array, int32_t index, int32_t count, int32_t hash, int32_t type)
 {
-    const void *data = helper_span(base, array, index, count, type_shift(array_type_descriptor(type)));
+    const void *data = helper_span(base, array, index, count, type == ARRAY_INT ? 2 : type == ARRAY_CHAR);
     if (!data)
         return HELPER_DECLINES;
     switch (type) {

@@ -29,8 +29,8 @@ struct shape *helper_array_shape(char *base, const struct shape *component);
 
 int32_t helper_array_copy(char *base, ref source, int32_t source_index, ref target, int32_t target_index,
                           int32_t count);
-/* Both arrays have one class and that length. */
-void helper_clone_references(char *base, ref source, ref target, int32_t count);
+/* References that are in range and fit the target, which has been made since the last safepoint. */
+void helper_copy_into_new(char *base, ref source, int32_t index, ref target, int32_t count);
 /* Places are given as for Unsafe. */
 void helper_move_bytes(char *base, ref source, int64_t source_offset, ref target, int64_t target_offset, int64_t count);
 /* The index of the first byte that differs, or -1. */

@@ -48,6 +48,14 @@ bool find_counter(const struct compilation *c, const struct loop *loop, struct n
     return false;
 }
 
+bool find_loop_counter(const struct compilation *c, const struct loop *loop, struct counter *counter)
+{
+    FOR_PHIS (phi, loop->header)
+        if (find_counter(c, loop, phi, loop->last, counter))
+            return true;
+    return false;
+}
+
 static bool affine_of_phi(struct compilation *c, const struct counter *counter, struct node *phi, struct affine *affine)
 {
     int64_t step = induction_step(counter->loop, phi);

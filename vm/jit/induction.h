@@ -26,5 +26,8 @@ int64_t induction_step(const struct loop *loop, const struct node *phi);
 bool find_counter(const struct compilation *c, const struct loop *loop, struct node *phi, const struct block *block,
                   struct counter *counter);
 
+/* Any counter that bounds the whole loop. */
+bool find_loop_counter(const struct compilation *c, const struct loop *loop, struct counter *counter);
+
 /* Makes the parts in c->block, which is the one before the loop. */
 bool find_affine(struct compilation *c, const struct counter *counter, struct node *value, struct affine *affine);

@@ -190,6 +190,33 @@ static void copy_array(const struct use *use)
     finish(use, NULL);
 }
 
+static void copy_into_new(const struct use *use, struct node *source, struct node *index, struct node *target,
+                          struct node *count)
+{
+    build_leaf_call(use->b, helper_copy_into_new, TYPE_VOID, 4, (struct node *[]){ source, index, target, count });
+}
+
+/* copyOf, or with `detail` copyOfRange, if the elements need no checks. */
+static void copy_references(const struct use *use)
+{
+    struct builder *b = use->b;
+    struct compilation *c = use->c;
+    struct node *type = use->arguments[2 + use->detail], *zero = make_int(c, 0);
+    struct node *start = use->detail ? use->arguments[1] : zero, *end = use->arguments[1 + use->detail];
+    if (type->op != IR_MIRROR && !constant_class(type))
+        return;
+    struct node *source = not_null(use, 0), *shape = build_mirrored_shape(b, type);
+    if (shape != build_shape_of(b, source) && !is_constant_of(shape, (intptr_t)known.Object->array))
+        return;
+    struct node *length = build_length(b, source);
+    build_guard(b, test_of(TEST_BELOW_EQUAL, start, length), REASON_THROWS);
+    build_guard(b, test_of(TEST_GREATER_EQUAL, end, start), REASON_THROWS);
+    struct node *copy = build_new_array(b, shape, type_shift('L'), make_binary(c, IR_SUB, end, start));
+    end = make_select(c, test_of(TEST_LESS, end, length), end, length);
+    copy_into_new(use, source, start, copy, make_binary(c, IR_SUB, end, start));
+    finish(use, copy);
+}
+
 static void new_array_of_class(const struct use *use)
 {
     struct builder *b = use->b;
@@ -307,7 +334,7 @@ static struct node *clone_array(const struct use *use, const struct shape *shape
     if (shape->kind == SHAPE_PRIMITIVE_ARRAY)
         move_elements(use, shape->element_shift, array, zero, copy, zero, length);
     else
-        build_leaf_call(b, helper_clone_references, TYPE_VOID, 3, (struct node *[]){ array, copy, length });
+        copy_into_new(use, array, zero, copy, length);
     return copy;
 }
 
@@ -482,6 +509,9 @@ static const struct intrinsic {
     { NULL, "java/lang/invoke/MethodHandleImpl", NULL, 0 },
     { "isCompileConstant", "", is_compile_constant, 0 },
     { "profileBoolean", "", first_argument, 0 },
+    { NULL, "java/util/Arrays", NULL, 0 },
+    { "copyOf", "([Ljava/lang/Object;ILjava/lang/Class;)", copy_references, false },
+    { "copyOfRange", "([Ljava/lang/Object;IILjava/lang/Class;)", copy_references, true },
     { NULL, "jdk/internal/util/Preconditions", NULL, 0 },
     { "checkIndex", "", check_index, 0 },
     { NULL, "jdk/internal/util/ArraysSupport", NULL, 0 },

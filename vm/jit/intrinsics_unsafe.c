@@ -40,7 +40,7 @@ static struct access place_of(struct builder *b, struct node *object, struct nod
     if (element == 'L')
         build_guard(b, test_of(TEST_NOT_EQUAL, object, make_null(b->c)), REASON_INTRINSIC);
     struct fact fact = fact_sum(b->c, object);
-    if (fact.is_not_null && fact.shape && fact.shape->kind == SHAPE_PRIMITIVE_ARRAY)
+    if (fact.shape && fact.shape->kind == SHAPE_PRIMITIVE_ARRAY)
         access.alias = alias_of_array(fact.shape->component->type);
     if (!fact.is_not_null)
         access.flags |= NODE_MAYBE_NULL | NODE_FAULTS;
@@ -53,8 +53,10 @@ static struct access place_of(struct builder *b, struct node *object, struct nod
         access.offset = (int32_t)offset->inputs[1]->value;
         access.index = offset = offset->inputs[0];
     }
+    /* Raw memory is no field, and only pinned loads read it. */
     if (is_constant(object))
-        return (struct access){ offset, NULL, access.offset, 0, element, 0, NODE_PINNED | NODE_FAULTS, NULL };
+        return (struct access){ offset, NULL, access.offset, 0, element, alias_of_array('B'), NODE_PINNED | NODE_FAULTS,
+                                NULL };
     if (offset->op == IR_SHL && is_constant(offset->inputs[1]) && offset->inputs[1]->value <= 3) {
         access.shift = (uint8_t)offset->inputs[1]->value;
         access.index = offset->inputs[0];

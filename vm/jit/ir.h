@@ -90,7 +90,7 @@ enum op_flag {
  * place is noted for that. */
 #define REASONS(X) \
     X(THROWS) X(UNSUPPORTED) X(HOT) X(TARGET) \
-    X(NULL) X(UNRESOLVED) X(SLOT) X(UNREACHED) X(RECEIVER) X(HOISTED) X(RANGE) X(INTRINSIC) X(CATCH)
+    X(NULL) X(UNRESOLVED) X(SLOT) X(UNREACHED) X(RECEIVER) X(HOISTED) X(RANGE) X(LONG_LOOP) X(INTRINSIC) X(CATCH)
 // clang-format on
 
 #define AS_OP(name, flags) IR_##name,
@@ -190,8 +190,10 @@ struct loop {
     struct block *header, *last; /* its blocks are these two and all between them in the order */
     struct loop *parent;
     struct state *entry_state; /* at the header, with the values that come in */
+    float uncounted_turns;     /* how many times more it makes than its frequency says */
     bool may_speculate;        /* no check that was moved out of it has failed */
     bool may_check_ranges;     /* nor has a check of a range as a whole */
+    bool may_be_short;         /* nor has it been found too long to go without polls */
     struct block *ready;       /* while ordering */
     uint32_t first_call;       /* the position of the first call that most turns make, or 0 */
     uint32_t pressure[2];      /* the most values that are live at once: integers, and floating point */

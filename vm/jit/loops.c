@@ -177,6 +177,44 @@ static void remove_range_check(const struct hoister *h, struct node *guard, bool
     }
 }
 
+/* How many nodes a turn may run, or 0 if it may take any time. */
+static uint32_t count_work(const struct loop *loop)
+{
+    uint32_t count = 0;
+    for (const struct block *block = loop->header; block != loop->last->next; block = block->next) {
+        FOR_NODES (node, block) {
+            if (block->loop != loop || node_is(node, CALLS) || node->op == IR_BYTES_EQUAL ||
+                (node_is(node, THROWS) && node->op != IR_POLL))
+                return 0;
+            count++;
+        }
+    }
+    return count;
+}
+
+/* A counted loop that ends within about a millisecond needs no poll. Whatever repeats it has one. */
+static void remove_poll(const struct hoister *h)
+{
+    enum { MOST_WORK = 4 << 20 };
+    struct compilation *c = h->c;
+    uint32_t work = count_work(h->loop);
+    struct counter counter = { 0 };
+    if (!work || !find_loop_counter(c, h->loop, &counter) || counter.stops_on_equal ||
+        (counter.step != 1 && counter.step != -1) || !counter.excess)
+        return;
+    struct node *start = counter.phi->inputs[0];
+    struct test is_short = counter.step > 0 ? at_most(c, counter.bound, NULL, -(int64_t)(MOST_WORK / work), start)
+                                            : at_most(c, start, NULL, -(int64_t)(MOST_WORK / work), counter.bound);
+    enum outcome outcome = test_decide(c, &is_short);
+    if (outcome == FAILS || (outcome == UNDECIDED && !h->loop->may_be_short))
+        return;
+    if (outcome == UNDECIDED)
+        become_entry_guard(h, append_test(c, IR_GUARD, TYPE_VOID, is_short), REASON_LONG_LOOP);
+    FOR_NODES (node, h->loop->header)
+        if (node->op == IR_POLL)
+            ir_remove(node);
+}
+
 static void optimise_loop(struct compilation *c, struct loop *loop)
 {
     struct hoister h = { c, loop, 0, loop->may_speculate };
@@ -198,6 +236,7 @@ static void optimise_loop(struct compilation *c, struct loop *loop)
                 remove_range_check(&h, node, is_in_every_turn);
         }
     }
+    remove_poll(&h);
     ir_insert(c->block, NULL, jump);
 }
 

@@ -34,6 +34,7 @@ enum {
     GUEST_STAGE = 8,
     GUEST_CALLS = 200000,
     MODEST_WORK = 20 * 1000 * 1000, /* nodes that are run: about as long as compiling again takes */
+    LEAST_MODEST_CALLS = 32,
     WAITING_CALLS = 256,
     STRESSED_CALLS = 2,
 
@@ -553,9 +554,13 @@ bool policy_prepare(struct compilation *c)
 uint32_t policy_modest_calls(const struct compilation *c)
 {
     float work = 0;
-    FOR_BLOCKS (block, c)
-        work += block->frequency * (float)(block_end(block) - block_start(block) + 1);
-    return WAITING_CALLS + (uint32_t)LESSER((float)MODEST_WORK / work, GUEST_CALLS);
+    FOR_BLOCKS (block, c) {
+        float runs = block->frequency;
+        for (const struct loop *loop = block->loop; loop; loop = loop->parent)
+            runs *= loop->uncounted_turns;
+        work += runs * (float)(block_end(block) - block_start(block) + 1);
+    }
+    return LEAST_MODEST_CALLS + (uint32_t)LESSER((float)MODEST_WORK / work, GUEST_CALLS);
 }
 
 slot policy_version_slot(const struct compilation *c, struct method *method)

@@ -3,6 +3,7 @@
 #include "vm/jit/helpers.h"
 #include "vm/kernels/big_integers.h"
 #include "vm/kernels/poly1305.h"
+#include "vm/kernels/sorting.h"
 #include "vm/runtime/thread.h"
 #include "vm/x86/kernels.h"
 
@@ -12,7 +13,7 @@
 #include <openssl/sha.h>
 #include <string.h>
 
-enum { MAX_BYTES = 64 << 20, MAX_PRODUCTS = 1 << 26 };
+enum { MAX_BYTES = 64 << 20, MAX_PRODUCTS = 1 << 26, MAX_SORTED = 1 << 19 };
 
 #define SECURITY "sun/security/provider/"
 #define CRYPTO "com/sun/crypto/provider/"
@@ -320,6 +321,22 @@ static bool montgomery_square(char *base, uint64_t *words)
     return multiply_modulo(base, words, words[0], words + 1);
 }
 
+/* Sorting: (the task of a parallel sort, array, depth, start, end) */
+
+#define DEFINE_SORT(name, sort, shift)                                                           \
+    static bool name(char *base, uint64_t *words)                                                \
+    {                                                                                            \
+        int64_t count = (int64_t)(int32_t)words[4] - (int32_t)words[3];                          \
+        void *numbers = elements(base, words[1], (int32_t)words[3], count, shift);               \
+        return numbers && !(ref)words[0] && count <= MAX_SORTED && sort(numbers, (size_t)count); \
+    }
+DEFINE_SORT(sort_int_array, sort_ints, 2)
+DEFINE_SORT(sort_long_array, sort_longs, 3)
+DEFINE_SORT(sort_float_array, sort_floats, 2)
+DEFINE_SORT(sort_double_array, sort_doubles, 3)
+
+#define QUICKSORT "java/util/DualPivotQuicksort"
+
 static const struct {
     const char *holder, *name, *descriptor;
     routine *function;
@@ -344,14 +361,18 @@ static const struct {
     { "java/math/BigInteger", "implSquareToLen", "([II[II)[I", square, false },
     { "java/math/BigInteger", "implMontgomeryMultiply", "([I[I[IIJ[I)[I", montgomery_multiply, false },
     { "java/math/BigInteger", "implMontgomerySquare", "([I[IIJ[I)[I", montgomery_square, false },
+    { QUICKSORT, "sort", "(L" QUICKSORT "$Sorter;[IIII)V", sort_int_array, false },
+    { QUICKSORT, "sort", "(L" QUICKSORT "$Sorter;[JIII)V", sort_long_array, false },
+    { QUICKSORT, "sort", "(L" QUICKSORT "$Sorter;[FIII)V", sort_float_array, false },
+    { QUICKSORT, "sort", "(L" QUICKSORT "$Sorter;[DIII)V", sort_double_array, false },
 };
 
 routine *routine_for(const struct method *method)
 {
-    if (!(method->holder->flags & SHAPE_BOOT) || !(method->info->member.annotated & ANNOTATED_INTRINSIC_CANDIDATE))
+    if (!(method->holder->flags & SHAPE_BOOT))
         return NULL;
     for (size_t i = 0; i < COUNT_OF(routines); i++)
-        if (strcmp(routines[i].name, method_name(method)) == 0 &&
+        if (routines[i].name[0] == method_name(method)[0] && strcmp(routines[i].name, method_name(method)) == 0 &&
             strcmp(routines[i].holder, method->holder->name) == 0 &&
             strcmp(routines[i].descriptor, method_descriptor(method)) == 0)
             return !routines[i].needs_kernels || kernels_can_run() ? routines[i].function : NULL;

@@ -192,10 +192,18 @@ static void learn_range(struct compilation *c, struct test test)
         fact_add(c, test.left, (struct fact){ .has_range = true, .low = range.low, .high = range.high });
 }
 
+static bool is_one_less(const struct node *node, const struct node *other)
+{
+    return node->op == IR_ADD && node->inputs[0] == other && is_constant_of(node->inputs[1], -1);
+}
+
 static enum outcome decide_below(struct compilation *c, struct node *left, struct node *right)
 {
     if (is_constant(left) && is_constant(right))
         return outcome_of((uint64_t)left->value < (uint64_t)right->value);
+    if (left->op == IR_AND && (is_one_less(left->inputs[0], right) || is_one_less(left->inputs[1], right)) &&
+        range_here(c, right).low > 0)
+        return HOLDS;
     if (range_here(c, left).low < 0 || range_here(c, right).low < 0)
         return UNDECIDED;
     enum outcome outcome = decide_less(c, left, right);

@@ -394,10 +394,7 @@ static struct node *take_turns(struct compilation *c, const struct counter *coun
 static bool vectorise(struct compilation *c, const struct loop *loop)
 {
     struct counter counter = { 0 };
-    bool is_counted = false;
-    FOR_PHIS (phi, loop->header)
-        is_counted = is_counted || find_counter(c, loop, phi, loop->last, &counter);
-    if (!is_counted || counter.step != 1)
+    if (!find_loop_counter(c, loop, &counter) || counter.step != 1)
         return false;
     c->block = loop->header->predecessors[0];
     struct node *jump = c->block->last;

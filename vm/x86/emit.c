@@ -146,7 +146,7 @@ static bool is_empty(const struct block *block)
            (!last->previous || last->previous->op == IR_PHI);
 }
 
-/* Every loop polls, so this ends. */
+/* Every loop polls or branches, so this ends. */
 static const struct block *skip_empty(const struct block *block)
 {
     while (is_empty(block))

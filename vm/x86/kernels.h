@@ -45,3 +45,8 @@ uint32_t crc32c_update(uint32_t sum, const uint8_t *data, size_t count);
  */
 void base64_encode(const uint8_t *input, uint8_t *output, size_t groups, bool is_for_urls);
 size_t base64_decode(const uint8_t *input, uint8_t *output, size_t groups, bool is_for_urls);
+
+enum { HASH_BATCH = 32 };
+
+/* Goes on with Java's hash of a sequence. The type is B, C or I, or Z for unsigned bytes. */
+uint32_t hash_batches(uint32_t hash, const void *data, size_t batches, char type);

@@ -50,6 +50,33 @@ KERNEL uint32_t crc32c_update(uint32_t sum, const uint8_t *data, size_t count)
     return sum;
 }
 
+typedef uint32_t lanes __attribute__((vector_size(32)));
+
+KERNEL static inline lanes load_widened(const void *data, size_t index, char type)
+{
+    if (type == 'I')
+        return (lanes)_mm256_loadu_si256((const __m256i_u *)data + index);
+    if (type == 'C')
+        return (lanes)_mm256_cvtepu16_epi32(_mm_loadu_si128((const __m128i_u *)data + index));
+    __m128i bytes = _mm_loadu_si64((const uint64_t *)data + index);
+    return (lanes)(type == 'B' ? _mm256_cvtepi8_epi32(bytes) : _mm256_cvtepu8_epi32(bytes));
+}
+
+/* Each lane hashes every 32nd element, and the lanes are hashed in turn at the end. */
+KERNEL uint32_t hash_batches(uint32_t hash, const void *data, size_t batches, char type)
+{
+    const uint32_t power_4 = 31 * 31 * 31 * 31, power_8 = power_4 * power_4, power_16 = power_8 * power_8;
+    lanes sums[4] = { [3] = { 0, 0, 0, 0, 0, 0, 0, hash } };
+    for (size_t i = 0; i < batches; i++) {
+#pragma GCC unroll 4
+        for (size_t j = 0; j < 4; j++)
+            sums[j] = sums[j] * (power_16 * power_16) + load_widened(data, 4 * i + j, type);
+    }
+    lanes all = (sums[0] * power_8 + sums[1]) * power_16 + sums[2] * power_8 + sums[3];
+    all *= (lanes){ power_4 * 29791, power_4 * 961, power_4 * 31, power_4, 29791, 961, 31, 1 };
+    return all[0] + all[1] + all[2] + all[3] + all[4] + all[5] + all[6] + all[7];
+}
+
 /* Base64 (RFC 4648), four groups at a time. A comparison gives -1 in the lanes where it holds. */
 
 KERNEL static inline letters encode_four(letters bytes, int8_t plus, int8_t slash)

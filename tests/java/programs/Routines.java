@@ -110,6 +110,38 @@ public class Routines {
         });
     }
 
+    static long sort() {
+        int spread = 1 + RANDOM.nextInt(RANDOM.nextBoolean() ? 5 : Integer.MAX_VALUE);
+        int[] ints = RANDOM.ints(RANDOM.nextInt(RANDOM.nextInt(8) == 0 ? 1200 : 90), -spread, spread).toArray();
+        if (RANDOM.nextInt(4) == 0) {
+            Arrays.sort(ints, RANDOM.nextInt(1 + ints.length / 8), ints.length);
+        }
+        long[] longs = Arrays.stream(ints).mapToLong(x -> x > 0 ? Long.MAX_VALUE / x : Long.MIN_VALUE - x).toArray();
+        double[] doubles = Arrays.stream(ints).mapToDouble(x -> x % 3 / (double) (x / 2)).toArray();
+        float[] floats = new float[ints.length];
+        for (int i = 0; i < floats.length; i++) {
+            floats[i] = (float) doubles[i];
+        }
+        Arrays.sort(ints);
+        Arrays.sort(longs);
+        Arrays.sort(doubles);
+        Arrays.sort(floats);
+        return Arrays.deepHashCode(new Object[] {ints, longs, doubles, floats});
+    }
+
+    static long copy() {
+        String[] words = text(400).split("b");
+        int from = RANDOM.nextInt(9) - 1, to = RANDOM.nextInt(RANDOM.nextBoolean() ? 12 : 400) - 1;
+        try {
+            Object[][] copies = {
+                Arrays.copyOf(words, to), Arrays.copyOf(words, to, Object[].class), Arrays.copyOfRange(words, from, to),
+            };
+            return Arrays.deepHashCode(copies) + copies[0].getClass().getName().length() + copies[1].getClass().getName().hashCode();
+        } catch (RuntimeException e) {
+            return e.getClass().getName().hashCode();
+        }
+    }
+
     /** Counts the results that are more than an ulp from StrictMath's, or differ from the interpreter's. */
     static long strays(DoubleUnaryOperator fast, DoubleUnaryOperator strict) {
         double[] arguments = RANDOM.doubles(50, -20, 20).toArray();
@@ -140,6 +172,8 @@ public class Routines {
         repeat("multiply", () -> number(9000).multiply(number(2000)).hashCode());
         repeat("square", () -> number(3000).pow(2).hashCode());
         repeat("modPow", () -> number(900).modPow(number(12), number(700).setBit(0)).hashCode());
+        repeat("sort", Routines::sort);
+        repeat("copy", Routines::copy);
         repeat("texts", Routines::compareTexts);
         System.out.println(strays(Math::sin, StrictMath::sin) + " " + strays(Math::cos, StrictMath::cos) + " "
                 + strays(Math::tan, StrictMath::tan) + " " + strays(Math::exp, StrictMath::exp) + " "
