@@ -61,6 +61,15 @@ def test_hot_reload_loses_no_request(server, tmp_path, name):
     assert status(neighbour) == {**before, "requests": before["requests"] + 1}
 
 
+@pytest.mark.parametrize("name", APPS)
+def test_each_app_runs_while_marking_all_the_time(server, tmp_path, name):
+    options = ["-Xstress:mark,verify", "-verbose:gc"]
+    app = server.deploy(name, make_release(name, 0, jdk_home(), tmp_path), "marked", **SPEC, java_options=options)
+    assert [status(app)["requests"] for _ in range(300)] == list(range(1, 301))
+    assert "Mixed" in app.logs()
+    app.delete().ok()
+
+
 def test_shutdown_hooks_run_on_stop(server):
     app = server.app("spring", TENANTS[1])
     assert "Started Main" in app.logs()

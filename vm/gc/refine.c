@@ -67,6 +67,8 @@ static size_t estimate_dirty_cards(const struct heap *heap)
 
 static bool has_many_idle_cards(const struct heap *heap)
 {
+    if (heap_is_stressed(heap, STRESS_MARK))
+        return heap_pause_count(heap) % 2;
     return estimate_dirty_cards(heap) > 2 * heap->young_cards + (size_t)heap->pause_goal / 4 / NANOS_PER_CARD;
 }
 

@@ -261,7 +261,6 @@ static size_t granule(const struct heap *heap)
     return heap->has_huge_pages ? HUGE_PAGE_BYTES : PAGE_BYTES;
 }
 
-/* The bitmaps get them too, for the part of the old space that only a large heap has. */
 static void use_huge_pages_for(struct heap *heap, size_t eden)
 {
     size_t least_eden = heap->has_huge_pages ? HUGE_PAGE_EDEN / 8 : HUGE_PAGE_EDEN;
@@ -270,12 +269,20 @@ static void use_huge_pages_for(struct heap *heap, size_t eden)
     if (wanted == heap->has_huge_pages)
         return;
     heap->has_huge_pages = wanted;
-    int advice = wanted ? MADV_HUGEPAGE : MADV_NOHUGEPAGE;
-    size_t skipped = 2 * HUGE_PAGE_BUDGET >> BITMAP_SHIFT;
-    (void)madvise(heap->base + heap->old.start, HEAP_RESERVED - heap->old.start, advice);
-    (void)madvise((char *)heap_marks(heap->base) + skipped, BITMAP_BYTES - skipped, advice);
+    (void)madvise(heap->base + heap->old.start, HEAP_RESERVED - heap->old.start,
+                  wanted ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
     if (wanted)
         old_commit_huge_pages(heap);
+}
+
+/* It takes two more mappings, so it is for the part of the old space that only a large heap has. */
+static void use_huge_pages_for_marks(struct heap *heap)
+{
+    size_t skipped = HUGE_PAGE_BUDGET >> BITMAP_SHIFT;
+    if (heap->has_huge_marks || heap->old.top < 2 * HUGE_PAGE_BUDGET)
+        return;
+    heap->has_huge_marks = true;
+    (void)madvise((char *)heap_marks(heap->base) + skipped, BITMAP_BYTES - skipped, MADV_HUGEPAGE);
 }
 
 static void release_young(struct heap *heap, size_t from, size_t to)
@@ -408,6 +415,7 @@ void sizing_resize(struct heap *heap, size_t reserved)
     if (unneeded && heap->old.committed > heap->old.occupied)
         old_release(heap, LESSER(unneeded, RELEASED_IN_A_PAUSE * (heap->has_huge_pages ? 8 : 1)));
     commit_ahead(heap);
+    use_huge_pages_for_marks(heap);
     sizing_settle(heap);
 }
 

@@ -158,7 +158,7 @@ struct heap {
     _Atomic size_t bulky_allocated, bulky_survived; /* in eden */
     double bulky_survival;
     _Atomic unsigned bulky_cycles; /* for how many more they go to the old space */
-    bool has_huge_pages;
+    bool has_huge_pages, has_huge_marks;
 
     /* scavenge.c */
     unsigned tenure, early_promotions;
