@@ -73,10 +73,10 @@ static void collect_all(struct heap *heap, bool clears_soft)
     mark_begin(heap, clears_soft);
     mark_roots(heap, true);
     mark_finish(heap, TO_THE_END);
-    team_run(heap->team, references_clear, &heap->marking->trace, TO_THE_END);
+    team_run(heap->team, mark_clear_dead, NULL, TO_THE_END);
     gc_compact(heap);
     classes_unload_dead(heap->isolate);
-    roots_sweep(heap->roots);
+    roots_shrink(heap->roots);
 }
 
 struct pause {

@@ -3,7 +3,6 @@
 #include "vm/gc/evacuation.h"
 #include "vm/gc/mark.h"
 #include "vm/gc/refine.h"
-#include "vm/heap/root_tables.h"
 #include "vm/heap/sizing.h"
 #include "vm/link/class.h"
 
@@ -32,7 +31,7 @@ static bool work_in_background(struct worker *worker, void *context UNUSED)
     if (heap->phase == PHASE_MARKING) {
         has_more = mark_in_background(worker, &is_drained);
     } else if (heap->phase == PHASE_CLEARING) {
-        has_more = references_clear(worker, &heap->marking->trace);
+        has_more = mark_clear_dead(worker, NULL);
         is_drained = !has_more;
     } else if (heap->phase == PHASE_SWEEPING) {
         has_more = sweep(worker, NULL);
@@ -88,12 +87,11 @@ static void begin_clearing(struct heap *heap)
     set_judged(heap, offset_ref(heap->old.start), FIRST_YOUNG_REF);
     enter(heap, PHASE_CLEARING, 0);
     classes_unload_dead(heap->isolate);
-    roots_sweep(heap->roots);
 }
 
 static bool finish_clearing(struct heap *heap, int64_t deadline)
 {
-    if (!team_run(heap->team, references_clear, &heap->marking->trace, deadline))
+    if (!team_run(heap->team, mark_clear_dead, NULL, deadline))
         return false;
     set_judged(heap, 0, 0);
     team_empty_allocators(heap->team);

@@ -299,17 +299,6 @@ static bool revive_finalizable(struct heap *heap)
     return has_revived;
 }
 
-struct weak_roots {
-    struct ref_visitor visitor;
-    const struct heap *heap;
-};
-
-static void clear_if_dead(struct ref_visitor *visitor, ref *place)
-{
-    if (!heap_is_marked(((struct weak_roots *)visitor)->heap, *place))
-        *place = 0;
-}
-
 bool mark_finish(struct heap *heap, int64_t deadline)
 {
     heap->marking->passes = 0;
@@ -318,8 +307,18 @@ bool mark_finish(struct heap *heap, int64_t deadline)
         if (!team_run(heap->team, mark_in_pause, NULL, deadline))
             return false;
     } while (heap->marking->has_overflowed || revive_finalizable(heap));
-    roots_visit(heap->roots, ROOT_WEAK, &(&(struct weak_roots){ { clear_if_dead }, heap })->visitor);
+    roots_clear_unmarked(heap->roots);
     return true;
+}
+
+bool mark_clear_dead(struct worker *worker, void *context UNUSED)
+{
+    if (references_clear(worker, &worker->heap->marking->trace))
+        return true;
+    while (roots_sweep_interned(worker->heap->roots))
+        if (!worker_goes_on(worker))
+            return true;
+    return false;
 }
 
 void mark_abandon(struct heap *heap)

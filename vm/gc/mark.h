@@ -25,8 +25,10 @@ void mark_roots(struct heap *heap, bool with_threads);
 /* One turn between pauses. False if this worker found no more to do; `is_drained` then tells if none has any. */
 bool mark_in_background(struct worker *worker, bool *is_drained);
 /* In a pause, after mark_roots. True if it was done by the deadline: then finalizable objects have been revived and
- * dead weak roots zeroed, and references_clear is yet to run. Otherwise marking goes on. */
+ * dead weak roots zeroed, and mark_clear_dead is yet to run. Otherwise marking goes on. */
 bool mark_finish(struct heap *heap, int64_t deadline);
+/* A team's job: clears the references to unmarked objects, and drops those that are interned strings. */
+bool mark_clear_dead(struct worker *worker, void *context);
 /* In a pause: forgets all that has been marked. */
 void mark_abandon(struct heap *heap);
 

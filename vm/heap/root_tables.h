@@ -13,5 +13,10 @@ void roots_close(struct roots *roots);
 void roots_visit_young(struct roots *roots, struct ref_visitor *visitor);
 /* Each root of that strength, once. */
 void roots_visit(struct roots *roots, enum root_strength strength, struct ref_visitor *visitor);
-/* After marking and its class unloading: drops the roots that were zeroed. */
-void roots_sweep(struct roots *roots);
+/* In the pause that ends marking: zeroes the weak slots and globals whose objects are unmarked. */
+void roots_clear_unmarked(struct roots *roots);
+/* After that, from any thread, and before any mark is cleared: drops a few dead interned strings. False once none is
+ * left. Meanwhile the program must be stopped, or surviving() must know them. */
+bool roots_sweep_interned(struct roots *roots);
+/* After a full collection. */
+void roots_shrink(struct roots *roots);

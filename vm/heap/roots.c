@@ -3,7 +3,9 @@
 
 #include <string.h>
 
-enum { FIRST_BLOCK_GLOBALS = 32, GLOBAL_BLOCKS = 24, FIRST_INTERNED_CAPACITY = 64 };
+enum { FIRST_BLOCK_GLOBALS = 32, GLOBAL_BLOCKS = 24, FIRST_INTERNED_CAPACITY = 64, INTERNED_AT_A_TIME = 2048 };
+/* Stands in the table where an interned string has died. No object has this reference. */
+enum { VACATED = 1 };
 
 struct global {
     ref object; /* of a free one: the number of the next free one, plus one */
@@ -27,7 +29,7 @@ typedef VECTOR(uint32_t) number_list;
 struct roots {
     struct isolate *isolate;
     const struct roots *under;
-    pthread_mutex_t lock; /* taken by managed threads only, so never during a collection */
+    pthread_mutex_t lock; /* never held across a safepoint */
 
     struct slot_list slots[ROOT_WEAK + 1];
 
@@ -35,8 +37,9 @@ struct roots {
     uint32_t global_count, first_free;
     number_list young_globals;
 
-    struct interned *interned; /* open addressing */
-    uint32_t interned_count, interned_capacity;
+    struct interned *interned;                                 /* open addressing */
+    uint32_t interned_count, interned_capacity, vacated_count; /* the first includes the last */
+    uint32_t unswept_count; /* entries below this may be of strings that marking has found dead */
     number_list young_interned;
 
     size_t charged;
@@ -190,13 +193,18 @@ static struct characters characters_of(char *base, ref string)
     return (struct characters){ value + array_data_offset(0), length_at(value), object[known.String_coder] != 0 };
 }
 
+static bool holds_string(char *base, const struct interned *entry)
+{
+    return surviving(base, entry->string) > VACATED;
+}
+
 static ref find_in(const struct roots *roots, char *base, struct characters wanted, uint32_t hash)
 {
     if (!roots || !roots->interned)
         return 0;
     uint32_t mask = roots->interned_capacity - 1;
     for (uint32_t i = hash & mask; roots->interned[i].string; i = (i + 1) & mask) {
-        if (roots->interned[i].hash != hash)
+        if (roots->interned[i].hash != hash || !holds_string(base, &roots->interned[i]))
             continue;
         struct characters found = characters_of(base, roots->interned[i].string);
         if (found.length == wanted.length && found.is_utf16 == wanted.is_utf16 &&
@@ -212,36 +220,34 @@ static ref find_interned(const struct roots *roots, struct characters wanted, ui
     return string ? string : find_in(roots, roots->isolate->base, wanted, hash);
 }
 
-static uint32_t place_interned(struct roots *roots, struct interned entry)
+/* The list of young entries must have room. */
+static void place_interned(struct roots *roots, struct interned entry)
 {
     uint32_t mask = roots->interned_capacity - 1, i = entry.hash & mask;
     while (roots->interned[i].string)
         i = (i + 1) & mask;
     roots->interned[i] = entry;
-    return i;
-}
-
-/* The list of young entries must have room. */
-static void count_interned(struct roots *roots, uint32_t index)
-{
     roots->interned_count++;
-    if (roots->interned[index].string >= FIRST_YOUNG_REF)
-        roots->young_interned.items[roots->young_interned.count++] = index;
+    if (entry.string >= FIRST_YOUNG_REF)
+        roots->young_interned.items[roots->young_interned.count++] = i;
 }
 
-static bool resize_interned(struct roots *roots, uint32_t capacity)
+/* Into a table that is at most half full, and has no vacated entries. */
+static bool rehash_interned(struct roots *roots)
 {
+    uint32_t capacity = FIRST_INTERNED_CAPACITY, capacity_before = roots->interned_capacity;
+    while (capacity / 2 < roots->interned_count - roots->vacated_count)
+        capacity *= 2;
     struct interned *before = roots->interned, *after = calloc(capacity, sizeof *after);
     if (!after)
         return false;
-    uint32_t capacity_before = roots->interned_capacity;
     roots->interned = after;
     roots->interned_capacity = capacity;
-    roots->interned_count = 0;
+    roots->interned_count = roots->vacated_count = roots->unswept_count = 0;
     roots->young_interned.count = 0;
     for (uint32_t i = 0; i < capacity_before; i++)
-        if (before[i].string)
-            count_interned(roots, place_interned(roots, before[i]));
+        if (holds_string(roots->isolate->base, &before[i]))
+            place_interned(roots, before[i]);
     free(before);
     charge(roots, ((ptrdiff_t)capacity - (ptrdiff_t)capacity_before) * (ptrdiff_t)sizeof *after);
     return true;
@@ -265,8 +271,7 @@ static bool make_room_to_intern(struct roots *roots)
 {
     number_list *young = &roots->young_interned;
     return vector_grow(&young->items, young->count, &young->capacity, sizeof *young->items) &&
-           (roots->interned_count < roots->interned_capacity / 4 * 3 ||
-            resize_interned(roots, GREATER(2 * roots->interned_capacity, FIRST_INTERNED_CAPACITY)));
+           (roots->interned_count < roots->interned_capacity / 4 * 3 || rehash_interned(roots));
 }
 
 ref roots_intern(struct thread *self, ref string)
@@ -276,7 +281,7 @@ ref roots_intern(struct thread *self, ref string)
     struct roots *roots = lock_roots(self);
     ref found = find_interned(roots, wanted, hash);
     if (!found && make_room_to_intern(roots)) {
-        count_interned(roots, place_interned(roots, (struct interned){ hash, string }));
+        place_interned(roots, (struct interned){ hash, string });
         found = string;
     }
     pthread_mutex_unlock(&roots->lock);
@@ -312,7 +317,7 @@ void roots_visit_young(struct roots *roots, struct ref_visitor *visitor)
             roots->young_interned.items[i] = roots->young_interned.items[--roots->young_interned.count];
 }
 
-void roots_visit(struct roots *roots, enum root_strength strength, struct ref_visitor *visitor)
+static void visit_slots_and_globals(struct roots *roots, enum root_strength strength, struct ref_visitor *visitor)
 {
     const struct slot_list *list = &roots->slots[strength];
     for (size_t i = 0; i < list->slots.count; i++)
@@ -322,37 +327,32 @@ void roots_visit(struct roots *roots, enum root_strength strength, struct ref_vi
         if (global->in_use && global->strength == strength)
             visitor->visit(visitor, &global->object);
     }
+}
+
+void roots_visit(struct roots *roots, enum root_strength strength, struct ref_visitor *visitor)
+{
+    visit_slots_and_globals(roots, strength, visitor);
     for (uint32_t i = 0; strength == ROOT_WEAK && i < roots->interned_capacity; i++)
-        if (roots->interned[i].string)
+        if (holds_string(roots->isolate->base, &roots->interned[i]))
             visitor->visit(visitor, &roots->interned[i].string);
 }
 
-/* Closes the gaps that dead strings have left in the runs, in place. */
-static void sweep_interned(struct roots *roots)
+struct judge {
+    struct ref_visitor visitor;
+    const struct heap *heap;
+};
+
+static void clear_if_unmarked(struct ref_visitor *visitor, ref *place)
 {
-    uint32_t live = 0, capacity = roots->interned_capacity;
-    for (uint32_t i = 0; i < capacity; i++)
-        live += roots->interned[i].string != 0;
-    if (live == roots->interned_count)
-        return;
-    if (capacity > FIRST_INTERNED_CAPACITY && live < capacity / 8 && resize_interned(roots, capacity / 2))
-        return;
-    /* A run may wrap around the end, so a second turn settles what the first one moved there. */
-    for (uint64_t turn = 0; turn < 2 * (uint64_t)capacity; turn++) {
-        struct interned *place = &roots->interned[turn & (capacity - 1)], entry = *place;
-        place->string = 0;
-        if (entry.string)
-            place_interned(roots, entry);
-    }
-    roots->interned_count = 0;
-    roots->young_interned.count = 0;
-    for (uint32_t i = 0; i < capacity; i++)
-        if (roots->interned[i].string)
-            count_interned(roots, i);
+    if (!heap_is_marked(((struct judge *)visitor)->heap, *place))
+        *place = 0;
 }
 
-void roots_sweep(struct roots *roots)
+void roots_clear_unmarked(struct roots *roots)
 {
+    struct judge judge = { { clear_if_unmarked }, roots->isolate->heap };
+    visit_slots_and_globals(roots, ROOT_WEAK, &judge.visitor);
+    roots->unswept_count = roots->interned_capacity;
     struct slot_list *list = &roots->slots[ROOT_WEAK];
     size_t kept = 0, old_count = 0;
     for (size_t i = 0; i < list->slots.count; i++) {
@@ -363,5 +363,26 @@ void roots_sweep(struct roots *roots)
     }
     list->slots.count = kept;
     list->old_count = old_count;
-    sweep_interned(roots);
+}
+
+bool roots_sweep_interned(struct roots *roots)
+{
+    pthread_mutex_lock(&roots->lock);
+    for (unsigned i = 0; i < INTERNED_AT_A_TIME && roots->unswept_count; i++) {
+        struct interned *entry = &roots->interned[--roots->unswept_count];
+        if (!heap_is_marked(roots->isolate->heap, entry->string)) {
+            entry->string = VACATED;
+            roots->vacated_count++;
+        }
+    }
+    bool has_more = roots->unswept_count > 0;
+    pthread_mutex_unlock(&roots->lock);
+    return has_more;
+}
+
+void roots_shrink(struct roots *roots)
+{
+    if (roots->interned_capacity > FIRST_INTERNED_CAPACITY &&
+        roots->interned_count - roots->vacated_count < roots->interned_capacity / 8)
+        rehash_interned(roots);
 }
