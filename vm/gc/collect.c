@@ -76,6 +76,7 @@ static void collect_all(struct heap *heap, bool clears_soft)
     team_run(heap->team, mark_clear_dead, NULL, TO_THE_END);
     gc_compact(heap);
     classes_unload_dead(heap->isolate);
+    roots_drop_empty_slots(heap->roots);
     roots_shrink(heap->roots);
 }
 

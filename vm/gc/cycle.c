@@ -3,6 +3,7 @@
 #include "vm/gc/evacuation.h"
 #include "vm/gc/mark.h"
 #include "vm/gc/refine.h"
+#include "vm/heap/root_tables.h"
 #include "vm/heap/sizing.h"
 #include "vm/link/class.h"
 
@@ -87,6 +88,7 @@ static void begin_clearing(struct heap *heap)
     set_judged(heap, offset_ref(heap->old.start), FIRST_YOUNG_REF);
     enter(heap, PHASE_CLEARING, 0);
     classes_unload_dead(heap->isolate);
+    roots_drop_empty_slots(heap->roots);
 }
 
 static bool finish_clearing(struct heap *heap, int64_t deadline)

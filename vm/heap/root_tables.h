@@ -15,6 +15,9 @@ void roots_visit_young(struct roots *roots, struct ref_visitor *visitor);
 void roots_visit(struct roots *roots, enum root_strength strength, struct ref_visitor *visitor);
 /* In the pause that ends marking: zeroes the weak slots and globals whose objects are unmarked. */
 void roots_clear_unmarked(struct roots *roots);
+/* In the same pause, after class unloading. That also zeroes slots whose objects live on, and gives their numbers to
+ * other uses, which need not be references. */
+void roots_drop_empty_slots(struct roots *roots);
 /* After that, from any thread, and before any mark is cleared: drops a few dead interned strings. False once none is
  * left. Meanwhile the program must be stopped, or surviving() must know them. */
 bool roots_sweep_interned(struct roots *roots);

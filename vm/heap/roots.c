@@ -353,6 +353,10 @@ void roots_clear_unmarked(struct roots *roots)
     struct judge judge = { { clear_if_unmarked }, roots->isolate->heap };
     visit_slots_and_globals(roots, ROOT_WEAK, &judge.visitor);
     roots->unswept_count = roots->interned_capacity;
+}
+
+void roots_drop_empty_slots(struct roots *roots)
+{
     struct slot_list *list = &roots->slots[ROOT_WEAK];
     size_t kept = 0, old_count = 0;
     for (size_t i = 0; i < list->slots.count; i++) {
