@@ -27,7 +27,7 @@ FUNCTIONS = {
     "double": "Math.abs/1 Math.min/2 Math.max/2 Math.sqrt/1 Math.floor/1 Math.ceil/1 Math.rint/1 Math.round/1",
 }
 SKEWS = ["", "", "", "", "", " + 1", " - 1", " + 8", " + d"]
-CAUGHT = ["ArithmeticException", "NullPointerException", "IndexOutOfBoundsException", "RuntimeException"]
+CAUGHT = ["ArithmeticException", "NullPointerException", "IndexOutOfBoundsException", "RuntimeException", "Quiet"]
 
 FRAME = """import java.util.*;
 import java.util.function.*;
@@ -49,6 +49,7 @@ public class Made {
     %(statics)s
     static final Node[] NODES = {new Node(), new Node(3, new Node()), new Twice(), new Less(), null};
     record Pair(int first, long second) { Pair swap() { return new Pair((int) second, first); } }
+    static class Quiet extends RuntimeException { Quiet() { super(null, null, false, false); } }
     static long sum;
     static void note(long x) { sum = sum * 31 + x; }
     static void note(double x) { note(Double.doubleToLongBits(x)); }
@@ -160,6 +161,8 @@ class Writer:
         return self.pick(
             lambda: f"new Pair({number}, {wide}).swap().{self.dice.choice(['first', 'second', 'hashCode'])}()",
             lambda: f"(new long[] {{{number}, {wide}}})[{self.dice.choice(['0', '1', 'd & 1'])}]",
+            lambda: f"(new int[2][d - 1])[{number} & 1].length",
+            lambda: f"({self.dice.choice([number, wide])} % {self.dice.choice([2, 4, 64])} == 0 ? 3 : 4)",
             lambda: f"Integer.valueOf({number}) + Long.valueOf({wide})",
             lambda: f"Optional.of({number}).map(x -> x + d).filter(x -> x != 3).orElse(1).intValue()",
         )
@@ -264,7 +267,7 @@ class Writer:
         return f"for ({head}) {body}"
 
     def leave(self) -> str:
-        ways = [f"return {self.value('long', 1)}", "throw new IllegalStateException()"]
+        ways = [f"return {self.value('long', 1)}", "throw new IllegalStateException()", "throw new Quiet()"]
         return f"if {self.condition(0)} {self.dice.choice(ways + ['break', 'continue'] * 2 * len(self.counters))};"
 
     def switch(self, depth: int) -> str:

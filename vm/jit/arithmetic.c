@@ -110,13 +110,24 @@ static bool is_power_of_two(int64_t value)
     return value > 0 && !(value & (value - 1));
 }
 
+static struct node *sign_of(struct compilation *c, struct node *number)
+{
+    return is_natural(number) ? make_int(c, 0) : make_with(c, IR_SHR, number, bits_of(number) - 1);
+}
+
+/* One less than a power of two if the number is negative, and otherwise 0. */
+static struct node *rounding_bias(struct compilation *c, struct node *number, int64_t power)
+{
+    struct node *sign = power == 2 && !is_natural(number) ? number : sign_of(c, number);
+    return make_with(c, IR_USHR, sign, bits_of(number) - __builtin_ctzll((uint64_t)power));
+}
+
 /* Granlund and Montgomery, "Division by invariant integers using multiplication", section 5. The divisor is above 1. */
 static struct node *divide_by_constant(struct compilation *c, struct node *left, int64_t divisor)
 {
     unsigned bits = bits_of(left), log = 64 - (unsigned)__builtin_clzll((uint64_t)divisor - 1);
-    struct node *sign = is_natural(left) ? make_int(c, 0) : make_with(c, IR_SHR, left, bits - 1);
     if (is_power_of_two(divisor))
-        return make_with(c, IR_SHR, make_binary(c, IR_ADD, left, make_with(c, IR_USHR, sign, bits - log)), log);
+        return make_with(c, IR_SHR, make_binary(c, IR_ADD, left, rounding_bias(c, left, divisor)), log);
     int64_t factor = (int64_t)(((unsigned __int128)1 << (bits + log - 1)) / (uint64_t)divisor + 1);
     struct node *floor;
     if (bits == 32) {
@@ -125,7 +136,7 @@ static struct node *divide_by_constant(struct compilation *c, struct node *left,
     } else {
         floor = make_with(c, IR_SHR, make_binary(c, IR_ADD, make_with(c, IR_MUL_HIGH, left, factor), left), log - 1);
     }
-    struct node *quotient = make_binary(c, IR_SUB, floor, sign);
+    struct node *quotient = make_binary(c, IR_SUB, floor, sign_of(c, left));
     return limit(quotient, left->low / divisor, left->high / divisor);
 }
 
@@ -137,9 +148,13 @@ static struct node *fold_division(struct compilation *c, enum ir_op op, struct n
         return NULL;
     if (op == IR_DIV)
         return divide_by_constant(c, left, right);
-    if (is_natural(left) && is_power_of_two(right))
-        return make_with(c, IR_AND, left, right - 1);
-    struct node *rest = make_binary(c, IR_SUB, left, make_with(c, IR_MUL, divide_by_constant(c, left, right), right));
+    struct node *rest;
+    if (is_power_of_two(right)) {
+        struct node *bias = rounding_bias(c, left, right);
+        rest = make_binary(c, IR_SUB, make_with(c, IR_AND, make_binary(c, IR_ADD, left, bias), right - 1), bias);
+    } else {
+        rest = make_binary(c, IR_SUB, left, make_with(c, IR_MUL, divide_by_constant(c, left, right), right));
+    }
     return limit(rest, is_natural(left) ? 0 : 1 - right, right - 1);
 }
 

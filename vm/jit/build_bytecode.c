@@ -72,6 +72,7 @@ static void build_conditional(struct builder *b, const struct instruction *instr
 static void build_throw(struct builder *b)
 {
     struct node *exception = builder_pop(b, TYPE_REF);
+    build_known_throw(b, exception);
     build_runtime_call(b, runtime_throw, TYPE_VOID, 1, &exception);
     builder_end_block(b, append(b->c, IR_UNREACHABLE, TYPE_VOID, 0, NULL), 0);
 }

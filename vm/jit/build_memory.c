@@ -224,6 +224,8 @@ static bool is_truly_final(const struct field *field)
     bool is_value = holder == known.String || holder == known.Class || holder == known.Integer ||
                     holder == known.Long || holder == known.Short || holder == known.Character ||
                     holder == known.Double || holder == known.Float || holder == known.Byte || holder == known.Boolean;
+    /* Layouts, which are mostly constants, decide how a memory segment is read. */
+    is_value |= (holder->flags & SHAPE_BOOT) && strcmp(holder->package, "jdk/internal/foreign/layout") == 0;
     return is_value || (holder->flags & SHAPE_HIDDEN) || holder->super == known.Record;
 }
 

@@ -8,6 +8,7 @@
 #include "vm/x86/machine.h"
 
 #define HANDLER_PROBABILITY 0.05F
+enum { MAX_LANDINGS = 4 };
 
 /* Words that an interpreted frame has above its locals, and that a call adds above those. */
 enum { FRAME_HEADER_WORDS = sizeof(struct interp_frame) / sizeof(uint64_t), LINK_WORDS = 2 };
@@ -139,43 +140,84 @@ void build_return(struct builder *b, struct node *result)
     b->scope = scope;
 }
 
-/* The first of the scope's handlers here that has caught something before, or NULL. */
-static const struct exception_handler *used_handler(const struct scope *scope)
+/* In the caller of `callee`, or in the current scope if that is NULL. The path's frame is left as it was. */
+static void enter_handler(struct builder *b, const struct scope *callee, struct node *exception, uint32_t bci)
 {
-    const struct code_attribute *code = scope->flow->code;
-    for (uint32_t i = 0; i < code->handler_count; i++)
-        if (scope->flow->is_handled[i] && handler_covers(&code->handlers[i], scope->bci))
-            return &code->handlers[i];
-    return NULL;
-}
-
-/* The unwinder picks the handler, releases the locks of the methods that it leaves, and deoptimises for any handler but
- * this one. */
-void build_landing(struct builder *b)
-{
-    struct scope *innermost = b->scope, *scope = innermost, *callee = NULL;
-    unsigned level = 0;
-    for (; scope && !used_handler(scope); scope = scope->caller, level++)
-        callee = scope;
-    if (!scope || !builder_is_live(b))
-        return;
+    struct scope *innermost = b->scope;
     struct path path = b->path;
-    struct node *catch = append(b->c, IR_CATCH, TYPE_VOID, 0, NULL);
-    catch->value = used_handler(scope)->handler;
-    catch->shift = level;
-    builder_end_block(b, catch, 2);
-
-    builder_start_successor(b, catch->block, 1, HANDLER_PROBABILITY);
-    drop_to_caller(b, callee ? callee : &(struct scope){ .caller = scope, .caller_path = path });
-    struct node *exception = append(b->c, IR_CAUGHT, TYPE_REF, 0, NULL);
-    fact_add(b->c, exception, (struct fact){ .is_not_null = true });
-    b->path.top = scope->local_count;
+    drop_to_caller(b, callee ? callee : &(struct scope){ .caller = innermost, .caller_path = path });
+    b->path.top = b->scope->local_count;
     builder_push(b, exception);
-    build_jump(b, (uint32_t) catch->value);
-
+    build_jump(b, bci);
     b->scope = innermost;
     b->path = path;
+}
+
+/* A name is only sure to mean a class if it is the boot loader's, or if the handler's class has just used it to make
+ * one. */
+static enum outcome catches(const struct scope *scope, const struct exception_handler *handler, const struct node *made)
+{
+    if (!handler->catch_type)
+        return HOLDS;
+    const char *name = scope->method->holder->file->constants[handler->catch_type].text;
+    const struct shape *own = constant_pointer(made->inputs[0]), *named = shape_super_named(own, name);
+    const struct method *maker = made->state->method;
+    if (!named)
+        return FAILS;
+    bool is_made_alike = named == own && maker->holder == scope->method->holder &&
+                         maker->info->code.bytecode[made->state->bci] == OP_new;
+    return is_made_alike || strncmp(name, "java/", strlen("java/")) == 0 ? HOLDS : UNDECIDED;
+}
+
+void build_known_throw(struct builder *b, struct node *exception)
+{
+    if (exception->op != IR_NEW || !is_constant(exception->inputs[0]))
+        return;
+    for (const struct scope *scope = b->scope, *callee = NULL; scope; callee = scope, scope = scope->caller) {
+        const struct code_attribute *code = scope->flow->code;
+        for (uint32_t i = 0; i < code->handler_count; i++) {
+            const struct exception_handler *handler = &code->handlers[i];
+            enum outcome outcome = handler_covers(handler, scope->bci) ? catches(scope, handler, exception) : FAILS;
+            if (outcome == HOLDS && scope->flow->is_handled[i])
+                enter_handler(b, callee, exception, handler->handler);
+            if (outcome != FAILS)
+                return;
+        }
+        if (scope->locked || (callee ? callee->caller_path : b->path).block_locks)
+            return;
+    }
+}
+
+static void add_landing(struct builder *b, const struct scope *callee, unsigned level, uint32_t bci)
+{
+    struct node *catch = append(b->c, IR_CATCH, TYPE_VOID, 0, NULL);
+    catch->value = bci;
+    catch->shift = level;
+    builder_end_block(b, catch, 2);
+    builder_start_successor(b, catch->block, 1, HANDLER_PROBABILITY);
+    struct node *exception = append(b->c, IR_CAUGHT, TYPE_REF, 0, NULL);
+    fact_add(b->c, exception, (struct fact){ .is_not_null = true });
+    enter_handler(b, callee, exception, bci);
     builder_start_successor(b, catch->block, 0, 1);
+}
+
+/* The unwinder picks the handler, releases the locks of the methods that it leaves, and deoptimises for any handler
+ * that has no landing. Nothing gets past a handler for all exceptions. */
+void build_landing(struct builder *b)
+{
+    unsigned level = 0, count = 0;
+    for (const struct scope *scope = b->scope, *callee = NULL; scope; callee = scope, scope = scope->caller, level++) {
+        const struct code_attribute *code = scope->flow->code;
+        for (uint32_t i = 0; i < code->handler_count; i++) {
+            const struct exception_handler *handler = &code->handlers[i];
+            if (!handler_covers(handler, scope->bci))
+                continue;
+            if (scope->flow->is_handled[i] && builder_is_live(b) && count++ < MAX_LANDINGS)
+                add_landing(b, callee, level, handler->handler);
+            if (!handler->catch_type)
+                return;
+        }
+    }
 }
 
 static struct node *build_parameter(struct builder *b, enum ir_type type, int location)

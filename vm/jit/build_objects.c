@@ -151,9 +151,30 @@ struct node *build_new_array(struct builder *b, struct node *shape, unsigned ele
     return describe_new(b, array);
 }
 
+/* Returns false unless there are two dimensions, with only a few rows. */
+static bool build_rows(struct builder *b, struct shape *shape, unsigned dimensions)
+{
+    enum { MAX_ROWS = 8 };
+    struct node *rows = b->path.values[b->path.top - dimensions];
+    if (!shape || dimensions != 2 || !is_constant(rows) || (uint64_t)rows->value > MAX_ROWS)
+        return false;
+    struct node *length = builder_pop(b, TYPE_INT);
+    build_guard(b, test_of(TEST_GREATER_EQUAL, length, make_int(b->c, 0)), REASON_THROWS);
+    struct node *array = build_new_array(b, make_pointer(b->c, shape), shape->element_shift, builder_pop(b, TYPE_INT));
+    struct access row = { array, NULL, (int32_t)array_data_offset(shape->element_shift), .element = 'L',
+                          .alias = alias_of_array('L') };
+    for (int64_t i = 0; i < rows->value; i++, row.offset += sizeof(ref))
+        build_store(b, row,
+                    build_new_array(b, make_pointer(b->c, shape->component), shape->component->element_shift, length));
+    builder_push(b, array);
+    return true;
+}
+
 void build_multi_array(struct builder *b, unsigned dimensions)
 {
     struct node *arguments[] = { build_site(b, HOLDS_SHAPE, true), make_int(b->c, dimensions) };
+    if (build_rows(b, constant_pointer(arguments[0]), dimensions))
+        return;
     for (unsigned i = dimensions; i--;)
         append(b->c, IR_ARGUMENT, TYPE_VOID, 1, (struct node *[]){ builder_pop(b, TYPE_INT) })->value = i;
     struct node *array = build_runtime_call(b, runtime_new_multi_array, TYPE_REF, 2, arguments);

@@ -124,8 +124,11 @@ struct flow *builder_flow(struct builder *b, struct method *method);
 /* Ends the path, like build_result. */
 void build_inlined(struct builder *b, const struct call *call, struct method *method, bool counts);
 void build_return(struct builder *b, struct node *result);
-/* After a call: gives it a way into the handler that has caught its exceptions before, if there is one. */
+/* After a call: gives it a way into each of its handlers that has caught an exception before. */
 void build_landing(struct builder *b);
+/* Jumps to the handler if it is known which that is, and it has caught something before; or else leaves the path
+ * current. */
+void build_known_throw(struct builder *b, struct node *exception);
 
 /* build_bytecode.c. Returns the next instruction's bci. */
 uint32_t build_instruction(struct builder *b, uint32_t bci);

@@ -13,21 +13,21 @@ enum { WORKSPACE_KEPT_BYTES = 512 << 10, WORK_BETWEEN_CLOCKS = 4096 };
 static const struct pass {
     const char *name;
     void (*run)(struct compilation *c);
-    bool is_listed;
+    bool is_listed, is_checked;
 } passes[] = {
-    { "building", build_graph, false },
-    { "ordering", order_blocks, false },
-    { "simplifying phis", simplify_phis, true },
-    { "replacing objects", replace_objects, true },
-    { "removing branches", remove_branches, false },
-    { "optimising loops", optimise_loops, false },
-    { "removing dead nodes", remove_dead_nodes, false },
-    { "vectorising loops", vectorise_loops, false },
-    { "removing card marks", remove_card_marks, false },
-    { "selecting instructions", select_instructions, true },
-    { "analysing liveness", analyse_liveness, false },
-    { "allocating registers", allocate_registers, false },
-    { "emitting", emit_code, false },
+    { "building", build_graph, false, false },
+    { "ordering", order_blocks, false, false },
+    { "simplifying phis", simplify_phis, true, true },
+    { "replacing objects", replace_objects, true, true },
+    { "removing branches", remove_branches, false, true },
+    { "optimising loops", optimise_loops, false, true },
+    { "removing dead nodes", remove_dead_nodes, false, true },
+    { "vectorising loops", vectorise_loops, false, true },
+    { "removing card marks", remove_card_marks, false, false },
+    { "selecting instructions", select_instructions, true, true },
+    { "analysing liveness", analyse_liveness, false, false },
+    { "allocating registers", allocate_registers, false, false },
+    { "emitting", emit_code, false, false },
 };
 
 void compilation_overflows(void)
@@ -82,7 +82,7 @@ void compilation_run(struct compilation *c)
             fprintf(c->listing, "after %s:\n", pass->name);
             ir_print(c, c->listing);
         }
-        if (c->checks_graph && pass->is_listed)
+        if (c->checks_graph && pass->is_checked)
             ir_check(c);
     }
     if (!c->code)

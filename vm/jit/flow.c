@@ -121,12 +121,27 @@ static struct flow_block *block_at(struct compilation *c, struct flow *flow, uin
     *block = (struct flow_block){ .start = bci, .end = bci + 1, .floor = floor, .other_copy = flow->at[bci] };
     while (!flow->is_leader[block->end])
         block->end++;
+    for (uint32_t at = bci; at < block->end; at += bytecode_length(flow->code->bytecode, at))
+        block->last_bci = at;
     return flow->at[bci] = block;
+}
+
+/* A coroutine or a generator starts with a switch that leads back into the middle of its loops. */
+static bool resumes_loop(const struct flow *flow, const struct flow_block *from, uint32_t bci)
+{
+    enum opcode opcode = flow->code->bytecode[from->last_bci];
+    for (uint32_t i = 0; (opcode == OP_tableswitch || opcode == OP_lookupswitch) && i < flow->back_branches.count;
+         i++) {
+        struct back_branch branch = flow->back_branches.items[i];
+        if (from->last_bci < branch.to && branch.to < bci && bci <= branch.from)
+            return true;
+    }
+    return false;
 }
 
 struct flow_block *flow_successor(struct compilation *c, struct flow *flow, const struct flow_block *from, uint32_t bci)
 {
-    return block_at(c, flow, bci, from->floor);
+    return block_at(c, flow, bci, resumes_loop(flow, from, bci) ? bci : from->floor);
 }
 
 static void visit(struct compilation *c, struct flow *flow, struct flow_block *block, unsigned depth);
@@ -151,11 +166,7 @@ static void visit(struct compilation *c, struct flow *flow, struct flow_block *b
         if (flow->is_handled[i] && code->handlers[i].start < block->end && code->handlers[i].end > block->start)
             follow(c, flow, block, code->handlers[i].handler, depth);
 
-    uint32_t bci = block->start;
-    while (bci + bytecode_length(code->bytecode, bci) < block->end)
-        bci += bytecode_length(code->bytecode, bci);
-    block->last_bci = bci;
-    struct instruction last = bytecode_decode(code->bytecode, bci);
+    struct instruction last = bytecode_decode(code->bytecode, block->last_bci);
     unsigned flags = bytecode_info[last.opcode].flags;
     bool always_throws = !(flags & BC_RETURNS);
     for (uint32_t i = instruction_target_count(&last); i--;)

@@ -1,6 +1,8 @@
 /* jdk.internal.misc.Unsafe, whose accessors are named by an operation, a type and an ordering. */
 #include "vm/jit/builder.h"
+#include "vm/jit/helpers.h"
 #include "vm/link/class.h"
+#include "vm/runtime/fault.h"
 
 #include <string.h>
 
@@ -123,6 +125,35 @@ static void allocate_instance(struct builder *b, const struct call *call)
     build_result(b, call, build_new(b, make_pointer(b->c, shape)));
 }
 
+struct copy {
+    char *base;
+    ref source, target;
+    int64_t source_offset, target_offset, count;
+};
+
+static void run_copy(void *context)
+{
+    const struct copy *copy = context;
+    helper_move_bytes(copy->base, copy->source, copy->source_offset, copy->target, copy->target_offset, copy->count);
+}
+
+static void copy_guarded(struct thread *self, ref source, int64_t from, ref target, int64_t to, int64_t count)
+{
+    fault_guard(self, run_copy, &(struct copy){ self->base, source, target, from, to, count });
+}
+
+/* A long copy is left to the native method, which polls. */
+static void copy_memory(struct builder *b, const struct call *call)
+{
+    enum { MOST_BYTES = 1 << 16 };
+    struct node **given = call->arguments, *arguments[] = { given[1], given[2], given[4], given[5], given[7] };
+    struct edge *is_long = NULL;
+    build_branch(b, test_of(TEST_BELOW, given[7], make_constant(b->c, TYPE_LONG, MOST_BYTES)), 0.999F, &is_long);
+    build_runtime_call(b, copy_guarded, TYPE_VOID, COUNT_OF(arguments), arguments);
+    build_result(b, call, NULL);
+    builder_merge(b, is_long, b->scope->bci);
+}
+
 void build_unsafe_intrinsic(struct builder *b, const struct call *call, const struct method *method)
 {
     const char *name = method_name(method), *fence = strstr(name, "Fence");
@@ -133,6 +164,8 @@ void build_unsafe_intrinsic(struct builder *b, const struct call *call, const st
         if (strncmp(name, "store", strlen("store")) != 0)
             builder_change_memory(b, ALL_ALIASES);
         build_result(b, call, NULL);
+    } else if (strcmp(name, "copyMemory0") == 0) {
+        copy_memory(b, call);
     } else if (strcmp(name, "allocateInstance") == 0) {
         allocate_instance(b, call);
     } else {

@@ -57,6 +57,7 @@ enum op_flag {
     X(EXCHANGE, KEPT) X(FETCH_ADD, KEPT) \
     X(COMPARE_EXCHANGE, KEPT) X(COMPARE_SET, KEPT) /* fourth input: the expected value */ \
     X(BYTES_EQUAL, 0) /* two arrays of bytes, and the first one's length */ \
+    X(ADDRESS, 0) /* of an object, which holds until the next safepoint */ \
     X(FENCE, KEPT) X(SPIN_WAIT, KEPT) X(KEEP_ALIVE, KEPT) \
     X(FIND_METHOD, KEPT)             /* from a shape; value: an interface's method; deoptimises if there is none */ \
     X(RESOLVE, KEPT | THROWS)        /* value: a site of `shape` */ \
@@ -73,7 +74,7 @@ enum op_flag {
     X(JUMP, KEPT | ENDS) \
     X(BRANCH, KEPT | ENDS | TESTS)   /* to the first successor if the test holds */ \
     X(SWITCH, KEPT | ENDS)           /* to successor cases[input], or the first if the input is not below `value` */ \
-    X(CATCH, KEPT | ENDS)            /* follows a call; value: the handler's bci, in the activation `shift` levels up */ \
+    X(CATCH, KEPT | ENDS)            /* follows a call or a CATCH; value: the handler's bci, in the activation `shift` levels up */ \
     X(RETURN, KEPT | ENDS) X(TRAP, KEPT | ENDS) X(UNREACHABLE, KEPT | ENDS)
 
 /* In pairs, so that flipping the lowest bit negates one. */
@@ -104,7 +105,8 @@ enum reason { REASONS(AS_REASON) };
 #undef AS_REASON
 
 extern const uint8_t ir_op_flags[];
-extern const char *const reason_names[];
+/* Each ends with NULL. */
+extern const char *const ir_op_names[], *const ir_test_names[], *const reason_names[];
 
 enum rounding { ROUND_NEAREST, ROUND_DOWN, ROUND_UP };
 
@@ -291,5 +293,8 @@ bool ir_dominates(const struct block *dominator, const struct block *block);
 struct block *ir_common_dominator(struct block *first, struct block *second);
 
 void ir_print(const struct compilation *c, FILE *out);
+/* Takes the place of build_graph, and sets c->failure if the text is no graph. order_blocks and simplify_phis come
+ * next. */
+void ir_parse(struct compilation *c, const char *text);
 /* Needs the blocks in order. Ends the process if a value is used where its definition does not dominate. */
 void ir_check(const struct compilation *c);

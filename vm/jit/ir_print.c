@@ -4,16 +4,16 @@
 
 #define AS_OP_NAME(name, flags) #name,
 #define AS_NAME(name) #name,
-static const char *const op_names[] = { IR_OPS(AS_OP_NAME) };
-static const char *const test_names[] = { IR_TESTS(AS_NAME) };
-const char *const reason_names[] = { REASONS(AS_NAME) };
+const char *const ir_op_names[] = { IR_OPS(AS_OP_NAME) NULL };
+const char *const ir_test_names[] = { IR_TESTS(AS_NAME) NULL };
+const char *const reason_names[] = { REASONS(AS_NAME) NULL };
 
 static void print_value(const struct node *value, FILE *out)
 {
     if (!value)
         fputs(" -", out);
     else if (is_constant(value))
-        fprintf(out, " %" PRId64, value->value);
+        fprintf(out, " %" PRId64 "%.*s", value->value, value->type != TYPE_INT, &"VIJFDL"[value->type]);
     else if (value->op == IR_SLOT)
         fprintf(out, " slot[%" PRId64 "]", value->value);
     else if (value->op == IR_STATIC)
@@ -32,7 +32,7 @@ static void print_state(const struct node *node, FILE *out)
             print_value(kept->values[i], out);
     }
     for (const struct state *state = node->state ? state_unwrapped(node->state) : NULL; state; state = state->caller) {
-        fprintf(out, " | %s@%u", method_name(state->method), state->bci);
+        fprintf(out, " | %s@%u", state->method ? method_name(state->method) : "", state->bci);
         is_kept |= state == kept;
         for (uint32_t i = 0; is_kept && i < state->value_count; i++)
             print_value(state->values[i], out);
@@ -44,9 +44,9 @@ static void print_node(const struct node *node, FILE *out)
     fputs("    ", out);
     if (node->type != TYPE_VOID)
         fprintf(out, "v%u:%c = ", node->id, "VIJFDL"[node->type]);
-    fputs(op_names[node->op], out);
+    fputs(ir_op_names[node->op], out);
     if (node_is(node, TESTS))
-        fprintf(out, " %s", test_names[node->test]);
+        fprintf(out, " %s", ir_test_names[node->test]);
     for (unsigned i = 0; i < node->input_count; i++)
         print_value(node->inputs[i], out);
     if (node->element)

@@ -484,6 +484,9 @@ static void optimised_traps(struct subject *s, struct code *code)
     if (!has_profile(s) ||
         (code->loop_bci < 0 && (!is_entered || (++s->profile->traps < limit && !is_stressed(s->isolate)))))
         return;
+    /* The last version stays, since even with its traps it is likely to beat the interpreter. */
+    if (is_own && profile_count_rejections(s->profile, code->loop_bci, true) == MAX_VERSIONS - 1)
+        return;
     if (!profile_has_rejected(s->profile, code) &&
         !VECTOR_PUSH(&s->profile->rejections, ((struct rejection){ code->number, code->loop_bci, is_own })))
         return;

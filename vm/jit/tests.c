@@ -65,6 +65,20 @@ static struct test float_test(enum ir_test kind, const struct node *compare)
                    compare->inputs[!swaps]);
 }
 
+/* If the node is (x + bias & mask) - bias, where the bias has no bits outside the mask, returns x. That is how a
+ * remainder by a power of two is made, and it is 0 when x & mask is. */
+static struct node *dividend_of(const struct node *node)
+{
+    if (node->op != IR_SUB || node->inputs[0]->op != IR_AND || node->inputs[1]->op != IR_USHR)
+        return NULL;
+    const struct node *sum = node->inputs[0]->inputs[0], *bias = node->inputs[1], *count = bias->inputs[1];
+    uint64_t all = node->type == TYPE_LONG ? UINT64_MAX : UINT32_MAX;
+    if (sum->op != IR_ADD || !is_constant(count) ||
+        !is_constant_of(node->inputs[0]->inputs[1], (int64_t)(all >> count->value)))
+        return NULL;
+    return sum->inputs[0] == bias ? sum->inputs[1] : sum->inputs[1] == bias ? sum->inputs[0] : NULL;
+}
+
 /* Looks through one layer of the left input. False if there is none. */
 static bool unwrap(struct compilation *c, struct test *test)
 {
@@ -80,6 +94,8 @@ static bool unwrap(struct compilation *c, struct test *test)
         *test = (struct test){ left->test ^ (is_equal == is_zero), left->inputs[0], left->inputs[1], left->shape };
     } else if (equates && left->op == IR_AND && is_zero) {
         *test = test_of(is_equal ? TEST_NO_BITS : TEST_SOME_BITS, left->inputs[0], left->inputs[1]);
+    } else if (equates && is_zero && dividend_of(left)) {
+        *test = test_of(is_equal ? TEST_NO_BITS : TEST_SOME_BITS, dividend_of(left), left->inputs[0]->inputs[1]);
     } else if (equates && left->op == IR_MIRROR && (right->op == IR_MIRROR || constant_class(right))) {
         right = right->op == IR_MIRROR ? right->inputs[0] : make_pointer(c, constant_class(right));
         *test = test_of(test->kind, left->inputs[0], right);

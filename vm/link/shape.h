@@ -7,6 +7,8 @@
 #include "vm/classfile/classfile.h"
 #include "vm/heap/object.h"
 
+#include <string.h>
+
 struct field {
     struct shape *holder;
     const struct member_info *info; /* also for a field that the VM injects */
@@ -154,6 +156,14 @@ struct shape {
 static inline struct shape *shape_class(struct shape *shape)
 {
     return shape->original ? shape->original : shape;
+}
+
+/* The class itself or the superclass whose file has this name, or NULL. Not for an array. */
+static inline const struct shape *shape_super_named(const struct shape *shape, const char *name)
+{
+    while (shape && strcmp(shape->file->name, name) != 0)
+        shape = shape->super;
+    return shape;
 }
 
 static inline bool shape_is_interface(const struct shape *shape)

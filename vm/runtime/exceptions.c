@@ -253,11 +253,8 @@ int exception_find_handler(struct thread *self, struct method *method, uint32_t 
         if (!handler->catch_type)
             return (int)i;
         /* Only a class whose name the exception has among its own can catch it, and no other needs loading. */
-        const struct shape *shape = object_shape(self->base, self->exception);
         const char *name = method->holder->file->constants[handler->catch_type].text;
-        while (shape && strcmp(shape->file->name, name) != 0)
-            shape = shape->super;
-        if (!shape)
+        if (!shape_super_named(object_shape(self->base, self->exception), name))
             continue;
         if (strncmp(name, "java/", 5) == 0)
             return (int)i;

@@ -129,8 +129,8 @@ static void emit_call(struct emitter *e, const struct node *node)
         asm_1(a, X86_CALL, W64, mem(node->value ? RAX : METHOD_REG, 0));
         add_stop(e, node, a->size);
     }
-    if (node->next->op == IR_CATCH) {
-        struct landing landing = { a->size, node->block->successors[1]->order, node->next->shift, node->next->value };
+    for (const struct node *catch = node->next; catch->op == IR_CATCH; catch = catch->block->successors[0]->first) {
+        struct landing landing = { a->size, catch->block->successors[1]->order, catch->shift, catch->value };
         PUSH(e->c, e->landings, landing);
     }
     if (node->type != TYPE_VOID && node->allocation->last_position != node->allocation->position)
@@ -233,6 +233,9 @@ static void emit_node(struct emitter *e, const struct node *node)
         break;
     case IR_BYTES_EQUAL:
         emit_bytes_equal(e, node);
+        break;
+    case IR_ADDRESS:
+        asm_2(a, X86_LEA, W64, reg(result_of(node)), in_object(input_of(node, 0).base, 0));
         break;
     case IR_FENCE:
         macro_full_fence(a);

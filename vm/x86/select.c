@@ -111,6 +111,7 @@ struct constraints machine_constraints(const struct node *node)
     case IR_FLOAT_MAX:
     case IR_FIND_METHOD:
     case IR_MIRROR:
+    case IR_ADDRESS:
         return (struct constraints){ .inputs = "rr" };
     case IR_CONVERT:
         return (struct constraints){ .inputs = type_is_float(node->inputs[0]->type) ? "r" : "m" };
@@ -194,9 +195,46 @@ static void drop_entry_poll(struct compilation *c)
             ir_remove(node);
 }
 
+static bool has_safepoint(const struct loop *loop)
+{
+    for (const struct block *block = loop->header; block != loop->last->next; block = block->next)
+        FOR_NODES (node, block)
+            if (node_is(node, THROWS))
+                return true;
+    return false;
+}
+
+static struct node *address_before(struct compilation *c, struct node *jump, struct node *array)
+{
+    for (struct node *node = jump->previous; node && node->op == IR_ADDRESS; node = node->previous)
+        if (node->inputs[0] == array)
+            return node;
+    struct node *address = ir_new_node(c, IR_ADDRESS, TYPE_LONG, 1, &array);
+    ir_insert(jump->block, jump, address);
+    return address;
+}
+
+/* An element's address has one part more than an instruction can add. Where nothing can move, two are added ahead. */
+static void hoist_addresses(struct compilation *c, const struct loop *loop)
+{
+    for (const struct block *block = loop->header; block != loop->last->next; block = block->next) {
+        FOR_NODES (node, block) {
+            bool is_element = (node->op == IR_LOAD || (node->op == IR_STORE && node->element != 'L')) &&
+                              node->inputs[1] && node->alias >= ALIAS_FIRST_ARRAY && node->alias < ALIAS_FIRST_FIELD &&
+                              !(node->flags & NODE_MAYBE_NULL);
+            if (is_element && !block->is_cold && node->inputs[0]->type == TYPE_REF &&
+                !node_is(node->inputs[0], FLOATS) && !loop_contains(loop, node->inputs[0]->block))
+                node->inputs[0] = address_before(c, loop->header->predecessors[0]->last, node->inputs[0]);
+        }
+    }
+}
+
 void select_instructions(struct compilation *c)
 {
     drop_entry_poll(c);
+    for (uint32_t i = 0; i < c->loops.count; i++)
+        if (!has_safepoint(c->loops.items[i]))
+            hoist_addresses(c, c->loops.items[i]);
     FOR_BLOCKS (block, c) {
         c->block = block;
         FOR_NODES (node, block) {

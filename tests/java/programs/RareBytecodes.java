@@ -10,12 +10,14 @@ import java.lang.classfile.Opcode;
 import java.lang.classfile.TypeKind;
 import java.lang.classfile.instruction.DiscontinuedInstruction.JsrInstruction;
 import java.lang.classfile.instruction.DiscontinuedInstruction.RetInstruction;
+import java.lang.classfile.instruction.SwitchCase;
 import java.lang.constant.ClassDesc;
 import java.lang.constant.DynamicConstantDesc;
 import java.lang.constant.MethodHandleDesc;
 import java.lang.constant.MethodTypeDesc;
 import java.lang.invoke.MethodHandles;
 import java.lang.reflect.InvocationTargetException;
+import java.util.List;
 import java.util.function.Consumer;
 
 /** Bytecodes and constants that javac does not emit. */
@@ -48,6 +50,23 @@ public class RareBytecodes {
         }
     }
 
+    /** As a coroutine does: a switch resumes two nested loops at one of three places, each of which adds a digit. */
+    static void resumeLoops(CodeBuilder code) {
+        Label next = code.newLabel(), outer = code.newLabel(), inner = code.newLabel();
+        Label inInner = code.newLabel(), afterInner = code.newLabel();
+        code.lconst_0().lstore(0).iconst_0().istore(2).labelBinding(next).iconst_2().istore(3).iconst_1().istore(4);
+        code.iload(2).tableswitch(outer, List.of(SwitchCase.of(1, inInner), SwitchCase.of(2, afterInner)));
+        code.labelBinding(outer).iconst_2().istore(4);
+        addDigit(code.labelBinding(inner), 1);
+        addDigit(code.labelBinding(inInner), 2).iinc(4, -1).iload(4).ifgt(inner);
+        addDigit(code.labelBinding(afterInner), 3).iinc(3, -1).iload(3).ifgt(outer);
+        code.iinc(2, 1).iload(2).iconst_3().if_icmplt(next).lload(0).lreturn();
+    }
+
+    static CodeBuilder addDigit(CodeBuilder code, long digit) {
+        return code.lload(0).loadConstant(4L).lmul().loadConstant(digit).ladd().lstore(0);
+    }
+
     /** Pushes the digits 1 to 4, shuffles them, and reads the stack from its top as a number. */
     static Object shuffle(int added, Consumer<CodeBuilder> shuffle) throws Throwable {
         return run(69, CD_int, code -> {
@@ -71,6 +90,7 @@ public class RareBytecodes {
     }
 
     public static void main(String[] args) throws Throwable {
+        Check.equal(Long.parseLong("1212312123" + "2312123" + "312123", 4), run(69, CD_long, RareBytecodes::resumeLoops));
         Check.equal(3421, shuffle(0, code -> code.nop().swap()));
         Check.equal(43421, shuffle(1, CodeBuilder::dup_x1));
         Check.equal(43241, shuffle(1, CodeBuilder::dup_x2));
