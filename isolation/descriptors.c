@@ -51,7 +51,7 @@ static void give_back(struct app *app, int number, const struct descriptor *entr
 static bool exchange(struct descriptors *descriptors, int number, struct descriptor *entry)
 {
     pthread_mutex_lock(&descriptors->lock);
-    while (entry->is_open && !find(descriptors, number) &&
+    while (entry->is_open && (size_t)number >= descriptors->by_number.count &&
            VECTOR_PUSH(&descriptors->by_number, (struct descriptor){ 0 }))
         continue;
     struct descriptor *place = find(descriptors, number), given = *entry;

@@ -100,7 +100,7 @@ static struct lookup *lookup_new(void (*run)(struct lookup *))
 
 static bool copy_text(char *to, size_t size, const char *from)
 {
-    return !from || memccpy(to, from, '\0', size);
+    return !from || !to || memccpy(to, from, '\0', size);
 }
 
 static void find_addresses(struct lookup *lookup)

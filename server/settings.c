@@ -76,7 +76,7 @@ static bool read_ranges(const char *text, void *field)
     *list = (struct address_ranges){ 0 };
     if (snprintf(list->text, sizeof list->text, "%s", text) >= (int)sizeof list->text)
         return false;
-    strcpy(words, strcasecmp(text, "none") == 0 ? "" : text);
+    COPY_TEXT(words, strcasecmp(text, "none") == 0 ? "" : text);
     for (const char *word = strtok_r(words, ", \t", &rest); word; word = strtok_r(NULL, ", \t", &rest))
         if (list->count == MOST_RANGES || !address_range_parse(word, &list->ranges[list->count++]))
             return false;

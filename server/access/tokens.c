@@ -157,9 +157,9 @@ bool token_load_admin(struct server *server, struct problem *problem)
 bool token_restore(void *context, const struct token_record *record, struct problem *problem)
 {
     struct token token = { .role = role_named(record->role), .created = record->created, .expires = record->expires };
-    snprintf(token.id, sizeof token.id, "%s", record->id);
-    snprintf(token.hash, sizeof token.hash, "%s", record->hash);
-    snprintf(token.name, sizeof token.name, "%s", record->name);
-    snprintf(token.tenant, sizeof token.tenant, "%s", record->tenant ? record->tenant : "");
+    COPY_TEXT(token.id, record->id);
+    COPY_TEXT(token.hash, record->hash);
+    COPY_TEXT(token.name, record->name);
+    COPY_TEXT(token.tenant, record->tenant ? record->tenant : "");
     return token_enter(context, &token, problem);
 }

@@ -151,9 +151,9 @@ static void audit(struct call *call, int status)
     call->audit.time = time(NULL);
     /* A tenant is not to learn of another's attempt, nor of an earlier tenant of its name. */
     if (call_scope(call))
-        strcpy(call->audit.tenant, call_scope(call));
+        COPY_TEXT(call->audit.tenant, call_scope(call));
     else if (catalog_get(&call->server->tenants, call->tenant))
-        strcpy(call->audit.tenant, call->tenant);
+        COPY_TEXT(call->audit.tenant, call->tenant);
     audit_add(call->server, &call->audit);
 }
 
@@ -442,8 +442,8 @@ static bool authenticate(struct call *call)
     struct audit_entry *entry = &call->audit;
     entry->token = *token;
     entry->method = http_method_str(request->method);
-    strcpy(entry->client, http_client(call->exchange)->text);
-    snprintf(entry->path, sizeof entry->path, "%s", request->target);
+    COPY_TEXT(entry->client, http_client(call->exchange)->text);
+    COPY_TEXT(entry->path, request->target);
     call->is_audited = call->route && (call->route->method != HTTP_GET || call->route->flags & AUDITED);
     return !token_has_expired(token) ||
            problem_set(&call->problem, 401, "the token \"%s\" has expired; ask the admin for another", token->name);

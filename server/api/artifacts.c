@@ -57,7 +57,7 @@ static void answer(struct call *call)
                                              problem_no_memory(&call->problem));
     if (receipt->is_pinned)
         inventory_unpin(call->server, name);
-    strcpy(call->audit.note, name);
+    COPY_TEXT(call->audit.note, name);
     if (is_kept)
         call_reply(call, is_known ? 200 : 201,
                    json_pack("{ss sI}", "artifact", name, "size", (json_int_t)receipt->size));

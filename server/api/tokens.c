@@ -75,8 +75,8 @@ static bool read_token(struct call *call, struct token *token)
         return problem_set(problem, 422, "there is no tenant \"%.200s\"; create it first", tenant);
     if (name && !is_plain_name(name))
         return problem_set(problem, 400, "name is \"%.200s\"; use " PLAIN_NAME_RULE, name);
-    snprintf(token->tenant, sizeof token->tenant, "%s", tenant ? tenant : "");
-    snprintf(token->name, sizeof token->name, "%s", name ? name : role);
+    COPY_TEXT(token->tenant, tenant ? tenant : "");
+    COPY_TEXT(token->name, name ? name : role);
     return read_expiry(expiry, token, problem);
 }
 
@@ -102,7 +102,7 @@ static void run_save(void *context)
 
 static void note_token(struct call *call, const struct token *token)
 {
-    strcpy(call->audit.tenant, token->tenant);
+    COPY_TEXT(call->audit.tenant, token->tenant);
     snprintf(call->audit.note, sizeof call->audit.note, "%s token %s (%s)", role_names[token->role], token->id,
              token->name);
 }

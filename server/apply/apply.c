@@ -22,7 +22,7 @@ struct application {
 
 static bool act(struct application *application, const char *done, const char *planned)
 {
-    snprintf(application->action, sizeof application->action, "%s", application->invocation->dry_run ? planned : done);
+    COPY_TEXT(application->action, application->invocation->dry_run ? planned : done);
     return !application->invocation->dry_run;
 }
 

@@ -132,13 +132,14 @@ static bool read_secret(struct reading *reading, const json_t *entry, json_t *do
     const char *variable = json_string_value(json_object_get(document, "env"));
     if (json_object_size(document) != 1 || (!file && !variable))
         return refuse(reading, entry, NULL, "a secret takes its value from either file: PATH or env: VARIABLE");
-    if (variable && !getenv(variable))
+    const char *value = file ? "" : getenv(variable);
+    if (!value)
         return refuse(reading, entry, "env", "the variable %.200s is not set", variable);
     char path[PATH_MAX];
-    size_t length = variable ? strlen(getenv(variable)) : 0;
+    size_t length = strlen(value);
     AUTO_FREE char *bytes =
         file ? read_whole_file(beside_file(path, reading, file), MOST_SECRET_BYTES, &length, reading->problem)
-             : strdup(getenv(variable));
+             : strdup(value);
     AUTO_FREE char *encoded = bytes ? encode_base64(bytes, length) : NULL;
     return json_object_set_new(result, "base64", json_string(encoded)) == 0 ||
            yaml_blame(&reading->file, entry, "file", reading->problem);

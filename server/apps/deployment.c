@@ -209,7 +209,7 @@ bool deployment_restore(struct server *server, const struct app_record *record, 
     deployment->ending = (struct ending){ .exit_code = record->exit_code,
                                           .failed = record->failed,
                                           .is_held_back = record->is_held_back };
-    snprintf(deployment->ending.reason, sizeof deployment->ending.reason, "%s", record->reason ? record->reason : "");
+    COPY_TEXT(deployment->ending.reason, record->reason ? record->reason : "");
     if (restored && deployment->spec->is_one_off && !deployment->has_ended) {
         deployment->has_ended = true;
         deployment->ending =

@@ -113,7 +113,8 @@ enum change_step change_plan(struct deployment *deployment, struct change *chang
         return STEP_DONE;
     change->is_first = !deployment->spec;
     bool is_new_version = change->is_first || !spec_same_isolate(deployment->spec, change->spec);
-    if ((is_new_version && !check_needs(deployment, change, problem)) || !tenancies_check_fit(change->spec, deployment->spec, problem) || !check_hosts(deployment, change, problem) ||
+    if ((is_new_version && !check_needs(deployment, change, problem)) ||
+        !tenancies_check_fit(change->spec, deployment->spec, problem) || !check_hosts(deployment, change, problem) ||
         !deployment_claim_hosts(deployment, change->spec, problem) || !deployment_reserve_version(deployment, problem))
         return STEP_DONE;
     if (is_new_version)

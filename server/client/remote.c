@@ -242,7 +242,7 @@ bool remote_call(struct remote *remote, const struct remote_request *request, st
     if (answered) {
         response->status = connection.reader.head.status;
         const char *etag = http_find_header(&connection.reader.head, "ETag");
-        snprintf(response->etag, sizeof response->etag, "%s", etag ? etag : "");
+        COPY_TEXT(response->etag, etag ? etag : "");
         evbuffer_add(connection.body, "", 1);
         response->text = format_text("%s", (const char *)evbuffer_pullup(connection.body, -1));
         response->document = json_loads(response->text, 0, NULL);

@@ -125,16 +125,19 @@ static bool check_usable(const struct certificate *certificate, struct problem *
 struct certificate *certificate_parse(const char *tenant, const char *name, const char *pem, struct problem *problem)
 {
     struct certificate *certificate = calloc(1, sizeof *certificate);
-    bool valid = certificate ? read_chain(certificate, pem, problem) && read_key(certificate, pem, problem) &&
-                                   read_hosts(certificate, problem) && check_usable(certificate, problem)
-                             : problem_no_memory(problem);
+    if (!certificate) {
+        problem_no_memory(problem);
+        return NULL;
+    }
+    bool valid = read_chain(certificate, pem, problem) && read_key(certificate, pem, problem) &&
+                 read_hosts(certificate, problem) && check_usable(certificate, problem);
     ERR_clear_error();
     if (!valid) {
         certificate_free(certificate);
         return NULL;
     }
-    snprintf(certificate->tenant, sizeof certificate->tenant, "%s", tenant);
-    snprintf(certificate->name, sizeof certificate->name, "%s", name);
+    COPY_TEXT(certificate->tenant, tenant);
+    COPY_TEXT(certificate->name, name);
     certificate->not_before = seconds_of_asn1_time(X509_get0_notBefore(certificate->leaf));
     certificate->not_after = seconds_of_asn1_time(X509_get0_notAfter(certificate->leaf));
     return certificate;

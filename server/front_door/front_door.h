@@ -34,4 +34,5 @@ bool front_door_listen(struct server *server, void (*on_admin_request)(void *ser
 /* Starts the threads. Until then clients wait in the kernel's queue. */
 bool front_door_start(struct front_door *door, struct problem *problem);
 
-void relay_request(void *door, struct http_exchange *exchange);
+/* The context is the door. */
+void relay_request(void *context, struct http_exchange *exchange);

@@ -283,8 +283,11 @@ void relay_request(void *context, struct http_exchange *exchange)
         memset(relay, 0, offsetof(struct relay, passage));
         relay->door = door;
         relay->exchange = exchange;
+        relay->site = find_site(relay, &problem);
+    } else {
+        problem_no_memory(&problem);
     }
-    if (!(relay ? (relay->site = find_site(relay, &problem)) != NULL : problem_no_memory(&problem))) {
+    if (!relay || !relay->site) {
         free(relay);
         refuse(exchange, &problem);
         return;

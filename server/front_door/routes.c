@@ -110,7 +110,7 @@ static struct site_group *join_tenancy(struct routes *routes, const char *name)
             free(tenancy);
             return NULL;
         }
-        snprintf(tenancy->name, sizeof tenancy->name, "%s", name);
+        COPY_TEXT(tenancy->name, name);
     }
     tenancy->references++;
     tenancy->site_count++;

@@ -27,9 +27,9 @@ bool routes_claim(struct routes *routes, struct site *site, const char *route, s
 void routes_give_up(struct routes *routes, const struct site *site, const char *route);
 
 /* These two return a retained site, or NULL with `problem` set. */
-struct site *routes_find(struct routes *routes, const char *host, const char *path, struct problem *problem);
-/* For the app with the number `caller`, whose name is copied out. */
-struct site *routes_find_neighbour(struct routes *routes, uint32_t caller, const char *host,
+struct site *routes_find(struct routes *routes, const char *name, const char *path, struct problem *problem);
+/* For the app with this number, whose name is copied out. */
+struct site *routes_find_neighbour(struct routes *routes, uint32_t number, const char *host,
                                    char caller_name[2 * LABEL_BYTES], struct problem *problem);
 /* False if no app has the host. */
 bool routes_find_tenant(struct routes *routes, const char *host, char tenant[LABEL_BYTES]);

@@ -44,7 +44,7 @@ struct site *site_open(struct deployment *deployment)
     site->deployment = deployment;
     site->availability = SITE_COMING;
     pthread_mutex_init(&site->lock, NULL);
-    strcpy(site->name, deployment->full_name);
+    memcpy(site->name, deployment->full_name, strlen(deployment->full_name) + 1);
     site->event = evtimer_new(deployment->server->base, on_event, site);
     if (site->event && routes_add_site(site->door->routes, site, deployment->tenant))
         return site;

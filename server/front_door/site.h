@@ -70,7 +70,8 @@ bool site_allows_caller(struct site *site, const char *caller);
 /* Counts a request against the shares of the app and its tenant, and takes over a reference until site_leave. Refuses
  * with a 503. */
 bool site_enter(struct site *site, const char *host, struct problem *problem);
-void site_leave(void *site);
+/* The context is the site. */
+void site_leave(void *context);
 /* The pool, entered for one request. Else NULL: with `problem` set, or with `event` to be woken at a change. */
 struct upstream_pool *site_reach(struct site *site, const char *host, struct waiter *waiter, struct event *event,
                                  struct problem *problem);

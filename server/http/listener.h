@@ -45,8 +45,8 @@ struct http_service_counts {
 };
 void http_service_get_counts(const struct http_service *service, struct http_service_counts *counts);
 
-/* `tls` is NULL for plain HTTP. */
-struct http_listener *http_listen(struct http_service *service, const char *address, SSL_CTX *tls,
+/* `text` is IP:PORT, and `tls` is NULL for plain HTTP. */
+struct http_listener *http_listen(struct http_service *service, const char *text, SSL_CTX *tls,
                                   struct problem *problem);
 /* `identify` says who has connected, or refuses. */
 struct http_listener *http_listen_locally(struct http_service *service, const struct sockaddr_un *address,

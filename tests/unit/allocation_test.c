@@ -6,7 +6,7 @@
  * fails the first whose innermost ALLOCATION_DEPTH (by default 3) have not failed before. ALLOCATION_DEPTH=0 counts
  * instead, and fails the first allocation, then the second, and so on. */
 #include "isolation/app.h"
-#include "tests/unit/unit.h"
+#include "tests/unit/vm_unit.h"
 #include "vm/heap/heap.h"
 #include "vm/runtime/exceptions.h"
 
@@ -172,9 +172,9 @@ static void many_fail_in_a_row(void **state UNUSED)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(one_allocation_fails),
-        cmocka_unit_test(one_fails_while_everything_is_compiled),
-        cmocka_unit_test(many_fail_in_a_row),
+        VM_TEST(one_allocation_fails),
+        VM_TEST(one_fails_while_everything_is_compiled),
+        VM_TEST(many_fail_in_a_row),
     };
     const char *depth = getenv("ALLOCATION_DEPTH");
     sweep.depth = depth ? LESSER(strtoul(depth, NULL, 10), MOST_FRAMES) : 3;
@@ -187,6 +187,7 @@ int main(void)
     output_path = format_text("%s/output", folder);
     fprintf(stderr, "After a crash, %s has the app's output and the callers of the failed allocation.\n", output_path);
     sem_init(&ended, 0, 0);
+    keep_vm_signals();
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     if (!failures && unlink(output_path) == 0)
         rmdir(folder);

@@ -1,6 +1,6 @@
 /* Several apps in one process, through isolation.h. The app is tests/unit/probe/Probe.java. */
 #include "isolation/app.h"
-#include "tests/unit/unit.h"
+#include "tests/unit/vm_unit.h"
 #include "vm/jit/holdings.h"
 #include "vm/link/linkage.h"
 
@@ -357,8 +357,8 @@ static void unloading_leaves_nothing(void **state UNUSED)
 }
 
 /* The template and the JDK's libraries live until the process ends. Accounts, which must return to zero, find leaks. */
-int __lsan_is_turned_off(void); /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-int __lsan_is_turned_off(void)  /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+int __lsan_is_turned_off(void);
+int __lsan_is_turned_off(void)
 {
     return 1;
 }
@@ -366,21 +366,21 @@ int __lsan_is_turned_off(void)  /* NOLINT(bugprone-reserved-identifier,cert-dcl3
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(statics_and_locks_are_private_and_shapes_are_shared),
-        cmocka_unit_test(compiled_code_is_shared_only_where_its_constants_hold),
-        cmocka_unit_test(an_app_has_its_own_surroundings),
-        cmocka_unit_test(the_template_freezes_no_seed_or_counter),
-        cmocka_unit_test(options_that_the_template_cannot_serve_still_work),
-        cmocka_unit_test(a_copy_survives_collection_stress),
-        cmocka_unit_test(a_lowered_memory_limit_takes_effect),
-        cmocka_unit_test(exit_halt_and_stop_end_one_app),
-        cmocka_unit_test(a_bad_start_is_reported),
-        cmocka_unit_test(a_kill_reaches_blocked_and_resisting_threads),
-        cmocka_unit_test(a_start_may_fail_at_any_moment),
-        cmocka_unit_test(limits_give_java_errors),
-        cmocka_unit_test(a_spinning_app_keeps_to_its_cpu_limit),
-        cmocka_unit_test(apps_share_a_port_number),
-        cmocka_unit_test(unloading_leaves_nothing),
+        VM_TEST(statics_and_locks_are_private_and_shapes_are_shared),
+        VM_TEST(compiled_code_is_shared_only_where_its_constants_hold),
+        VM_TEST(an_app_has_its_own_surroundings),
+        VM_TEST(the_template_freezes_no_seed_or_counter),
+        VM_TEST(options_that_the_template_cannot_serve_still_work),
+        VM_TEST(a_copy_survives_collection_stress),
+        VM_TEST(a_lowered_memory_limit_takes_effect),
+        VM_TEST(exit_halt_and_stop_end_one_app),
+        VM_TEST(a_bad_start_is_reported),
+        VM_TEST(a_kill_reaches_blocked_and_resisting_threads),
+        VM_TEST(a_start_may_fail_at_any_moment),
+        VM_TEST(limits_give_java_errors),
+        VM_TEST(a_spinning_app_keeps_to_its_cpu_limit),
+        VM_TEST(apps_share_a_port_number),
+        VM_TEST(unloading_leaves_nothing),
     };
     struct isolation_error error = { "cannot find tests/unit/probe.jar, or make a folder" };
     jar = realpath("tests/unit/probe.jar", NULL);
@@ -388,6 +388,7 @@ int main(void)
         fprintf(stderr, "%s\n", error.message);
         return 1;
     }
+    keep_vm_signals();
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     rmdir(folder);
     return failures;

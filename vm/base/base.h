@@ -13,6 +13,8 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define LESSER(a, b) ((a) < (b) ? (a) : (b))
 #define GREATER(a, b) ((a) > (b) ? (a) : (b))
+/* Into an array, cut short if need be. */
+#define COPY_TEXT(array, text) ((void)snprintf(array, sizeof(array), "%.*s", (int)sizeof(array) - 1, text))
 
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)

@@ -20,7 +20,7 @@ static struct {
 } low = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
 /* Present under LeakSanitizer, which must follow the pointers that shapes hold. */
-__attribute__((weak)) void __lsan_register_root_region(const void *start, size_t size); /* NOLINT */
+__attribute__((weak)) void __lsan_register_root_region(const void *start, size_t size);
 
 bool low_memory_start(void)
 {
@@ -67,7 +67,7 @@ void *low_alloc(size_t size)
     if (memory)
         count_block(memory, size, 1);
     pthread_mutex_unlock(&low.lock);
-    return reused ? memset(memory, 0, size) : memory;
+    return memory && reused ? memset(memory, 0, size) : memory;
 }
 
 void low_free(void *memory, size_t size)
