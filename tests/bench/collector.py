@@ -14,6 +14,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 HERE = Path(__file__).resolve().parent
 sys.path += [str(HERE.parent / "apps"), str(HERE.parent / "server")]
@@ -139,7 +140,7 @@ def neighbour(bench: Bench) -> None:
         instance = Instance(server.process.pid, server.ports["http"] or 0, app.host)
         wrk(instance, 2, 2)
         for load in ("spin", "cache"):
-            spec = {"args": [load, "256", "600"], "limits": {"memory": "512M"}, "stop_timeout": 0}
+            spec: dict[str, Any] = {"args": [load, "256", "600"], "limits": {"memory": "512M"}, "stop_timeout": 0}
             other = server.deploy(load, bench.jar, "other", **spec)
             time.sleep(2)
             print(f"{load:6} {wrk(instance, bench.args.seconds, 2)[1]:9.2f}", flush=True)
@@ -150,7 +151,11 @@ def idle(bench: Bench) -> None:
     """A hosted app that falls idle: its MiB before and after, and the seconds between"""
     with Server(bench.folder / "idle") as server:
         for live in (16, LIVE_MIB):
-            spec = {"args": ["cache", str(live), "2", "stay"], "limits": {"memory": "2G"}, "stop_timeout": 0}
+            spec: dict[str, Any] = {
+                "args": ["cache", str(live), "2", "stay"],
+                "limits": {"memory": "2G"},
+                "stop_timeout": 0,
+            }
             app = server.deploy(f"idle{live}", bench.jar, **spec)
             eventually(lambda: "RESULT" in app.logs())  # noqa: B023
             began, before = time.monotonic(), app.status()["usage"]["memory_bytes"] >> 20

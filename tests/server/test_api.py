@@ -210,6 +210,8 @@ def test_metrics(server, web):
         assert re.fullmatch(r"\d+(\.\d+)?", value)
     labels = 'tenant="default",app="web"'
     assert series["sunda_apps"] == "1"
+    for name in ("cpu_seconds_total", "cycles_total", "longest_pause_seconds"):
+        assert f"sunda_app_gc_{name}{{{labels}}}" in series
     assert series[f'sunda_app_state{{{labels},state="running"}}'] == "1"
     assert series[f'sunda_app_responses_total{{{labels},code="2xx"}}'] == "1"
     assert float(series[f"sunda_app_cpu_limit_cores{{{labels}}}"]) == 0.25

@@ -23,6 +23,7 @@ struct trial {
     void (*interrupt)(struct thread *self, struct trial *trial); /* called whenever the heap is in `phase` */
     enum phase phase;
     unsigned interruptions;
+    uint64_t next_cycle;
     sem_t ended;
     uint64_t random;
     struct model_node *nodes;
@@ -161,14 +162,16 @@ static void kill_isolate(struct thread *self, struct trial *trial)
     isolate_end(self->isolate, 1);
 }
 
-/* The limit falls to little more than is live, and is lifted again, over and over. */
+/* The limit falls to little more than is in use in one cycle, and is lifted in the next. */
 static void lower_limit(struct thread *self, struct trial *trial)
 {
-    if (below(trial, 2000))
+    const struct heap *heap = self->isolate->heap;
+    if (heap->counts.cycles < trial->next_cycle)
         return;
+    trial->next_cycle = heap->counts.cycles + 1;
     bool lowers = trial->interruptions++ % 2 == 0;
-    self->isolate->memory_limit = lowers ? self->isolate->heap->live + 4 * MIB : 0;
-    if (lowers && below(trial, 2)) {
+    self->isolate->memory_limit = lowers ? heap_retained(heap) + 2 * MIB : 0;
+    if (trial->interruptions % 4 == 1) {
         heap_squeeze(self);
         trial->mismatches += self->isolate->memory_used > self->isolate->memory_limit;
     }

@@ -160,10 +160,13 @@ void cycle_resume(struct heap *heap)
 static bool is_behind(const struct heap *heap, size_t bytes)
 {
     const struct pace *pace = &heap->pace;
-    double filled = (double)(heap->eden_top - EDEN_START) / (double)heap_eden_bytes(heap);
+    size_t eden_used = heap->eden_top - EDEN_START;
+    double filled = (double)eden_used / (double)heap_eden_bytes(heap);
     double grown = (double)(minus(heap->old.used, pace->used) + bytes) + filled * (double)heap->promoted;
     if (is_swept(heap))
         return false;
+    if (heap_is_stressed(heap, STRESS_MARK) && heap_pause_count(heap) % 4 == 0)
+        return true;
     size_t done = heap->phase == PHASE_SWEEPING ? heap->old.swept - heap->old.start : heap->marking->bytes;
     /* A quarter of the allowance is the pool's head start. */
     return grown / (double)pace->allowance - 0.25 > 0.75 * (double)LESSER(done, pace->work) / (double)pace->work;

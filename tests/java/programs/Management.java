@@ -80,6 +80,8 @@ public class Management {
             info.getGcInfo().getId() == full.getLastGcInfo().getId(),
             info.getGcInfo().getMemoryUsageBeforeGc().get("Eden Space").getUsed() > 0,
             info.getGcInfo().getMemoryUsageAfterGc().get("Tenured Gen").getUsed() > 0));
+        if (System.getProperty("java.vm.name").contains("Sunda"))
+            Check.that((Long) full.getLastGcInfo().get("TotalGcCpuTime") > 0);
 
         var crossed = new java.util.concurrent.LinkedBlockingQueue<Notification>();
         ((NotificationEmitter) ManagementFactory.getMemoryMXBean())
