@@ -2,6 +2,7 @@
 
 #include "vm/classfile/bytecode.h"
 #include "vm/heap/heap.h"
+#include "vm/kernels/search.h"
 #include "vm/link/class.h"
 #include "vm/runtime/objects.h"
 #include "vm/x86/kernels.h"
@@ -333,7 +334,7 @@ int32_t helper_find_latin1(char *base, ref bytes, int32_t count, ref wanted, int
                *needle = helper_span(base, wanted, 0, wanted_count, 0);
     if (!data || !needle || !wanted_count)
         return HELPER_DECLINES;
-    const char *found = memmem(data, count - from, needle, wanted_count);
+    const char *found = search_bytes(data, count - from, needle, wanted_count);
     return found ? from + (int32_t)(found - data) : -1;
 }
 
