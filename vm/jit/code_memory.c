@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { REGION_BYTES = 512 << 20, GRANULE = 64, GRANULE_COUNT = REGION_BYTES / GRANULE };
+enum { REGION_BYTES = 512 << 20, GRANULE = CODE_LINE_BYTES, GRANULE_COUNT = REGION_BYTES / GRANULE };
 
 /* A run of granules. */
 struct run {

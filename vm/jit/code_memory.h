@@ -4,7 +4,8 @@
 
 #include "vm/base/base.h"
 
-enum { CODE_ALIGNMENT = 16 };
+/* Code starts CODE_ALIGNMENT bytes into a line of the processor's cache. */
+enum { CODE_ALIGNMENT = 16, CODE_LINE_BYTES = 64 };
 
 /* Call once, before generating anything. */
 bool code_memory_start(void);

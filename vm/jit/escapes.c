@@ -267,7 +267,7 @@ static void replace_access(struct analysis *a, const struct candidate *candidate
     struct node *value = access->inputs[2];
     if (value->type == TYPE_INT && !fits_type(value, access->element)) {
         value = ir_new_node(a->c, IR_NARROW, TYPE_INT, 1, &value);
-        value->value = access->element;
+        value->value = (uint8_t)access->element;
         ir_insert(access->block, access, value);
     }
     set_value(a, index, value);

@@ -27,10 +27,10 @@ static void set_limb(struct magnitude number, uint32_t index, uint64_t limb)
         number.words[number.count - 2 - 2 * index] = (uint32_t)(limb >> 32);
 }
 
-static void get_limbs(struct magnitude number, uint64_t *limbs)
+static void get_limbs(struct magnitude number, uint64_t *limbs, size_t count)
 {
-    for (uint32_t i = 0; i < limb_count(number); i++)
-        limbs[i] = get_limb(number, i);
+    for (size_t i = 0; i < count; i++)
+        limbs[i] = get_limb(number, (uint32_t)i);
 }
 
 /* A column of partial products, in three limbs. */
@@ -59,7 +59,7 @@ void magnitude_multiply(struct magnitude product, struct magnitude left, struct 
                      shorter = left.count > right.count ? right : left;
     uint32_t count = limb_count(shorter), long_count = limb_count(longer);
     uint64_t limbs[MAX_LIMBS], ring[2 * MAX_LIMBS];
-    get_limbs(shorter, limbs);
+    get_limbs(shorter, limbs, count);
     struct column column = { 0 };
     for (uint32_t i = 0, newest = 0; i < count + long_count; i++) {
         newest = (newest ? newest : count) - 1;
@@ -80,9 +80,9 @@ void magnitude_montgomery(struct magnitude product, struct magnitude left, struc
 {
     size_t count = limb_count(modulus);
     uint64_t a[MAX_LIMBS], b[MAX_LIMBS], n[MAX_LIMBS], m[MAX_LIMBS];
-    get_limbs(left, a);
-    get_limbs(right, b);
-    get_limbs(modulus, n);
+    get_limbs(left, a, count);
+    get_limbs(right, b, count);
+    get_limbs(modulus, n, count);
     struct column column = { 0 };
     for (size_t i = 0; i < 2 * count; i++) {
         struct column multiples = { 0 };
@@ -105,6 +105,7 @@ void magnitude_montgomery(struct magnitude product, struct magnitude left, struc
     /* The choice takes no branch, since the numbers may be secret. */
     uint64_t borrow = 0;
     for (size_t i = 0; i < count; i++) {
+        // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): the columns have set every limb
         wide difference = (wide)m[i] - n[i] - borrow;
         a[i] = (uint64_t)difference;
         borrow = (uint64_t)(difference >> 127);

@@ -431,7 +431,7 @@ void asm_align(struct assembler *a, unsigned unit)
     static const uint64_t no_operations[] = {
         0x90, 0x9066, 0x1f0f, 0x401f0f, 0x441f0f, 0x441f0f66, 0x801f0f, 0x841f0f
     };
-    for (unsigned left = -a->size & (unit - 1), length; left; left -= length) {
+    for (unsigned left = -(a->size + CODE_ALIGNMENT) & (unit - 1), length; left; left -= length) {
         length = LESSER(left, 8);
         for (unsigned i = 0; i < length; i++)
             put(a, (unsigned)(no_operations[length - 1] >> (8 * i)));

@@ -225,7 +225,7 @@ static inline void asm_jump(struct assembler *a, struct label *label)
 void asm_call_code(struct assembler *a, const void *code);
 void asm_branch_to_code(struct assembler *a, enum condition condition, const void *code);
 
-/* Pads with no-operations. Installed code is aligned to CODE_ALIGNMENT, so `unit` is at most that. */
+/* Pads with no-operations. `unit` is at most CODE_LINE_BYTES. */
 void asm_align(struct assembler *a, unsigned unit);
 void asm_data(struct assembler *a, enum width width, uint64_t value);
 

@@ -304,13 +304,22 @@ static const struct block **lay_out(struct compilation *c)
     return layout;
 }
 
+/* A short loop that makes many turns is quicker for each line that it does not reach into. It is entered by a jump, so
+ * the padding is never run. */
+static bool is_tight(const struct compilation *c, const struct loop *loop)
+{
+    enum { MOST_NODES = 40 };
+    return !c->is_portable && is_rotated(loop) && loop->uncounted_turns > 2 &&
+           block_end(loop->last) - block_start(loop->header) < MOST_NODES;
+}
+
 static void emit_blocks(struct emitter *e)
 {
     const struct loop *loop = NULL;
     for (const struct block **block = lay_out(e->c); *block; block++) {
         const struct loop *own = (*block)->loop;
         if (own && own != loop && !(*block)->is_cold && !own->first_call && (!loop || loop_contains(loop, own->header)))
-            asm_align(e->a, CODE_ALIGNMENT);
+            asm_align(e->a, is_tight(e->c, own) ? CODE_LINE_BYTES : CODE_ALIGNMENT);
         loop = own;
         e->follower = block[1];
         asm_bind(e->a, &e->labels[(*block)->order]);

@@ -194,7 +194,7 @@ void emit_vector_loop(struct emitter *e, const struct node *node)
         if (step->op >= LANE_NUMBERS)
             emit_preparation(e, node, step);
 
-    asm_align(a, CODE_ALIGNMENT);
+    asm_align(a, CODE_LINE_BYTES);
     asm_bind(a, &turn);
     macro_poll(a, &finish);
     FOR_STEPS (step, program)
