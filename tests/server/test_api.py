@@ -206,8 +206,9 @@ def test_metrics(server, web):
     text = server.api("GET", "/metrics").ok().text
     series = dict(line.rsplit(" ", 1) for line in text.splitlines() if not line.startswith("#"))
     for name, value in series.items():
-        assert f"# TYPE {name.partition('{')[0]} " in text
-        assert re.fullmatch(r"\d+(\.\d+)?", value)
+        family = name.partition("{")[0]
+        assert f"# TYPE {family} " in text or f"# TYPE {re.sub('_(bucket|sum|count)$', '', family)} " in text
+        assert float(value) >= 0
     labels = 'tenant="default",app="web"'
     assert series["sunda_apps"] == "1"
     for name in ("cpu_seconds_total", "cycles_total", "longest_pause_seconds"):

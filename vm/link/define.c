@@ -55,11 +55,15 @@ static bool check_name(struct thread *self, const struct class_definition *defin
     return true;
 }
 
-/* A hidden class needs a lookup with full privileges, which only the module's own code has. */
+/* A hidden class needs a lookup with full privileges, which only the module's own code has. A proxy, as for one of the
+ * JDK's private annotations, has only code that the JDK wrote; an app cannot choose the source for a built-in loader.
+ */
 static bool check_module(struct thread *self, const struct class_definition *definition, const char *name)
 {
     const struct isolate_hooks *hooks = self->isolate->hooks;
-    if (!hooks || !hooks->admit_to_jdk || definition->is_hidden || !loader_is_built_in(self, definition->loader))
+    bool is_proxy = definition->source && strcmp(definition->source, "__dynamic_proxy__") == 0;
+    if (!hooks || !hooks->admit_to_jdk || definition->is_hidden || is_proxy ||
+        !loader_is_built_in(self, definition->loader))
         return true;
     AUTO_FREE char *package = strndup(name, package_length(name));
     if (!package)
