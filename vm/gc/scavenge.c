@@ -17,7 +17,9 @@ enum {
     PLACES_IN_FLIGHT = 32, /* found under cards, and being fetched */
     CARD_SHARES = 512,
     MOST_CARDS_AT_A_TIME = 8192,
-    EARLY_PROMOTIONS = 12,
+    /* For so many collections survivors are taken to be lasting, and in the last few that is put to the test. */
+    LASTING_COLLECTIONS = 16,
+    TESTING_COLLECTIONS = 3,
     COPY_LOOKAHEAD = 256,
     NEIGHBOUR_LINES = 4,
 };
@@ -44,6 +46,7 @@ struct copier {
     struct scavenge *scavenge;
     struct worker *worker;
     size_t bytes_of_age[MAXIMUM_TENURE + 1], promoted, cards;
+    int64_t nanos_draining; /* in the midst of roots */
     struct work_stack stack, shaded;
 };
 
@@ -252,8 +255,11 @@ static void keep_root(struct ref_visitor *visitor, ref *place)
         return;
     gc_store(place, evacuate(&registers, object, team_sharing(copier->worker->team)));
     copier->stack.top = registers.top;
-    if (work_depth(&copier->stack) > PACKET_ENTRIES)
+    if (work_depth(&copier->stack) > PACKET_ENTRIES) {
+        int64_t start = monotonic_nanos();
         drain(copier);
+        copier->nanos_draining += monotonic_nanos() - start;
+    }
 }
 
 /* What an object names was mostly made just before it, and will be wanted right after it. */
@@ -291,6 +297,15 @@ static void scan_cards(struct copier *copier, size_t card, size_t end)
     }
 }
 
+/* The leader times this part of the pause, which a smaller eden would not shorten. */
+static void scan_thread(struct copier *copier, struct thread *thread)
+{
+    int64_t start = monotonic_nanos() - copier->nanos_draining;
+    isolate_visit_thread(thread, &copier->visitor);
+    if (copier->worker == team_leader(copier->worker->team))
+        copier->worker->heap->thread_nanos += monotonic_nanos() - copier->nanos_draining - start;
+}
+
 /* False if all the roots have been claimed. */
 static bool scan_some_roots(struct copier *copier)
 {
@@ -298,7 +313,7 @@ static bool scan_some_roots(struct copier *copier)
     struct heap *heap = scavenge->trace.heap;
     for (struct thread *thread = scavenge->next_thread; thread;) {
         if (atomic_compare_exchange_weak(&scavenge->next_thread, &thread, thread->next)) {
-            isolate_visit_thread(thread, &copier->visitor);
+            scan_thread(copier, thread);
             return true;
         }
     }
@@ -394,9 +409,9 @@ static void choose_tenure(struct heap *heap, const struct scavenge *scavenge, si
     size_t newcomers = heap->newcomers, total = 0;
     heap->newcomers = scavenge->tenure_bits ? LESSER(scavenge->bytes_of_age[0], capacity) : 0;
     if (newcomers > capacity / 8 && scavenge->bytes_of_age[1] > newcomers / 8 * 7)
-        heap->early_promotions = EARLY_PROMOTIONS;
-    if (heap->early_promotions) {
-        heap->early_promotions--;
+        heap->lasting_collections = LASTING_COLLECTIONS;
+    heap->lasting_collections -= heap->lasting_collections > 0;
+    if (heap->lasting_collections > TESTING_COLLECTIONS) {
         heap->tenure = 0;
         return;
     }
@@ -448,6 +463,7 @@ void gc_scavenge(struct heap *heap, bool promotes_all)
         .survivor_top = to->start,
     };
     heap->bulky_survived = 0;
+    heap->thread_nanos = 0;
     scavenge.card_rule = card_rule_for(&scavenge);
     do
         team_run(heap->team, copy_live_objects, &scavenge, TO_THE_END);

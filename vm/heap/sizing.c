@@ -20,12 +20,13 @@ enum {
     /* Eden grows while collecting it takes more than 1/40 of the time, and shrinks while it takes less than 1/400. */
     BUSY_SHARE = 40,
     QUIET_SHARE = 400,
+    SLIGHT_EDEN_SHARE = 32, /* of the old space: an eden below this grows four times as readily */
     /* The same for the growth of the old space between cycles. */
     BUSY_CYCLE_SHARE = 12,
     QUIET_CYCLE_SHARE = 64,
     /* Fresh pages take the kernel about this long to supply, so eden doubles only once collecting has cost as much. */
     NANOS_PER_FRESH_PAGE = 2000,
-    /* What a pause takes beyond this is due to the threads and the tables, whatever eden's size. */
+    /* What a pause takes beyond this is due to the tables, whatever eden's size. */
     MOST_NANOS_PER_SURVIVING_BYTE = 10,
     MOST_NANOS_PER_YOUNG_CARD = 400,
     PAUSE_GOAL_MILLIS = 10,
@@ -249,10 +250,12 @@ static size_t largest_eden(const struct heap *heap, size_t reserved)
     return LESSER(LESSER(bytes, (YOUNG_START - heap->old.top) / 4), EDEN_MAXIMUM);
 }
 
-/* Pauses vary, so eden is sized for a part of the goal. */
+/* Pauses vary, so eden is sized for a part of the goal: a small one if a larger eden would spare no object its copy.
+ * Where the threads alone take longer than that, eden may take as long again. */
 static size_t eden_for_goal(const struct heap *heap)
 {
-    double bytes = 0.6 * (double)heap->pause_goal / GREATER(heap->nanos_per_eden_byte, 1e-6);
+    double nanos = (heap->lasting_collections ? 0.25 : 0.6) * (double)heap->pause_goal;
+    double bytes = GREATER(nanos, heap->fixed_nanos) / GREATER(heap->nanos_per_eden_byte, 1e-6);
     return bytes < EDEN_MAXIMUM ? (size_t)bytes : EDEN_MAXIMUM;
 }
 
@@ -326,7 +329,8 @@ bool sizing_grow_eden_for(struct heap *heap, size_t bytes)
 void sizing_observe(struct heap *heap, size_t eden_used, int64_t pause_nanos, int64_t running_nanos)
 {
     size_t bytes = heap_eden_bytes(heap);
-    heap->busy_nanos = pause_nanos * BUSY_SHARE > running_nanos ? heap->busy_nanos + pause_nanos : 0;
+    int64_t busy_share = bytes < heap->old.used / SLIGHT_EDEN_SHARE ? 4 * BUSY_SHARE : BUSY_SHARE;
+    heap->busy_nanos = pause_nanos * busy_share > running_nanos ? heap->busy_nanos + pause_nanos : 0;
     if ((size_t)heap->busy_nanos >= bytes / PAGE_BYTES * NANOS_PER_FRESH_PAGE) {
         heap->busy_nanos = 0;
         bytes *= 2;
@@ -339,7 +343,9 @@ void sizing_observe(struct heap *heap, size_t eden_used, int64_t pause_nanos, in
         heap->bulky_cycles = bulky_objects_are_cheaper_old(heap) ? BULKY_TRIAL_CYCLES : 0;
     }
     size_t explained = heap->survived * MOST_NANOS_PER_SURVIVING_BYTE + heap->young_cards * MOST_NANOS_PER_YOUNG_CARD;
-    double rate = (double)LESSER((size_t)pause_nanos, explained) / (double)eden_used;
+    int64_t fixed = LESSER(heap->thread_nanos, pause_nanos);
+    heap->fixed_nanos += ((double)fixed - heap->fixed_nanos) / 4;
+    double rate = (double)LESSER((size_t)(pause_nanos - fixed), explained) / (double)eden_used;
     heap->nanos_per_eden_byte += (rate - heap->nanos_per_eden_byte) * (rate > heap->nanos_per_eden_byte ? 0.5 : 0.125);
     heap->eden_wanted =
         GREATER(LESSER(bytes, eden_for_goal(heap)), LESSER(first_eden(heap), (size_t)heap->pause_goal / 4));

@@ -152,6 +152,7 @@ struct heap {
     size_t runway;                   /* what it is expected to grow by during one */
     unsigned large_allocations, futile_cycles, futile_collections;
     int64_t pause_goal;
+    double fixed_nanos;         /* of a young collection, whatever the size of eden */
     double nanos_per_eden_byte; /* of the dearest recent young collections */
     int64_t busy_nanos;         /* of those that have lately asked for a larger eden */
     int64_t cycle_ended, cpu_at_cycle, cycle_nanos;
@@ -161,9 +162,10 @@ struct heap {
     bool has_huge_pages, has_huge_marks;
 
     /* scavenge.c */
-    unsigned tenure, early_promotions;
+    unsigned tenure, lasting_collections;
     size_t newcomers, survived, promoted; /* in the last collection */
     size_t young_cards;                   /* that led it to young objects */
+    int64_t thread_nanos;                 /* that it spent on the threads */
 
     _Atomic ref pending_references;
     struct thread *reference_waiter; /* under `lock` */
