@@ -301,6 +301,12 @@ class Server:
     def cpu_seconds(self) -> float:
         return cpu_seconds_of(self.process.pid)
 
+    def settle(self) -> None:
+        """Waits for the end of what the server does in the background, such as building a template."""
+        before = -1.0
+        while before != (before := self.cpu_seconds()):
+            time.sleep(0.25)
+
     def peak_memory(self) -> int:
         """The most that was resident since the start, or the last reset."""
         words = Path(f"/proc/{self.process.pid}/status").read_text().split()

@@ -59,6 +59,7 @@ def tenant_usage(server, name):
 def test_real_memory_stays_within_the_limit_and_is_given_back(server, run_away, kind):
     limit = 48 * MIB
     run_away(kind, memory="8M")[0].delete(purge=True).ok()  # brings in what is shared: the JDK's classes and code
+    server.settle()
     before = server.reset_peak_memory()
     app, _, error = run_away(kind, memory=limit)
     assert "OutOfMemoryError" in error or "IOException" in error or "Cannot allocate memory" in error
