@@ -8,7 +8,7 @@ from harness import compile_java, eventually, jdk_home, write_jar
 
 JAVA_TESTS = Path(__file__).parent.parent / "java"
 PROGRAMS = ["Arithmetic", "Dispatch", "Handles", "InflatedClasses", "Initialisation", "Lambdas", "Linkage"]
-PROGRAMS += ["LinkageMessages", "LinkageRules", "Loaders", "Threads", "VirtualThreads"]
+PROGRAMS += ["LinkageMessages", "LinkageRules", "Loaders", "Routines", "Threads", "VirtualThreads"]
 
 
 @pytest.fixture(scope="module")

@@ -123,7 +123,7 @@ static bool is_small_enough(const struct builder *b, struct method *method)
     uint32_t size = method->info->code.length;
     if (size <= size_limit(b, method, c->is_generous ? &generous : &modest))
         return true;
-    c->is_modest |= !c->is_generous && !c->is_portable && size <= size_limit(b, method, &generous);
+    c->is_modest |= c->may_grow && size <= size_limit(b, method, &generous);
     return false;
 }
 

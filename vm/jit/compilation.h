@@ -51,6 +51,7 @@ struct compilation {
     bool is_cautious;   /* compile every path, rather than trap where none has gone yet */
     bool folds_numbers; /* assume the values of primitive constants too */
     bool is_generous;   /* inline more, and speculate on casts */
+    bool may_grow;      /* a generous version may follow this one */
     uint64_t dice;
     FILE *listing; /* for the graph after each pass, or NULL */
     bool checks_graph;

@@ -546,8 +546,10 @@ bool policy_prepare(struct compilation *c)
         c->is_cautious = c->is_portable || profile_count_rejections(s.profile, c->loop_bci, true) >= bold;
         c->folds_numbers =
             !s.record->has_varying_numbers || c->loop_bci >= 0 || (s.profile && s.profile->wants_the_best);
+        bool may_be_generous = !c->is_portable && !(s.profile && s.profile->stays_modest);
         c->is_generous =
-            !c->is_portable && ((s.profile && s.profile->wants_the_best) || (c->loop_bci >= 0 && !c->is_shared));
+            may_be_generous && ((s.profile && s.profile->wants_the_best) || (c->loop_bci >= 0 && !c->is_shared));
+        c->may_grow = may_be_generous && !c->is_generous;
         c->stress = c->isolate->options.stress & ~STRESS_COLLECTOR;
     }
     close_subject(&s);
@@ -613,6 +615,8 @@ static void note_refusal(struct subject *s, const struct compilation *c)
 {
     if (c->is_portable)
         s->record->portable_count = MAX_PORTABLE_VERSIONS;
+    else if (c->is_generous && has_profile(s))
+        s->profile->stays_modest = true;
     else if (has_profile(s))
         *(c->loop_bci < 0 ? &s->profile->is_too_costly : &s->profile->are_loops_too_costly) = true;
 }

@@ -28,6 +28,7 @@ struct profile {
     uint32_t loop_heat;
     bool is_ripe;        /* the copy's counts are enough to go by */
     bool wants_the_best; /* it has found a version that it ran as a guest lacking */
+    bool stays_modest;   /* a generous version has proved too costly */
     bool is_too_costly, are_loops_too_costly;
 };
 
