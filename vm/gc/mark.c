@@ -193,13 +193,16 @@ static void shade_root(struct ref_visitor *visitor, ref *place) // NOLINT(readab
         mark_shade(&marker->stack, marker->heap->base, *place);
 }
 
-static void marker_begin(struct marker *marker, struct worker *worker)
+static struct marker *marker_begin(struct worker *worker)
 {
+    _Static_assert(sizeof(struct marker) <= WORKER_SCRATCH_BYTES, "a marker must fit");
+    struct marker *marker = worker_scratch(worker);
     marker->visitor.visit = shade_root;
     marker->heap = worker->heap;
     marker->marking = worker->heap->marking;
     marker->bytes = 0;
     work_begin(&marker->stack, &marker->marking->list, worker);
+    return marker;
 }
 
 /* True if no work is outstanding. */
@@ -235,10 +238,9 @@ static void begin_pass(struct heap *heap)
 bool mark_in_background(struct worker *worker, bool *is_drained)
 {
     struct marking *marking = worker->heap->marking;
-    struct marker marker;
-    marker_begin(&marker, worker);
-    bool is_idle = work(&marker);
-    *is_drained = marker_end(&marker) && is_idle;
+    struct marker *marker = marker_begin(worker);
+    bool is_idle = work(marker);
+    *is_drained = marker_end(marker) && is_idle;
     if (!*is_drained)
         return !is_idle;
     size_t few = (size_t)worker->heap->pause_goal / FEW_CARDS_SHARE / NANOS_PER_CARD;
@@ -251,12 +253,11 @@ bool mark_in_background(struct worker *worker, bool *is_drained)
 
 static bool mark_in_pause(struct worker *worker, void *context UNUSED)
 {
-    struct marker marker;
-    marker_begin(&marker, worker);
+    struct marker *marker = marker_begin(worker);
     enum work_outcome outcome = WORK_FOUND;
     while (outcome == WORK_FOUND)
-        outcome = work(&marker) ? work_await(&marker.stack) : WORK_INTERRUPTED;
-    marker_end(&marker);
+        outcome = work(marker) ? work_await(&marker->stack) : WORK_INTERRUPTED;
+    marker_end(marker);
     return outcome == WORK_INTERRUPTED;
 }
 
@@ -281,21 +282,19 @@ void mark_begin(struct heap *heap, bool clears_soft)
 
 void mark_roots(struct heap *heap, bool with_threads)
 {
-    struct marker marker;
-    marker_begin(&marker, team_leader(heap->team));
+    struct marker *marker = marker_begin(team_leader(heap->team));
     if (with_threads)
-        gc_visit_runtime_roots(heap, &marker.visitor);
-    roots_visit(heap->roots, ROOT_STRONG, &marker.visitor);
-    cards_visit_template(heap, &marker.visitor);
-    marker_end(&marker);
+        gc_visit_runtime_roots(heap, &marker->visitor);
+    roots_visit(heap->roots, ROOT_STRONG, &marker->visitor);
+    cards_visit_template(heap, &marker->visitor);
+    marker_end(marker);
 }
 
 static bool revive_finalizable(struct heap *heap)
 {
-    struct marker marker;
-    marker_begin(&marker, team_leader(heap->team));
-    bool has_revived = references_revive(&heap->marking->trace, &marker.visitor);
-    marker_end(&marker);
+    struct marker *marker = marker_begin(team_leader(heap->team));
+    bool has_revived = references_revive(&heap->marking->trace, &marker->visitor);
+    marker_end(marker);
     return has_revived;
 }
 

@@ -332,8 +332,10 @@ static bool scan_some_roots(struct copier *copier)
     return true;
 }
 
-static void copier_begin(struct copier *copier, struct scavenge *scavenge, struct worker *worker)
+static struct copier *copier_begin(struct scavenge *scavenge, struct worker *worker)
 {
+    _Static_assert(sizeof(struct copier) <= WORKER_SCRATCH_BYTES, "a copier must fit");
+    struct copier *copier = worker_scratch(worker);
     memset(copier, 0, offsetof(struct copier, stack));
     copier->visitor.visit = keep_root;
     copier->scavenge = scavenge;
@@ -341,6 +343,7 @@ static void copier_begin(struct copier *copier, struct scavenge *scavenge, struc
     work_begin(&copier->stack, &scavenge->list, worker);
     if (scavenge->is_marking)
         work_begin(&copier->shaded, &worker->heap->marking->list, worker);
+    return copier;
 }
 
 static void copier_end(struct copier *copier)
@@ -359,21 +362,20 @@ static void copier_end(struct copier *copier)
 static bool copy_live_objects(struct worker *worker, void *context)
 {
     struct scavenge *scavenge = context;
-    struct copier copier;
-    copier_begin(&copier, scavenge, worker);
+    struct copier *copier = copier_begin(scavenge, worker);
     /* The leader comes first, and alone: nothing may have moved when idle monitors are dropped. */
     if (!scavenge->has_begun) {
         scavenge->has_begun = true;
-        gc_visit_monitors(worker->heap, &copier.visitor);
+        gc_visit_monitors(worker->heap, &copier->visitor);
     }
     enum work_outcome outcome = WORK_FOUND;
     while (outcome == WORK_FOUND) {
-        if (!drain(&copier) || !worker_goes_on(worker))
+        if (!drain(copier) || !worker_goes_on(worker))
             outcome = WORK_INTERRUPTED;
-        else if (!scan_some_roots(&copier))
-            outcome = work_await(&copier.stack);
+        else if (!scan_some_roots(copier))
+            outcome = work_await(&copier->stack);
     }
-    copier_end(&copier);
+    copier_end(copier);
     return outcome == WORK_INTERRUPTED;
 }
 
@@ -395,10 +397,9 @@ static bool has_reached(const struct trace *trace, ref *place)
 /* A revived object is copied by the leader alone, as no job is running that others could join. */
 static bool revive_finalizable(struct scavenge *scavenge)
 {
-    struct copier copier;
-    copier_begin(&copier, scavenge, team_leader(scavenge->list.team));
-    bool has_revived = references_revive(&scavenge->trace, &copier.visitor);
-    copier_end(&copier);
+    struct copier *copier = copier_begin(scavenge, team_leader(scavenge->list.team));
+    bool has_revived = references_revive(&scavenge->trace, &copier->visitor);
+    copier_end(copier);
     return has_revived;
 }
 

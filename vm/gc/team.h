@@ -91,6 +91,13 @@ static inline struct worker *team_leader(const struct team *team)
     return team->workers[0];
 }
 
+/* Room for the state of a turn. It is not on the thread's stack, whose pages an idle app would keep. */
+#define WORKER_SCRATCH_BYTES (12 * KIB)
+static inline void *worker_scratch(const struct worker *worker)
+{
+    return worker->heap->base - SCRATCH_BELOW + worker->number * WORKER_SCRATCH_BYTES;
+}
+
 static inline enum sharing team_sharing(const struct team *team)
 {
     return !team->is_paused || team->is_shared ? SHARED : EXCLUSIVE;

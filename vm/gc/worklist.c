@@ -13,7 +13,7 @@ struct packet {
 
 static struct packet *all_packets(const struct team *team)
 {
-    return (struct packet *)(team->heap->base - SCRATCH_BELOW);
+    return (struct packet *)(team->heap->base - SCRATCH_BELOW + MOST_WORKERS * WORKER_SCRATCH_BYTES);
 }
 
 static struct packet *new_packet(struct team *team)
@@ -24,7 +24,7 @@ static struct packet *new_packet(struct team *team)
         team->spare_packets = packet->next;
     else
         packet = all_packets(team) + team->packets_made++;
-    ASSERT(team->packets_made <= PACKETS_BYTES / sizeof *packet);
+    ASSERT(team->packets_made <= (PACKETS_BYTES - MIB) / sizeof *packet);
     pthread_mutex_unlock(&team->packet_lock);
     return packet;
 }
