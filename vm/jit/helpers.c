@@ -36,16 +36,26 @@ double helper_double_fma(UNUSED char *base, double left, double right, double ad
     return fma(left, right, addend);
 }
 
-#define DEFINE_ELEMENTARY(name)                              \
-    double helper_##name(UNUSED char *base, double argument) \
-    {                                                        \
-        return name(argument);                               \
+/* Java allows an error of one ulp. Only glibc's long double functions reduce a huge argument exactly enough for that.
+ */
+#define DEFINE_PERIODIC(name)                                                        \
+    double helper_##name(UNUSED char *base, double argument)                         \
+    {                                                                                \
+        return fabs(argument) < 0x1p26 ? name(argument) : (double)name##l(argument); \
     }
-DEFINE_ELEMENTARY(sin)
-DEFINE_ELEMENTARY(cos)
-DEFINE_ELEMENTARY(tan)
-DEFINE_ELEMENTARY(exp)
-DEFINE_ELEMENTARY(log)
+DEFINE_PERIODIC(sin)
+DEFINE_PERIODIC(cos)
+DEFINE_PERIODIC(tan)
+
+double helper_exp(UNUSED char *base, double argument)
+{
+    return exp(argument);
+}
+
+double helper_log(UNUSED char *base, double argument)
+{
+    return log(argument);
+}
 
 /* C gives 1 for the powers of 1 and -1 that Java has no number for. */
 double helper_pow(UNUSED char *base, double number, double exponent)

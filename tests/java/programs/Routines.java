@@ -146,6 +146,7 @@ public class Routines {
     static long strays(DoubleUnaryOperator fast, DoubleUnaryOperator strict) {
         double[] arguments = RANDOM.doubles(50, -20, 20).toArray();
         System.arraycopy(new double[] {0, -0.0, 1, -1, Double.NaN, 1 / 0.0, -1 / 0.0, 1e300}, 0, arguments, 0, 8);
+        arguments[8] = 0x1.6ac5b262ca1ffp849; // the double nearest to a multiple of pi / 2
         double[] first = Arrays.stream(arguments).map(fast).toArray();
         long count = 0;
         for (int i = 0; i < 20 * ROUNDS; i++) {
