@@ -95,6 +95,11 @@ def cpu_seconds_of(pid: int) -> float:
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
+def is_template(descriptor: Path) -> bool:
+    """The server keeps up to eight boot templates, and makes them when it sees fit."""
+    return "memfd:sunda-template" in os.path.realpath(descriptor)
+
+
 def eventually(condition: Callable[[], T], timeout: float = PATIENCE) -> T:
     """The condition's first true result."""
     deadline = time.monotonic() + timeout
@@ -327,7 +332,7 @@ class Server:
             memory_bytes=size("Pss:"),
             own_bytes=size("Pss_Anon:") + size("Pss_Shmem:"),
             threads=len(list((process / "task").iterdir())),
-            descriptors=len(list((process / "fd").iterdir())),
+            descriptors=sum(not is_template(link) for link in (process / "fd").iterdir()),
             mappings=len((process / "maps").read_text().splitlines()),
         )
 

@@ -36,7 +36,6 @@ def test_reloads_lose_no_request_and_leak_nothing(tmp_path, jars):
         soak(range(WARMING_RELOADS, WARMING_RELOADS + RELOADS))
         # The cache keeps 4 MiB of releases' own classes, and code that has grown hot meanwhile.
         eventually(lambda: server.footprint().own_bytes < before.own_bytes + 12 * MIB)
-        after = server.footprint()
-        assert after.threads <= before.threads
-        assert after.descriptors <= before.descriptors
-        assert after.mappings <= before.mappings + 20
+        eventually(lambda: server.footprint().descriptors <= before.descriptors)
+        eventually(lambda: server.footprint().threads <= before.threads)
+        assert server.footprint().mappings <= before.mappings + 20
