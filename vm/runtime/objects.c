@@ -8,6 +8,8 @@
 
 #include <string.h>
 
+enum { MOVE_STEP_BYTES = 1 << 20 };
+
 static handle allocate(struct thread *self, const struct shape *shape, size_t bytes)
 {
     handle object = handle_new(self, heap_allocate(self, shape, bytes));
@@ -27,8 +29,21 @@ handle object_new(struct thread *self, const struct shape *shape)
     return allocate(self, shape, shape->instance_bytes);
 }
 
-/* Whole references are copied one at a time or wider, so that no thread sees half of one. memmove does that on x86-64.
- */
+/* In steps with a poll between them, so that a huge array holds up no pause and no kill. Whole references are copied
+ * one at a time or wider, so that no thread sees half of one; memmove does that on x86-64. */
+static void move_bytes(struct thread *self, handle source, size_t from, handle target, size_t to, size_t bytes)
+{
+    bool may_hold_references = shape_of(self, target)->kind != SHAPE_PRIMITIVE_ARRAY;
+    bool backwards = deref(source) == deref(target) && from < to;
+    for (size_t done = 0; done < bytes && (done == 0 || thread_poll(self)); done += MOVE_STEP_BYTES) {
+        size_t size = LESSER(bytes - done, MOVE_STEP_BYTES), start = backwards ? bytes - done - size : done;
+        char *place = (char *)object_address(self->base, deref(target)) + to + start;
+        memmove(place, (char *)object_address(self->base, deref(source)) + from + start, size);
+        if (may_hold_references)
+            heap_mark_cards(self->base, (size_t)(place - self->base), size / sizeof(ref));
+    }
+}
+
 handle object_clone(struct thread *self, handle object)
 {
     const struct shape *shape = shape_of(self, object);
@@ -38,12 +53,8 @@ handle object_clone(struct thread *self, handle object)
     handle copy = allocate(self, shape, bytes);
     if (!copy)
         return NULL;
-    memcpy(field_address(self, copy, OBJECT_HEADER_BYTES), field_address(self, object, OBJECT_HEADER_BYTES),
-           bytes - OBJECT_HEADER_BYTES);
-    size_t offset = (size_t)deref(copy) << REF_SHIFT;
-    if (shape->kind != SHAPE_PRIMITIVE_ARRAY)
-        heap_mark_cards(self->base, offset, bytes / sizeof(ref));
-    return object_constructed(self, copy);
+    move_bytes(self, object, OBJECT_HEADER_BYTES, copy, OBJECT_HEADER_BYTES, bytes - OBJECT_HEADER_BYTES);
+    return thread_failed(self) ? NULL : object_constructed(self, copy);
 }
 
 int32_t object_hash(struct thread *self, ref object)
@@ -186,15 +197,16 @@ void array_copy(struct thread *self, handle source, int32_t source_index, handle
         return;
     }
     unsigned shift = from_shape->element_shift;
-    char *from = (char *)array_data(self, source) + ((size_t)source_index << shift);
-    char *to = (char *)array_data(self, target) + ((size_t)target_index << shift);
-    int32_t copied = count;
-    if (from_shape == to_shape || shape_is_subtype(from_shape, to_shape))
-        memmove(to, from, (size_t)count << shift);
-    else
-        copied = copy_checked(self, (ref *)from, (ref *)to, count, to_shape->component);
-    if (to_shape->kind == SHAPE_REFERENCE_ARRAY && copied)
-        heap_mark_cards(self->base, (size_t)(to - self->base), copied);
+    if (from_shape == to_shape || shape_is_subtype(from_shape, to_shape)) {
+        size_t data = array_data_offset(shift);
+        move_bytes(self, source, data + ((size_t)source_index << shift), target, data + ((size_t)target_index << shift),
+                   (size_t)count << shift);
+        return;
+    }
+    ref *to = (ref *)array_data(self, target) + target_index;
+    int32_t copied = copy_checked(self, (ref *)array_data(self, source) + source_index, to, count, to_shape->component);
+    if (copied)
+        heap_mark_cards(self->base, (size_t)((char *)to - self->base), copied);
     if (copied < count)
         throw_new(self, STORE_ERROR,
                   shape_is_subtype(to_shape, from_shape) ? "arraycopy: element type mismatch: can not cast one of the "

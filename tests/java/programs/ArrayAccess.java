@@ -39,6 +39,19 @@ public class ArrayAccess {
         Check.equal(new String[] {"a", null, null}, partly);
     }
 
+    /** Large enough to be copied in several steps. */
+    static void overlappingCopies() {
+        int[] numbers = new int[700_000];
+        Object[] texts = new Object[numbers.length];
+        for (int i = 0; i < numbers.length; i++) numbers[i] = i;
+        for (int i = 0; i < texts.length; i += 100_001) texts[i] = "at " + i;
+        for (Object array : new Object[] {numbers, texts}) {
+            System.arraycopy(array, 0, array, 7, numbers.length - 7);
+            System.arraycopy(array, 11, array, 2, numbers.length - 11);
+        }
+        System.out.println(Arrays.hashCode(numbers.clone()) + " " + Arrays.hashCode(texts.clone()));
+    }
+
     public static void main(String[] args) {
         long sum = 0;
         for (int i = Check.rounds(20000); i >= 0; i--) {
@@ -80,5 +93,6 @@ public class ArrayAccess {
         Check.fails(IllegalArgumentException.class, () -> Array.getShort(three, 0));
         Check.fails(IllegalArgumentException.class, () -> Array.set(strings, 0, 1));
         Check.fails(IllegalArgumentException.class, () -> Array.newInstance(void.class, 1));
+        overlappingCopies();
     }
 }
