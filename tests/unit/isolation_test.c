@@ -356,13 +356,6 @@ static void unloading_leaves_nothing(void **state UNUSED)
     assert_in_range(count_mappings(), 0, mappings + SLACK);
 }
 
-/* The template and the JDK's libraries live until the process ends. Accounts, which must return to zero, find leaks. */
-int __lsan_is_turned_off(void);
-int __lsan_is_turned_off(void)
-{
-    return 1;
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {

@@ -21,6 +21,14 @@ static void run_with_vm_signals(void **state)
     ((CMUnitTestFunction)*state)(state);
 }
 
+/* Templates last as long as the process, and the JDK's libraries drop a few bytes in each isolate. So leaks are found
+ * by the accounts, which must return to zero. */
+int __lsan_is_turned_off(void);
+int __lsan_is_turned_off(void)
+{
+    return 1;
+}
+
 #define VM_TEST(test)                                                                    \
     {                                                                                    \
         .name = #test, .test_func = run_with_vm_signals, .initial_state = (void *)(test) \
