@@ -36,7 +36,7 @@ static char **current_variables(void)
     return self && self->isolate->environment ? self->isolate->environment : environ;
 }
 
-static char *app_getenv(const char *name)
+char *environment_own(const char *name)
 {
     return environment_get(current_variables(), name);
 }
@@ -55,7 +55,7 @@ static char *app_setlocale(int category, const char *locale)
 }
 
 const struct import environment_imports[] = {
-    { "getenv", app_getenv },
+    { "getenv", environment_own },
     { "posix_spawn", app_posix_spawn },
     { "setlocale", app_setlocale },
     { NULL, NULL },

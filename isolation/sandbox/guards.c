@@ -1,4 +1,5 @@
 #include "isolation/sandbox/guards.h"
+#include "isolation/environment.h"
 #include "vm/link/class.h"
 #include "vm/link/describe.h"
 #include "vm/link/image.h"
@@ -27,6 +28,7 @@ static struct {
                           jboolean);
     jboolean (*destroy_process)(JNIEnv *, jclass, jlong, jlong, jboolean);
     jlong (*process_start_time)(JNIEnv *, jclass, jlong);
+    void (*read_search_path)(JNIEnv *, jclass);
 } unguarded;
 
 static bool starts_with(const char *text, const char *prefix)
@@ -288,14 +290,41 @@ static bool has_internals(void)
 
 /* exec */
 
+/* The JDK keeps the PATH that it searches in a C static, so it is read at each start, and not before. */
+static void read_search_path(JNIEnv *env UNUSED, jclass type UNUSED)
+{
+}
+
+static bool set_search_path(JNIEnv *env)
+{
+    static char *current;
+    const char *own = environment_own("PATH");
+    AUTO_FREE char *wanted = format_text("%s%s", own ? "=" : "", own ? own : "");
+    if (wanted && current && strcmp(wanted, current) == 0)
+        return true;
+    free(current);
+    current = NULL;
+    unguarded.read_search_path(env, NULL);
+    if ((*env)->ExceptionCheck(env))
+        return false;
+    current = wanted ? strdup(wanted) : NULL;
+    return true;
+}
+
 static jint start_process(JNIEnv *env, jobject process, jint mode, jobject helper, jobject program, jobject arguments,
                           jint argument_count, jobject variables, jint variable_count, jobject directory,
                           jobject descriptors, jboolean merges_errors)
 {
     if (!sandbox_grants(GRANT_EXEC))
         return throw_from_jni(env, "java/io/IOException", "starting a process" NEEDS("exec"));
-    return unguarded.start_process(env, process, mode, helper, program, arguments, argument_count, variables,
-                                   variable_count, directory, descriptors, merges_errors);
+    static pthread_mutex_t search_path_lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&search_path_lock);
+    jint child = set_search_path(env)
+                     ? unguarded.start_process(env, process, mode, helper, program, arguments, argument_count,
+                                               variables, variable_count, directory, descriptors, merges_errors)
+                     : -1;
+    pthread_mutex_unlock(&search_path_lock);
+    return child;
 }
 
 /* To the kernel the id of any thread names the server, and zero or less names a group. */
@@ -338,6 +367,7 @@ const struct binding guard_bindings[] = {
     BIND_CLASS("jdk/internal/misc/Internals"),
     BIND("isGranted", has_internals),
     BIND_CLASS_AS("java/lang/ProcessImpl", BINDING_JNI),
+    GUARD("init", read_search_path),
     GUARD("forkAndExec", start_process),
     BIND_CLASS_AS("java/lang/ProcessHandleImpl", BINDING_JNI),
     GUARD("destroy0", destroy_process),

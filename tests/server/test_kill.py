@@ -51,6 +51,18 @@ def test_child_processes_end_with_their_app(server, jars, mechanism):
     eventually(lambda: not any(map(is_running, family)))
 
 
+def test_a_program_is_looked_for_on_the_apps_own_path(server, jars):
+    server.permit("parents", ["exec"])
+    steps = ["shell", "echo first", "await", "go", "shell", "echo second", "await", "end"]
+    app = server.deploy("finder", jars["Job"], "parents", args=steps)
+    eventually(lambda: "first" in app.logs())
+    for tenant in ("default", "parents"):
+        spec = {"args": ["shell", "true"], "env": {"PATH": "/nowhere"}, "restart": "never"}
+        assert server.deploy("lost", jars["Job"], tenant, **spec).wait_for_exit()["exit_code"] == 1
+    (app.data / "go").touch()
+    eventually(lambda: "second" in app.logs())
+
+
 def test_child_processes_end_with_the_server(tmp_path, jars):
     server = Server(tmp_path / "state").start()
     try:

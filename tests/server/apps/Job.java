@@ -26,7 +26,7 @@ public class Job {
                 while (!Files.exists(Path.of(value)))
                     Thread.sleep(20);
             }
-            case "shell" -> new ProcessBuilder("/bin/sh", "-c", value).inheritIO().start();
+            case "shell" -> new ProcessBuilder("sh", "-c", value).inheritIO().start();
             case "spin" -> {
                 for (int count = Integer.parseInt(value); count > 0; count--)
                     new Thread(() -> { while (true) spins++; }).start();
