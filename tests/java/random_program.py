@@ -225,7 +225,7 @@ class Writer:
         return f"(({kind}) ({self.dice.choice([*ways, f'{left} > {right} ? {left} : 1'])}))"
 
     def sweep(self) -> str:
-        """A loop over long arrays, of the kind that may be vectorised. A row may be the column too."""
+        """A loop over long arrays, of the kind that may be vectorised or unrolled. A row may be the column too."""
         kind, index, total = self.dice.choice(COMMON), self.fresh(), self.fresh()
         start, end = self.dice.choice(["0", "1", "9", "d"]), self.dice.choice(["90", "80 + d", "(a & 127)", "d * 9"])
 
@@ -238,13 +238,19 @@ class Writer:
             ways = [f"{total} += {value};", f"{total} = Math.{self.dice.choice(['min', 'max'])}({total}, {value});"]
             return self.dice.choice(ways + [f"{total} {self.dice.choice('^|&')}= {value};"] * (kind in INTEGRAL))
 
-        body = " ".join(self.pick(store, store, gather) for _ in range(self.dice.choice([1, 1, 1, 2, 3])))
+        def choice() -> str:
+            return f"if ({self.lane(kind, index, 0)} > {total}) {store()} else {{ {gather()} }}"
+
+        body = " ".join(
+            self.pick(store, store, store, gather, gather, choice) for _ in range(self.dice.choice([1, 1, 1, 2, 3]))
+        )
         wide = self.dice.choice(["int", "int", "long"]) if kind in INTEGRAL and kind != "long" else kind
         aliasing = self.dice.choice(["", "", f"if (d == 7) {kind}Column = a == 2 ? {kind}Row : {kind}Row.clone();"])
         stir = f"{kind}Row[d * 9] = ({kind}) (sum >> 7); {kind}Column[(int) sum & 63] = ({kind}) (int) sum;"
-        loop = (
-            f"for (int {index} = {start}; {index} {self.dice.choice(['<', '<', '<='])} {end}; {index}++) {{ {body} }}"
-        )
+        upwards = f"{start}; {index} {self.dice.choice(['<', '<', '<='])} {end}; {index}"
+        downwards = f"{end}; {index} {self.dice.choice(['>', '>='])} {start}; {index}"
+        head = self.dice.choice([f"{upwards}++"] * 3 + [f"{upwards} += 3", f"{downwards}--", f"{downwards} -= 2"])
+        loop = f"for (int {index} = {head}) {{ {body} }}"
         return f"{{ {wide} {total} = a; {aliasing} {stir} {loop} note({total}); note(Arrays.hashCode({kind}Row)); }}"
 
     def assignment(self) -> str:
@@ -278,7 +284,7 @@ class Writer:
 
     def attempt(self, depth: int) -> str:
         name, ending = self.fresh(), self.dice.choice(["", "", f" finally {self.block(depth - 1)}"])
-        handler = f"{{ note({name}); {self.block(depth - 1)} }}"
+        handler = f"{{ note({self.dice.choice([name, 1])}); {self.block(depth - 1)} }}"
         return f"try {self.block(depth)} catch ({self.dice.choice(CAUGHT)} {name}) {handler}{ending}"
 
     def copy(self) -> str:
@@ -314,7 +320,7 @@ class Writer:
 
     def survive(self, depth: int) -> str:
         name = self.fresh()
-        return f"try {self.block(depth + 1)} catch (RuntimeException {name}) {{ note({name}); }}"
+        return f"try {self.block(depth + 1)} catch (RuntimeException {name}) {{ note({self.dice.choice([name, 2])}); }}"
 
     def method(self, name: str, depth: int) -> str:
         self.variables = {"a": "int", "b": "long", "c": "double", "n": "Node", "e": "float"}

@@ -30,7 +30,7 @@ static void build_arithmetic(struct builder *b, enum ir_op op, const struct byte
     struct node *right = builder_pop(b, ir_type_of(info->pops[1]));
     struct node *left = builder_pop(b, ir_type_of(info->pops[0]));
     if (info->flags & BC_THROWS)
-        build_guard(b, test_of(TEST_NOT_EQUAL, right, make_constant(b->c, right->type, 0)), REASON_THROWS);
+        build_check(b, test_of(TEST_NOT_EQUAL, right, make_constant(b->c, right->type, 0)), "ArithmeticException");
     if (op == IR_REM && type_is_float(left->type)) {
         const void *function = left->type == TYPE_FLOAT ? (void *)helper_float_remainder : helper_double_remainder;
         builder_push(b, build_leaf_call(b, function, left->type, 2, (struct node *[]){ left, right }));
@@ -103,6 +103,7 @@ static void build_object_instruction(struct builder *b, const struct instruction
         build_multi_array(b, instruction->value);
         break;
     case OP_arraylength:
+        build_dereference(b, b->path.values[b->path.top - 1]);
         builder_push(b, build_length(b, builder_pop(b, TYPE_REF)));
         break;
     case OP_athrow:

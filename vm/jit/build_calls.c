@@ -405,7 +405,7 @@ void build_invoke(struct builder *b)
         !builder_receivers(b).has_others)
         state_before(b);
     if (site->kind != SITE_INVOKE_STATIC && site->kind != SITE_INVOKE_DYNAMIC)
-        build_null_check(b, call->arguments[0]);
+        build_dereference(b, call->arguments[0]);
     if (site->checks_receiver && builder_is_live(b))
         build_guard(
             b, test_of(TEST_INSTANCE, call->arguments[0], make_pointer(b->c, shape_class(b->scope->method->holder))),

@@ -149,7 +149,8 @@ struct node *build_guard(struct builder *b, struct test test, enum reason reason
     if (outcome != UNDECIDED)
         return NULL;
     struct node *guard = append_test(b->c, IR_GUARD, TYPE_VOID, test);
-    guard->state = reason == REASON_THROWS || reason == REASON_NULL ? state_before_throw(b) : state_before(b);
+    bool throws = reason == REASON_THROWS || reason == REASON_NULL || reason == REASON_IGNORED;
+    guard->state = throws ? state_before_throw(b) : state_before(b);
     guard->reason = reason;
     test_learn(b->c, test);
     return guard;
@@ -185,6 +186,14 @@ void build_null_check(struct builder *b, struct node *object)
         return;
     bool has_failed = builder_has_failed(b, REASON_NULL);
     build_guard(b, test_of(TEST_NOT_EQUAL, object, make_null(b->c)), has_failed ? REASON_THROWS : REASON_NULL);
+}
+
+void build_dereference(struct builder *b, struct node *object)
+{
+    if (builder_has_failed(b, REASON_NULL))
+        build_check(b, test_of(TEST_NOT_EQUAL, object, make_null(b->c)), "NullPointerException");
+    else
+        build_null_check(b, object);
 }
 
 void builder_change_memory(struct builder *b, uint32_t aliases)

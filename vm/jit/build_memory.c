@@ -341,7 +341,7 @@ void build_field_access(struct builder *b, enum opcode opcode)
     struct node *value = stores ? builder_pop(b, ir_type_of(builder_site(b)->type)) : NULL;
     struct node *object = is_static ? NULL : builder_pop(b, TYPE_REF);
     if (object)
-        build_null_check(b, object);
+        build_dereference(b, object);
     const struct field *field = constant_pointer(resolved);
     struct access access = field ? field_access(field, object ? object : make_class(b->c, field->holder))
                                  : unknown_field_access(b, resolved, object);
@@ -361,8 +361,9 @@ void build_field_access(struct builder *b, enum opcode opcode)
 static struct access element_access(struct builder *b, char element)
 {
     struct node *index = builder_pop(b, TYPE_INT), *array = builder_pop(b, TYPE_REF);
+    build_dereference(b, array);
     struct node *length = build_length(b, array);
-    struct node *check = build_guard(b, test_of(TEST_BELOW, index, length), REASON_THROWS);
+    struct node *check = build_check(b, test_of(TEST_BELOW, index, length), "ArrayIndexOutOfBoundsException");
     uint8_t flags = check || (is_constant(length) && is_constant(index)) ? 0 : NODE_DEPENDENT;
     unsigned shift = type_shift(element);
     return (struct access){ array, index, (int32_t)array_data_offset(shift), shift, element, alias_of_array(element),

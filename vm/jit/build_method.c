@@ -153,13 +153,39 @@ static void enter_handler(struct builder *b, const struct scope *callee, struct 
     b->path = path;
 }
 
+/* Whether a handler for the class with this name catches what is thrown. */
+typedef enum outcome catch_test(const struct scope *scope, const char *name, const void *thrown);
+
+struct catcher {
+    const struct scope *callee; /* as for enter_handler */
+    const struct flow *flow;    /* or NULL if it is not known, or a lock is in the way */
+    uint32_t index;
+};
+
+static struct catcher find_catcher(const struct builder *b, catch_test *catches, const void *thrown)
+{
+    for (const struct scope *scope = b->scope, *callee = NULL; scope; callee = scope, scope = scope->caller) {
+        const struct code_attribute *code = scope->flow->code;
+        for (uint32_t i = 0; i < code->handler_count; i++) {
+            uint16_t type = code->handlers[i].catch_type;
+            if (!handler_covers(&code->handlers[i], scope->bci))
+                continue;
+            enum outcome outcome =
+                type ? catches(scope, scope->method->holder->file->constants[type].text, thrown) : HOLDS;
+            if (outcome != FAILS)
+                return (struct catcher){ callee, outcome == HOLDS ? scope->flow : NULL, i };
+        }
+        if (scope->locked || (callee ? callee->caller_path : b->path).block_locks)
+            break;
+    }
+    return (struct catcher){ 0 };
+}
+
 /* A name is only sure to mean a class if it is the boot loader's, or if the handler's class has just used it to make
  * one. */
-static enum outcome catches(const struct scope *scope, const struct exception_handler *handler, const struct node *made)
+static enum outcome catches_new(const struct scope *scope, const char *name, const void *thrown)
 {
-    if (!handler->catch_type)
-        return HOLDS;
-    const char *name = scope->method->holder->file->constants[handler->catch_type].text;
+    const struct node *made = thrown;
     const struct shape *own = constant_pointer(made->inputs[0]), *named = shape_super_named(own, name);
     const struct method *maker = made->state->method;
     if (!named)
@@ -173,19 +199,37 @@ void build_known_throw(struct builder *b, struct node *exception)
 {
     if (exception->op != IR_NEW || !is_constant(exception->inputs[0]))
         return;
-    for (const struct scope *scope = b->scope, *callee = NULL; scope; callee = scope, scope = scope->caller) {
-        const struct code_attribute *code = scope->flow->code;
-        for (uint32_t i = 0; i < code->handler_count; i++) {
-            const struct exception_handler *handler = &code->handlers[i];
-            enum outcome outcome = handler_covers(handler, scope->bci) ? catches(scope, handler, exception) : FAILS;
-            if (outcome == HOLDS && scope->flow->is_handled[i])
-                enter_handler(b, callee, exception, handler->handler);
-            if (outcome != FAILS)
-                return;
-        }
-        if (scope->locked || (callee ? callee->caller_path : b->path).block_locks)
-            return;
-    }
+    struct catcher catcher = find_catcher(b, catches_new, exception);
+    if (catcher.flow && catcher.flow->is_handled[catcher.index])
+        enter_handler(b, catcher.callee, exception, catcher.flow->code->handlers[catcher.index].handler);
+}
+
+static enum outcome catches_raised(UNUSED const struct scope *scope, const char *name, const void *thrown)
+{
+    static const char package[] = "java/lang/";
+    const char *raised = thrown, *parent = strstr(raised, "IndexOutOfBounds");
+    const char *classes[] = { raised, parent ? parent : raised, "RuntimeException", "Exception", "Throwable" };
+    for (size_t i = 0; i < COUNT_OF(classes) && strncmp(name, package, sizeof package - 1) == 0; i++)
+        if (strcmp(name + sizeof package - 1, classes[i]) == 0)
+            return HOLDS;
+    return FAILS;
+}
+
+/* An exception that its handler never looks at need not be made. */
+struct node *build_check(struct builder *b, struct test test, const char *exception)
+{
+    struct catcher catcher = find_catcher(b, catches_raised, exception);
+    uint32_t bci = catcher.flow ? catcher.flow->code->handlers[catcher.index].handler : 0;
+    if (!catcher.flow || !flow_drops_exception(catcher.flow, bci))
+        return build_guard(b, test, REASON_THROWS);
+    if (!catcher.flow->is_handled[catcher.index] || !builder_has_failed(b, REASON_IGNORED))
+        return build_guard(b, test, REASON_IGNORED);
+    struct edge *passes = NULL;
+    build_branch(b, test_negate(test), HANDLER_PROBABILITY, &passes);
+    if (builder_is_live(b))
+        enter_handler(b, catcher.callee, make_null(b->c), bci);
+    builder_merge(b, passes, b->scope->bci);
+    return NULL;
 }
 
 static void add_landing(struct builder *b, const struct scope *callee, unsigned level, uint32_t bci)

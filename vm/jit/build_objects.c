@@ -216,7 +216,7 @@ static struct node *test_type(struct builder *b, struct node *object, bool is_ca
                          likely_instance(b, constant_pointer(shape)) };
     expect_usual_class(b, object, test);
     if (is_cast)
-        build_guard(b, test, REASON_THROWS);
+        build_check(b, test, "ClassCastException");
     return is_cast ? object : make_test(b->c, test);
 }
 

@@ -86,6 +86,8 @@ struct node *build_guard(struct builder *b, struct test test, enum reason reason
 /* Guards in place of the current branch, which goes to `otherwise`, taken or not, if the test fails. */
 void build_branch_guard(struct builder *b, struct test test, uint32_t otherwise, bool is_taken);
 void build_null_check(struct builder *b, struct node *object);
+/* The same, where null surely makes the instruction throw NullPointerException. */
+void build_dereference(struct builder *b, struct node *object);
 void build_trap(struct builder *b, enum reason reason);
 /* Appends a node that has a state. */
 struct node *build_stop(struct builder *b, enum ir_op op, enum ir_type type, unsigned input_count,
@@ -129,6 +131,9 @@ void build_landing(struct builder *b);
 /* Jumps to the handler if it is known which that is, and it has caught something before; or else leaves the path
  * current. */
 void build_known_throw(struct builder *b, struct node *exception);
+/* A check whose failure makes the instruction throw one of java.lang's runtime exceptions. Returns as build_guard does.
+ */
+struct node *build_check(struct builder *b, struct test test, const char *exception);
 
 /* build_bytecode.c. Returns the next instruction's bci. */
 uint32_t build_instruction(struct builder *b, uint32_t bci);

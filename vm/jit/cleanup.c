@@ -1,4 +1,5 @@
-/* Removing what is not needed: phis that have only one value, nodes that nothing uses, and card marks. */
+/* Removing what is not needed: phis that have only one value, nodes that nothing uses, locking again, and card marks.
+ */
 #include "vm/jit/values.h"
 
 static struct node *only_input(struct node *phi)
@@ -112,6 +113,28 @@ void prune_graph(struct compilation *c)
 void remove_dead_nodes(struct compilation *c)
 {
     remove_unused(c, false);
+}
+
+/* A lock that is released and at once taken again is kept instead. It is surely held if it is a method's own, or has
+ * just been taken. */
+void join_locks(struct compilation *c)
+{
+    FOR_BLOCKS (block, c) {
+        const struct node *held = NULL;
+        struct node *release = NULL;
+        FOR_NODES (node, block) {
+            if (node->op == IR_LOCK && release && release->inputs[0] == node->inputs[0]) {
+                ir_remove(release);
+                ir_remove(node);
+            }
+            bool is_held =
+                node->op == IR_UNLOCK && (node->inputs[0] == held || !state_unwrapped(node->state)->value_count);
+            if (node->state || node_is(node, CALLS))
+                release = is_held ? node : NULL;
+            if (node_is(node, THROWS))
+                held = node->op == IR_LOCK ? node->inputs[0] : NULL;
+        }
+    }
 }
 
 static bool is_small_allocation(const struct node *node)

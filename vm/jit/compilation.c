@@ -23,6 +23,8 @@ static const struct pass {
     { "optimising loops", optimise_loops, false, true },
     { "removing dead nodes", remove_dead_nodes, false, true },
     { "vectorising loops", vectorise_loops, false, true },
+    { "unrolling loops", unroll_loops, false, true },
+    { "joining locks", join_locks, false, false },
     { "removing card marks", remove_card_marks, false, false },
     { "selecting instructions", select_instructions, true, true },
     { "analysing liveness", analyse_liveness, false, false },

@@ -128,6 +128,8 @@ void remove_branches(struct compilation *c);
 void optimise_loops(struct compilation *c);
 void remove_dead_nodes(struct compilation *c);
 void vectorise_loops(struct compilation *c);
+void unroll_loops(struct compilation *c);
+void join_locks(struct compilation *c);
 void remove_card_marks(struct compilation *c);
 void select_instructions(struct compilation *c);
 void analyse_liveness(struct compilation *c);

@@ -82,6 +82,13 @@ const uint64_t *flow_live_as(struct compilation *c, const struct flow *flow, uin
     return live ? live + (size_t)bci * flow->words : flow_live(flow, bci);
 }
 
+bool flow_drops_exception(const struct flow *flow, uint32_t bci)
+{
+    struct instruction first = bytecode_decode(flow->code->bytecode, bci);
+    return first.opcode == OP_pop ||
+           (first.opcode == OP_astore && !set_has(flow_live(flow, bci + first.length), first.index));
+}
+
 static void find_leaders(struct compilation *c, struct flow *flow, struct decoded all)
 {
     flow->is_leader[flow->code->length] = true;

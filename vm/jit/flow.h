@@ -50,6 +50,9 @@ struct flow_block *flow_successor(struct compilation *c, struct flow *flow, cons
 /* The locals at `bci` that will be read as this type: I, J, F, D or A. */
 const uint64_t *flow_live_as(struct compilation *c, const struct flow *flow, uint32_t bci, char type);
 
+/* Whether the handler that starts here makes no use of its exception. */
+bool flow_drops_exception(const struct flow *flow, uint32_t bci);
+
 static inline bool set_has(const uint64_t *set, uint32_t member)
 {
     return set[member / 64] >> (member % 64) & 1;

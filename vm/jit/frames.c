@@ -5,6 +5,7 @@
 #include "vm/interp/interp_frame.h"
 #include "vm/interp/prepare.h"
 #include "vm/jit/code_memory.h"
+#include "vm/jit/flow.h"
 #include "vm/jit/jit.h"
 #include "vm/jit/policy.h"
 #include "vm/jit/profiles.h"
@@ -136,6 +137,18 @@ static struct resumption write_frames(struct thread *self, struct record *record
     return (struct resumption){ sp + shift, fp + shift };
 }
 
+/* The interpreter is about to catch an exception, in one of these handlers. The next version is to have them. */
+static void note_handlers(struct thread *self, struct code *code, const struct kept *kept, unsigned count)
+{
+    for (const struct kept *at = kept; at < kept + count; at++) {
+        struct method *method = low_pointer(at->position->method);
+        const struct code_attribute *attribute = &method->info->code;
+        for (uint32_t i = 0; i < attribute->handler_count; i++)
+            if (handler_covers(&attribute->handlers[i], at->position->bci))
+                policy_note_trap(self, code, method, attribute->handlers[i].handler, REASON_CATCH);
+    }
+}
+
 struct resumption frames_deoptimise(struct thread *self, uint64_t *fp, uint64_t *image, const uint8_t *pc,
                                     bool has_faulted)
 {
@@ -147,6 +160,8 @@ struct resumption frames_deoptimise(struct thread *self, uint64_t *fp, uint64_t 
     enum reason reason = has_faulted ? REASON_NULL : record.reason;
     policy_note_trap(self, (struct code *)record.code, low_pointer(record.position->method), record.position->bci,
                      reason);
+    if (reason == REASON_IGNORED)
+        note_handlers(self, (struct code *)record.code, kept, count);
     return write_frames(self, &record, kept, count, image);
 }
 

@@ -149,7 +149,7 @@ int32_t helper_array_copy(char *base, ref source, int32_t source_index, ref targ
     unsigned shift = to_shape->element_shift;
     char *from = helper_span(base, source, source_index, count, shift),
          *to = helper_span(base, target, target_index, count, shift);
-    if (!from || !to)
+    if (!from || !to || count > LONGEST_LEAF_COPY)
         return HELPER_DECLINES;
     bool fits = true;
     if (from_shape != to_shape && to_shape->component != known.Object && !shape_is_subtype(from_shape, to_shape))
@@ -346,6 +346,49 @@ int32_t helper_find_latin1(char *base, ref bytes, int32_t count, ref wanted, int
         return HELPER_DECLINES;
     const char *found = search_bytes(data, count - from, needle, wanted_count);
     return found ? from + (int32_t)(found - data) : -1;
+}
+
+/* A match that starts in the middle of a unit is none. The limits bound the time that such matches can take. */
+static int32_t find_in_utf16(char *base, ref units, int32_t count, ref wanted, int32_t wanted_count, int32_t from,
+                             unsigned wanted_shift)
+{
+    enum { LONGEST_NEEDLE = 128, LONGEST_TEXT = 1 << 24 };
+    const char *data = from <= count && from >= 0 ? helper_span(base, units, from, count - from, 1) : NULL;
+    const uint8_t *given = helper_span(base, wanted, 0, wanted_count, wanted_shift);
+    if (!data || !given || !wanted_count || wanted_count > LONGEST_NEEDLE || count > LONGEST_TEXT)
+        return HELPER_DECLINES;
+    uint16_t needle[LONGEST_NEEDLE];
+    for (int32_t i = 0; i < wanted_count; i++)
+        needle[i] = wanted_shift ? ((const uint16_t *)given)[i] : given[i];
+    /* A needle's last byte is mostly zero, which says little about where it is. */
+    size_t size = 2UL * wanted_count - !(needle[wanted_count - 1] >> 8);
+    const char *end = data + 2L * (count - from), *at = data;
+    for (; (at = search_bytes(at, end - at, (const char *)needle, size)); at++)
+        if ((at - data) % 2 == 0 && ((const uint16_t *)at)[wanted_count - 1] == needle[wanted_count - 1])
+            return from + (int32_t)((at - data) / 2);
+    return -1;
+}
+
+int32_t helper_find_utf16(char *base, ref units, int32_t count, ref wanted, int32_t wanted_count, int32_t from)
+{
+    return find_in_utf16(base, units, count, wanted, wanted_count, from, 1);
+}
+
+int32_t helper_find_latin1_in_utf16(char *base, ref units, int32_t count, ref wanted, int32_t wanted_count,
+                                    int32_t from)
+{
+    return find_in_utf16(base, units, count, wanted, wanted_count, from, 0);
+}
+
+int32_t helper_copy_units(char *base, ref source, int32_t start, int32_t end, ref target, int32_t target_index)
+{
+    int32_t count = start >= 0 && start <= end ? end - start : -1;
+    const char *from = helper_span(base, source, start, count, 1);
+    char *to = helper_span(base, target, target_index, count, 1);
+    if (!from || !to || count > LONGEST_LEAF_COPY)
+        return HELPER_DECLINES;
+    move(to, from, 2UL * count);
+    return 0;
 }
 
 int32_t helper_inflate(char *base, ref source, int32_t source_index, ref target, int32_t target_index, int32_t count)

@@ -5,6 +5,9 @@
 
 #include "vm/link/shape.h"
 
+/* In elements. A longer copy is left to the native method, which polls. */
+enum { LONGEST_LEAF_COPY = 1 << 23 };
+
 enum { HELPER_DECLINES = INT32_MIN };
 
 int32_t helper_length(char *base, ref array);
@@ -44,6 +47,10 @@ int32_t helper_count_positives(char *base, ref bytes, int32_t index, int32_t cou
 int32_t helper_find_latin1_char(char *base, ref bytes, int32_t wanted, int32_t from, int32_t end);
 int32_t helper_find_latin1(char *base, ref bytes, int32_t count, ref wanted, int32_t wanted_count, int32_t from);
 /* UTF-16 units lie in a char[] or a byte[]. The narrowing ones return how many units fit. */
+int32_t helper_find_utf16(char *base, ref units, int32_t count, ref wanted, int32_t wanted_count, int32_t from);
+int32_t helper_find_latin1_in_utf16(char *base, ref units, int32_t count, ref wanted, int32_t wanted_count,
+                                    int32_t from);
+int32_t helper_copy_units(char *base, ref source, int32_t start, int32_t end, ref target, int32_t target_index);
 int32_t helper_inflate(char *base, ref source, int32_t source_index, ref target, int32_t target_index, int32_t count);
 int32_t helper_compress(char *base, ref source, int32_t source_index, ref target, int32_t target_index, int32_t count);
 int32_t helper_encode_ascii(char *base, ref source, int32_t source_index, ref target, int32_t target_index,

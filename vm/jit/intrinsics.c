@@ -182,7 +182,7 @@ static void copy_array(const struct use *use)
         writing_helper(use);
         return;
     }
-    build_guard(use->b, test_of(TEST_GREATER_EQUAL, count, make_int(use->c, 0)), REASON_THROWS);
+    expect(use, TEST_BELOW_EQUAL, count, LONGEST_LEAF_COPY);
     check_span(use, arguments[0], arguments[1], count);
     check_span(use, arguments[2], arguments[3], count);
     move_elements(use, shape->element_shift, arguments[0], arguments[1], arguments[2], arguments[3], count);
@@ -211,6 +211,7 @@ static void copy_references(const struct use *use)
     struct node *length = build_length(b, source);
     build_guard(b, test_of(TEST_BELOW_EQUAL, start, length), REASON_THROWS);
     build_guard(b, test_of(TEST_GREATER_EQUAL, end, start), REASON_THROWS);
+    expect(use, TEST_BELOW_EQUAL, end, LONGEST_LEAF_COPY);
     struct node *copy = build_new_array(b, shape, type_shift('L'), make_binary(c, IR_SUB, end, start));
     end = make_select(c, test_of(TEST_LESS, end, length), end, length);
     copy_into_new(use, source, start, copy, make_binary(c, IR_SUB, end, start));
@@ -277,6 +278,32 @@ static void access_utf16(const struct use *use)
     finish(use, use->detail ? NULL : build_load(use->b, access));
 }
 
+/* The form of a search that takes two whole strings. */
+static void find_in_whole_utf16(const struct use *use)
+{
+    struct node *units = use->arguments[0], *wanted = use->arguments[1];
+    struct node *count = make_with(use->c, IR_USHR, build_length(use->b, units), 1);
+    struct node *wanted_count =
+        make_with(use->c, IR_USHR, build_length(use->b, wanted), use->detail == (intptr_t)helper_find_utf16);
+    struct node *inputs[] = { units, count, wanted, wanted_count, make_int(use->c, 0) };
+    struct node *result = build_leaf_call(use->b, (const void *)use->detail, TYPE_INT, COUNT_OF(inputs), inputs);
+    expect(use, TEST_NOT_EQUAL, result, HELPER_DECLINES);
+    finish(use, result);
+}
+
+static void utf16_of_chars(const struct use *use)
+{
+    struct node *count = use->arguments[2];
+    expect(use, TEST_BELOW_EQUAL, count, LONGEST_LEAF_COPY);
+    struct node *shape = make_pointer(use->c, shape_primitive('B')->array);
+    struct node *units = build_new_array(use->b, shape, 0, make_with(use->c, IR_SHL, count, 1));
+    struct node *inputs[] = { use->arguments[0], use->arguments[1],
+                              make_binary(use->c, IR_ADD, use->arguments[1], count), units, make_int(use->c, 0) };
+    expect(use, TEST_NOT_EQUAL, build_leaf_call(use->b, helper_copy_units, TYPE_INT, COUNT_OF(inputs), inputs),
+           HELPER_DECLINES);
+    finish(use, units);
+}
+
 static void check_index(const struct use *use)
 {
     struct node *index = use->arguments[0], *length = second_argument(use);
@@ -330,6 +357,7 @@ static struct node *clone_array(const struct use *use, const struct shape *shape
 {
     struct builder *b = use->b;
     struct node *array = use->arguments[0], *length = build_length(b, array), *zero = make_int(use->c, 0);
+    expect(use, TEST_LESS_EQUAL, length, LONGEST_LEAF_COPY);
     struct node *copy = build_new_array(b, build_shape_of(b, array), shape->element_shift, length);
     if (shape->kind == SHAPE_PRIMITIVE_ARRAY)
         move_elements(use, shape->element_shift, array, zero, copy, zero, length);
@@ -562,6 +590,12 @@ static const struct intrinsic {
     { "indexOfChar", "", reading_helper, FUNCTION(helper_find_utf16_char) },
     { "compareTo", "([B[B)", reading_helper, FUNCTION(helper_compare_utf16) },
     { "putChar", "", access_utf16, true },
+    { "getChars", "", writing_helper, FUNCTION(helper_copy_units) },
+    { "toBytes", "([CII)", utf16_of_chars, 0 },
+    { "indexOf", "([B[B)", find_in_whole_utf16, FUNCTION(helper_find_utf16) },
+    { "indexOf", "([BI[BII)", reading_helper, FUNCTION(helper_find_utf16) },
+    { "indexOfLatin1", "([B[B)", find_in_whole_utf16, FUNCTION(helper_find_latin1_in_utf16) },
+    { "indexOfLatin1", "([BI[BII)", reading_helper, FUNCTION(helper_find_latin1_in_utf16) },
     { "compress", "([CI[BII)", writing_helper, FUNCTION(helper_compress) },
     { "compress", "([BI[BII)", writing_helper, FUNCTION(helper_compress) },
     { NULL, "java/lang/StringCoding", NULL, 0 },

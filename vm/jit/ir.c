@@ -86,11 +86,8 @@ void ir_follow(struct node **value)
 
 /* The far dominators are skew-binary jump pointers (Myers, "An applicative random-access stack"), which reach any
  * ancestor in logarithmic time while the tree is still growing. */
-struct block *ir_new_block(struct compilation *c, struct block *dominator, float frequency)
+void ir_set_dominator(struct block *block, struct block *dominator)
 {
-    struct block *block = NEW(c, struct block, 1);
-    block->id = c->blocks_made++;
-    block->frequency = frequency;
     block->dominator = dominator;
     block->far_dominator = block;
     if (dominator) {
@@ -100,6 +97,14 @@ struct block *ir_new_block(struct compilation *c, struct block *dominator, float
         block->far_dominator = is_even ? far->far_dominator : dominator;
         block->dominator_depth = dominator->dominator_depth + 1;
     }
+}
+
+struct block *ir_new_block(struct compilation *c, struct block *dominator, float frequency)
+{
+    struct block *block = NEW(c, struct block, 1);
+    block->id = c->blocks_made++;
+    block->frequency = frequency;
+    ir_set_dominator(block, dominator);
     return block;
 }
 

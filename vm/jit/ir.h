@@ -91,7 +91,8 @@ enum op_flag {
  * place is noted for that. */
 #define REASONS(X) \
     X(THROWS) X(UNSUPPORTED) X(HOT) X(TARGET) \
-    X(NULL) X(UNRESOLVED) X(SLOT) X(UNREACHED) X(RECEIVER) X(HOISTED) X(RANGE) X(LONG_LOOP) X(INTRINSIC) X(CATCH)
+    X(NULL) X(UNRESOLVED) X(SLOT) X(UNREACHED) X(RECEIVER) X(HOISTED) X(RANGE) X(LONG_LOOP) X(INTRINSIC) X(CATCH) \
+    X(IGNORED)
 // clang-format on
 
 #define AS_OP(name, flags) IR_##name,
@@ -178,7 +179,10 @@ struct state {
     struct state *wrapped; /* a wrapper: the node's innermost activation */
     uint64_t candidates;   /* for escape analysis */
     struct state *catcher; /* the innermost, from this one out, that has a handler here or holds a lock */
-    struct state *doomed;  /* the same for when an exception is about to pass through; made when first needed */
+    union {
+        struct state *doomed; /* the same for when an exception is about to pass through; made when first needed */
+        struct state *copy;   /* while unrolling */
+    };
     uint32_t bci, block_locks;
     uint32_t value_count, blank_count; /* the second: further entries that hold nothing */
     uint32_t visit, position;          /* for walks, and 1 + its index in the code's positions */
@@ -196,6 +200,7 @@ struct loop {
     bool may_speculate;        /* no check that was moved out of it has failed */
     bool may_check_ranges;     /* nor has a check of a range as a whole */
     bool may_be_short;         /* nor has it been found too long to go without polls */
+    bool is_remainder;         /* of a vector loop */
     struct block *ready;       /* while ordering */
     uint32_t first_call;       /* the position of the first call that most turns make, or 0 */
     uint32_t pressure[2];      /* the most values that are live at once: integers, and floating point */
@@ -289,6 +294,8 @@ void ir_follow(struct node **value);
 
 /* A NULL dominator is for the entry. */
 struct block *ir_new_block(struct compilation *c, struct block *dominator, float frequency);
+/* Each block that it dominates needs the same afterwards. */
+void ir_set_dominator(struct block *block, struct block *dominator);
 bool ir_dominates(const struct block *dominator, const struct block *block);
 struct block *ir_common_dominator(struct block *first, struct block *second);
 

@@ -391,7 +391,7 @@ static struct node *take_turns(struct compilation *c, const struct counter *coun
     return NULL;
 }
 
-static bool vectorise(struct compilation *c, const struct loop *loop)
+static bool vectorise(struct compilation *c, struct loop *loop)
 {
     struct counter counter = { 0 };
     if (!find_loop_counter(c, loop, &counter) || counter.step != 1)
@@ -411,6 +411,7 @@ static bool vectorise(struct compilation *c, const struct loop *loop)
     }
     if (reached)
         counter.phi->inputs[0] = reached;
+    loop->is_remainder = reached != NULL;
     ir_insert(c->block, NULL, jump);
     return true;
 }
@@ -419,9 +420,8 @@ void vectorise_loops(struct compilation *c)
 {
     bool has_changed = false;
     for (uint32_t i = 0; i < c->loops.count && compilation_may_go_on(c, MAX_BODY_NODES); i++) {
-        const struct loop *loop = c->loops.items[i];
-        if (!loop->last->is_cold && is_straight(loop))
-            has_changed |= vectorise(c, loop);
+        if (!c->loops.items[i]->last->is_cold && is_straight(c->loops.items[i]))
+            has_changed |= vectorise(c, c->loops.items[i]);
     }
     if (has_changed)
         remove_dead_nodes(c);

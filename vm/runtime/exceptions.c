@@ -2,6 +2,7 @@
 
 #include "vm/base/low_memory.h"
 #include "vm/gc/dump.h"
+#include "vm/link/class.h"
 #include "vm/link/loader.h"
 #include "vm/link/resolve.h"
 #include "vm/runtime/call.h"
@@ -170,7 +171,7 @@ struct trace {
 
 static bool is_making(const struct method *method, const struct shape *exception, const char *name)
 {
-    return strcmp(method_name(method), name) == 0 && shape_is_subtype(exception, method->holder);
+    return shape_is_subtype(exception, method->holder) && strcmp(method_name(method), name) == 0;
 }
 
 static int32_t walk_trace(struct thread *self, const struct shape *exception, struct trace *trace)
@@ -243,6 +244,14 @@ bool backtrace_hides_top(struct thread *self, handle backtrace)
     return trace_of(self, backtrace)->hides_top;
 }
 
+/* Whether the other class's name is sure to resolve to it, which spares taking the linker's lock. */
+static bool is_within_reach(struct thread *self, const struct shape *from, const struct shape *other)
+{
+    if (other->access & ACC_PUBLIC && deref(class_module(self, from)) == deref(class_module(self, other)))
+        return true;
+    return class_same_package(self, from, other);
+}
+
 int exception_find_handler(struct thread *self, struct method *method, uint32_t bci)
 {
     const struct code_attribute *code = &method->info->code;
@@ -254,11 +263,12 @@ int exception_find_handler(struct thread *self, struct method *method, uint32_t 
             return (int)i;
         /* Only a class whose name the exception has among its own can catch it, and no other needs loading. */
         const char *name = method->holder->file->constants[handler->catch_type].text;
-        if (!shape_super_named(object_shape(self->base, self->exception), name))
+        const struct shape *named = shape_super_named(object_shape(self->base, self->exception), name);
+        if (!named)
             continue;
-        if (strncmp(name, "java/", 5) == 0)
-            return (int)i;
         HANDLE_SCOPE(self);
+        if (strncmp(name, "java/", 5) == 0 || is_within_reach(self, method->holder, named))
+            return (int)i;
         handle exception = exception_take(self);
         const struct shape *type = exception ? resolve_class(self, method->holder, handler->catch_type) : NULL;
         if (type)

@@ -175,12 +175,34 @@ static void load_widened(struct assembler *a, struct operand target, struct oper
 #define FOR_STEPS(step, program) \
     for (const struct vector_step *step = (program)->steps; step < (program)->steps + (program)->step_count; step++)
 
+/* Makes `groups` at a time, for as long as the counter has not passed `last`. */
+static void emit_turns(struct assembler *a, const struct node *node, unsigned groups, struct label *finish)
+{
+    struct operand counter = reg(node->allocation->temporary), last = reg(result_of(node));
+    struct label turn = { 0 }, done = { 0 };
+    asm_2(a, X86_CMP, W64, counter, last);
+    asm_branch(a, IF_GREATER, &done);
+    asm_align(a, CODE_LINE_BYTES);
+    asm_bind(a, &turn);
+    macro_poll(a, finish);
+    for (unsigned i = 0; i < groups; i++) {
+        FOR_STEPS (step, node->program)
+            if (step->op < LANE_NUMBERS)
+                emit_step(a, node, step);
+        asm_2(a, X86_ADD, W64, counter, imm(node->program->lane_count));
+    }
+    asm_2(a, X86_CMP, W64, counter, last);
+    asm_branch(a, IF_LESS_EQUAL, &turn);
+    asm_bind(a, &done);
+}
+
 void emit_vector_loop(struct emitter *e, const struct node *node)
 {
+    enum { MANY_GROUPS = 4, FEW_STEPS = 12 };
     struct assembler *a = e->a;
     const struct vector_program *program = node->program;
     struct operand counter = reg(node->allocation->temporary), last = reg(result_of(node));
-    struct label turn = { 0 }, finish = { 0 }, done = { 0 };
+    struct label finish = { 0 }, done = { 0 };
     unsigned totals = 0;
     FOR_STEPS (step, program)
         if (step->op == LANE_TOTAL)
@@ -194,15 +216,13 @@ void emit_vector_loop(struct emitter *e, const struct node *node)
         if (step->op >= LANE_NUMBERS)
             emit_preparation(e, node, step);
 
-    asm_align(a, CODE_LINE_BYTES);
-    asm_bind(a, &turn);
-    macro_poll(a, &finish);
-    FOR_STEPS (step, program)
-        if (step->op < LANE_NUMBERS)
-            emit_step(a, node, step);
-    asm_2(a, X86_ADD, W64, counter, imm(program->lane_count));
-    asm_2(a, X86_CMP, W64, counter, last);
-    asm_branch(a, IF_LESS_EQUAL, &turn);
+    if (program->step_count <= FEW_STEPS) {
+        struct operand further = imm((MANY_GROUPS - 1L) * program->lane_count);
+        asm_2(a, X86_SUB, W64, last, further);
+        emit_turns(a, node, MANY_GROUPS, &finish);
+        asm_2(a, X86_ADD, W64, last, further);
+    }
+    emit_turns(a, node, 1, &finish);
 
     asm_bind(a, &finish);
     totals = 0;

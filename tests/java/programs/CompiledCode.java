@@ -223,17 +223,90 @@ public class CompiledCode {
         });
     }
 
+    /** Counters that end at the edges of the ints, and a check that fails in each of an unrolled loop's turns. */
+    static long strides(int from, int to, long[] values) {
+        long total = 0;
+        for (int i = from; i < to; i++) {
+            total = total * 31 + i;
+        }
+        for (int i = to; i > from; i--) {
+            total = total * 31 + i;
+        }
+        for (int i = 39; i >= 0; i -= 2) {
+            values[i] += total;
+            total += 1000 / (i - to);
+        }
+        return total;
+    }
+
+    static void unrolledLoops() {
+        long[] values = new long[40];
+        for (int i = 0; i < WARM / 20; i++) {
+            strides(0, 100, values);
+        }
+        for (int i = 0; i < 10; i++) {
+            int count = i;
+            System.out.println(strides(Integer.MAX_VALUE - count, Integer.MAX_VALUE, values) + " "
+                    + strides(Integer.MIN_VALUE, Integer.MIN_VALUE + count, values));
+            Check.failsAlike(ArithmeticException.class, () -> strides(0, 2 * count + 1, values));
+        }
+        System.out.println(Arrays.hashCode(values));
+    }
+
+    static int risky(int[] values, Object thing, int i) {
+        return values[i % 5] / (i % 7) + ((String) thing).length();
+    }
+
+    /** Only the handlers that ignore their exceptions can do without them. */
+    static String ignoredExceptions() {
+        int[] values = {10, 20, 30, 40};
+        long total = 0;
+        String message = null;
+        for (int i = 0; i < WARM; i++) {
+            try {
+                try {
+                    total += risky(i % 11 == 0 ? null : values, i % 3 == 0 ? values : "four", i);
+                } catch (IndexOutOfBoundsException ignored) {
+                    total ^= 1;
+                } catch (ArithmeticException used) {
+                    message = used.getClass().getName();
+                } catch (ClassCastException ignored) {
+                    total *= 3;
+                }
+            } catch (RuntimeException ignored) {
+                total -= i;
+            }
+        }
+        return total + message;
+    }
+
+    /** U+0100 after U+4100 holds the bytes of U+0041 at an odd place. */
+    static int wideSearches(int round) {
+        char[] units = new char[round % 70 + 1];
+        for (int i = 0; i < units.length; i++) {
+            units[i] = "\u4100\u0100A\u0141B\u4200".charAt((i * i + round / 70) % 6);
+        }
+        String text = new String(units, 1, units.length - 1) + '\u0100';
+        text.getChars(round % 2, text.length(), units, 0);
+        return Arrays.hashCode(new int[] {
+            text.indexOf("A"), text.indexOf("AB"), text.indexOf("\u0141B"), text.indexOf("\u0100A", round % 80),
+            text.indexOf("B", round % 9), text.indexOf("\u4200\u0100"), Arrays.hashCode(units)
+        });
+    }
+
     public static void main(String[] args) throws Throwable {
         traps();
         hoistedChecks();
         System.out.println(nestedLoops(new Object()) + " " + Thread.holdsLock(CompiledCode.class));
         System.out.println(handlers());
+        unrolledLoops();
+        System.out.println(ignoredExceptions());
         callSiteChanges();
         finalThatChanges();
         loopWithTwoEntries();
         long digest = 0;
         for (int i = 0; i < WARM / 5; i++) {
-            digest = digest * 31 + library(i);
+            digest = digest * 31 + library(i) + wideSearches(i);
         }
         System.out.println(digest);
         loopOfHandlers();
