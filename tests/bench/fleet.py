@@ -47,8 +47,8 @@ def compare_fleets(folder: Path) -> None:
     print(f"Sunda {ours:.2f} s, HotSpot {theirs:.2f} s, {theirs / ours:.2f}x", flush=True)
 
 
-def request_rate(scheme: str, port: int | None, host: str, seconds: int) -> float:
-    command = ["wrk", "-t1", "-c16", f"-d{seconds}s", "-H", f"Host: {host}", f"{scheme}://127.0.0.1:{port}/status"]
+def request_rate(scheme: str, port: int | None, host: str, seconds: int, path: str = "/status") -> float:
+    command = ["wrk", "-t1", "-c16", f"-d{seconds}s", "-H", f"Host: {host}", f"{scheme}://127.0.0.1:{port}{path}"]
     report = subprocess.check_output(command, text=True)
     if "Non-2xx" in report or "Socket errors" in report:
         raise RuntimeError(report)

@@ -1,0 +1,67 @@
+"""What tenancy costs compiled code, how much of it another app adopts, and what the compiler costs."""
+
+import io
+import re
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from fleet import request_rate
+from harness import App, Server, jdk_home
+from peer import hotspot, plain_copy
+from real_apps import SPEC, make_release, maven_build
+
+LIMITS = {"memory": "640M", "cpu": 2, "threads": 64}
+LOAD_SECONDS = 20
+OTHER_APP = Path(__file__).resolve().parent.parent / "apps/frameworks/jpa"
+
+
+def run_hosted(built: Path, arguments: Sequence[str], folder: Path) -> str:
+    """What a program of the suite prints as the only tenant of a new server."""
+    with Server(folder / "state") as server:
+        libraries = [server.upload(jar) for jar in sorted(built.glob("dependency/*.jar"))]
+        spec = {"main_class": "bench.Main", "args": arguments, "java_options": ["-Xmx512m"], "restart": "never"}
+        app = server.deploy("program", built / "programs-1.jar", classpath=libraries, limits=LIMITS, **spec)
+        if app.wait_for_exit()["exit_code"] != 0:
+            raise RuntimeError(app.logs())
+        return app.logs()
+
+
+def compiler_seconds(pid: int) -> float:
+    threads = [task for task in Path(f"/proc/{pid}/task").iterdir() if "ompiler" in (task / "comm").read_text()]
+    return sum(int((task / "schedstat").read_text().split()[0]) for task in threads) / 1e9
+
+
+def library_classes(fat_jar: Path) -> set[str]:
+    with zipfile.ZipFile(fat_jar) as outer:
+        nested = [zipfile.ZipFile(io.BytesIO(outer.read(name))) for name in outer.namelist() if name.endswith(".jar")]
+    return {name.removesuffix(".class") for jar in nested for name in jar.namelist()}
+
+
+def optimised_bytes(log: str, pattern: str, unshared: set[str]) -> dict[str, int]:
+    """For each method outside `unshared`, the size of the last version that the log names."""
+    found = re.findall(rf"{pattern} \d+ (([^.\s]+)\.\S+): (\d+) bytes(?!, portable)", log)
+    return {method: int(size) for method, holder, size in found if holder.partition("$$")[0] not in unshared}
+
+
+def load(server: Server, app: App, path: str) -> None:
+    request_rate("http", server.ports["http"], app.host, LOAD_SECONDS, path)
+
+
+def measure_adoption(folder: Path) -> None:
+    first, second = make_release("spring", 0, jdk_home(), folder), maven_build(OTHER_APP, jdk_home()) / "app.jar"
+    with Server(folder / "adoption") as server:
+        load(server, server.deploy("first", first, **SPEC), "/status")
+        ours, seen = compiler_seconds(server.process.pid), len(server.log)
+        app = server.deploy("second", second, **SPEC, java_options=["-verbose:jit"], limits={"memory": "512M"})
+        load(server, app, "/guests?name=Zoe")
+        log = server.log[seen:] + app.logs("?tail=100000")
+    unshared = library_classes(second) - library_classes(first)
+    own = optimised_bytes(log, r"\[jit\]", unshared)
+    adopted = {method: size for method, size in optimised_bytes(log, r"adopt\]", unshared).items() if method not in own}
+    with hotspot(plain_copy("spring", folder), []) as instance:
+        request_rate("http", instance.port, "localhost", LOAD_SECONDS)
+        theirs = compiler_seconds(instance.pid)
+    print(f"\nCompilers' CPU time for Spring Boot under load: Sunda {ours:.1f} s, java {theirs:.1f} s")
+    print(f"A different Spring Boot app adopted {len(adopted)} optimised methods and compiled {len(own)}:", end=" ")
+    print(f"{sum(adopted.values()) / sum([*adopted.values(), *own.values()]):.0%} by size", flush=True)
