@@ -1,8 +1,6 @@
 """What tenancy costs compiled code, how much of it another app adopts, and what the compiler costs."""
 
-import io
 import re
-import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,7 +11,7 @@ from real_apps import SPEC, make_release, maven_build
 
 LIMITS = {"memory": "640M", "cpu": 2, "threads": 64}
 LOAD_SECONDS = 20
-OTHER_APP = Path(__file__).resolve().parent.parent / "apps/frameworks/jpa"
+OTHER_APP = Path(__file__).resolve().parent.parent / "apps/library"
 
 
 def run_hosted(built: Path, arguments: Sequence[str], folder: Path) -> str:
@@ -32,16 +30,10 @@ def compiler_seconds(pid: int) -> float:
     return sum(int((task / "schedstat").read_text().split()[0]) for task in threads) / 1e9
 
 
-def library_classes(fat_jar: Path) -> set[str]:
-    with zipfile.ZipFile(fat_jar) as outer:
-        nested = [zipfile.ZipFile(io.BytesIO(outer.read(name))) for name in outer.namelist() if name.endswith(".jar")]
-    return {name.removesuffix(".class") for jar in nested for name in jar.namelist()}
-
-
-def optimised_bytes(log: str, pattern: str, unshared: set[str]) -> dict[str, int]:
-    """For each method outside `unshared`, the size of the last version that the log names."""
-    found = re.findall(rf"{pattern} \d+ (([^.\s]+)\.\S+): (\d+) bytes(?!, portable)", log)
-    return {method: int(size) for method, holder, size in found if holder.partition("$$")[0] not in unshared}
+def optimised_bytes(log: str, pattern: str) -> dict[str, int]:
+    """For each library method, the size of the last optimised version that the log names."""
+    found = re.findall(rf"{pattern} \d+ (?!app/)(\S+): (\d+) bytes(?!, portable)", log)
+    return {method: int(size) for method, size in found}
 
 
 def load(server: Server, app: App, path: str) -> None:
@@ -54,14 +46,14 @@ def measure_adoption(folder: Path) -> None:
         load(server, server.deploy("first", first, **SPEC), "/status")
         ours, seen = compiler_seconds(server.process.pid), len(server.log)
         app = server.deploy("second", second, **SPEC, java_options=["-verbose:jit"], limits={"memory": "512M"})
-        load(server, app, "/guests?name=Zoe")
+        load(server, app, "/shelves/7?limit=4")
         log = server.log[seen:] + app.logs("?tail=100000")
-    unshared = library_classes(second) - library_classes(first)
-    own = optimised_bytes(log, r"\[jit\]", unshared)
-    adopted = {method: size for method, size in optimised_bytes(log, r"adopt\]", unshared).items() if method not in own}
+    own, adopted = optimised_bytes(log, r"\[jit\]"), optimised_bytes(log, r"adopt\]")
+    kept = {method: size for method, size in adopted.items() if method not in own}
     with hotspot(plain_copy("spring", folder), []) as instance:
         request_rate("http", instance.port, "localhost", LOAD_SECONDS)
         theirs = compiler_seconds(instance.pid)
     print(f"\nCompilers' CPU time for Spring Boot under load: Sunda {ours:.1f} s, java {theirs:.1f} s")
-    print(f"A different Spring Boot app adopted {len(adopted)} optimised methods and compiled {len(own)}:", end=" ")
-    print(f"{sum(adopted.values()) / sum([*adopted.values(), *own.values()]):.0%} by size", flush=True)
+    count, size = len(own) + len(kept), sum([*own.values(), *kept.values()])
+    print(f"A different Spring Boot app ran {count} library methods optimised, and adopted {len(adopted) / count:.0%}.")
+    print(f"It kept to those for {len(kept) / count:.0%}, or {sum(kept.values()) / size:.0%} by size", flush=True)

@@ -2,6 +2,10 @@
 #include "vm/base/low_memory.h"
 #include "vm/jit/builder.h"
 
+#include <math.h>
+
+enum { NODES_OF_CALL = 15 };
+
 struct node *builder_pop(struct builder *b, enum ir_type type)
 {
     b->path.top -= 1 + type_is_wide(type);
@@ -116,8 +120,16 @@ bool builder_has_failed(const struct builder *b, enum reason reason)
 
 void builder_note_guess(struct builder *b, uint32_t bci, enum guess_kind kind)
 {
-    if (b->c->is_shared && !b->c->is_portable && b->c->block->frequency >= 0.05F)
-        PUSH(b->c, b->c->guesses, ((struct guess){ low_number(b->scope->method), bci, kind }));
+    const struct scope *scope = b->scope;
+    float frequency = b->c->block->frequency;
+    if (!b->c->is_shared || b->c->is_portable || frequency < 0.05F)
+        return;
+    /* It costs a call, unless it may hide a loop or most of the method. */
+    bool is_bounded = scope->caller && (kind == GUESS_MANY_RECEIVERS || !scope->flow->back_branches.count);
+    for (const struct scope *outer = scope; outer; outer = outer->caller)
+        is_bounded &= !outer->block->loop_depth;
+    float cost = is_bounded ? frequency * NODES_OF_CALL : INFINITY;
+    PUSH(b->c, b->c->guesses, ((struct guess){ low_number(scope->method), bci, kind, cost }));
 }
 
 bool builder_may_speculate(const struct builder *b, enum reason reason)

@@ -44,6 +44,7 @@ struct guess {
     uint32_t method;
     uint16_t bci;
     uint8_t kind;
+    float cost; /* if it is wrong: about how many more nodes are run for each call */
 };
 
 enum guess_kind { GUESS_RARELY_TAKEN, GUESS_RARELY_PASSED, GUESS_MANY_RECEIVERS };
@@ -83,6 +84,7 @@ struct code {
     const struct assumption *assumptions;
     const struct pin *pins;
     const uint32_t *inlined;
+    float work; /* about how many nodes are run for each call */
     const struct guess *guesses;
     const struct stop *stops; /* in order */
     const struct landing *landings;

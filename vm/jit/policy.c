@@ -556,7 +556,7 @@ bool policy_prepare(struct compilation *c)
     return is_open;
 }
 
-uint32_t policy_modest_calls(const struct compilation *c)
+void policy_weigh(const struct compilation *c, struct code *code)
 {
     float work = 0;
     FOR_BLOCKS (block, c) {
@@ -565,7 +565,9 @@ uint32_t policy_modest_calls(const struct compilation *c)
             runs *= loop->uncounted_turns;
         work += runs * (float)(block_end(block) - block_start(block) + 1);
     }
-    return LEAST_MODEST_CALLS + (uint32_t)LESSER((float)MODEST_WORK / work, GUEST_CALLS);
+    code->work = work;
+    code->modest_calls =
+        c->is_modest ? LEAST_MODEST_CALLS + (uint32_t)LESSER((float)MODEST_WORK / work, GUEST_CALLS) : 0;
 }
 
 slot policy_version_slot(const struct compilation *c, struct method *method)

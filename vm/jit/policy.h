@@ -15,8 +15,8 @@ void policy_note_trap(struct thread *self, struct code *code, struct method *met
 /* For the compiler's threads: filling in a request, and taking what came of it. */
 MUST_CHECK bool policy_prepare(struct compilation *c);
 void policy_finish(struct compilation *c, int64_t nanos);
-/* For struct code, from the finished graph. */
-uint32_t policy_modest_calls(const struct compilation *c);
+/* Sets `work` and `modest_calls`. */
+void policy_weigh(const struct compilation *c, struct code *code);
 
 /* The version slot that calls of a method go by, or 0; and the size of the optimised code that they reach, or 0. */
 slot policy_version_slot(const struct compilation *c, struct method *method);

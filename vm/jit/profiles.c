@@ -9,6 +9,8 @@
 
 enum { SAMPLED_COUNTDOWN = METHOD_HEAT - MIN_SAMPLES * JIT_CALL_COST };
 
+#define TOLERATED_SHARE 0.1F
+
 static struct table_key key_of(const struct method *method)
 {
     return (struct table_key){ low_number(method), 0, NULL };
@@ -114,12 +116,13 @@ static bool is_wrong(const struct guess *guess, const struct prepared_method *co
 
 bool profiles_contradict(const struct jit_isolate *own, const struct code *code)
 {
+    float cost = 0;
     for (const struct guess *guess = code->guesses; guess < code->guesses + code->guess_count; guess++) {
         const struct profile *profile = profile_find(own, low_pointer(guess->method));
         if (profile && profile->copy && is_wrong(guess, profile->copy))
-            return true;
+            cost += guess->cost;
     }
-    return false;
+    return cost > TOLERATED_SHARE * code->work;
 }
 
 struct prepared_method *profile_prepared(struct isolate *isolate, struct method *method)

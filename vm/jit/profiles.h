@@ -44,7 +44,7 @@ void profiles_forget(struct jit_isolate *own, bool all);
 bool failures_add(struct failures *failures, uint32_t bci, enum reason reason);
 bool profile_has_rejected(const struct profile *profile, const struct code *code);
 unsigned profile_count_rejections(const struct profile *profile, int32_t loop_bci, bool is_own);
-/* Whether the isolate's own counts speak against what the version's author went by. */
+/* Whether the isolate's own counts speak against what the version's author went by, enough to matter. */
 bool profiles_contradict(const struct jit_isolate *own, const struct code *code);
 
 /* These take the lock themselves. */

@@ -396,7 +396,7 @@ static void install(struct emitter *e, struct code *code)
     code->stress = (uint8_t)c->stress;
     code->is_wary = c->is_wary || c->is_cautious;
     code->forgoes_numbers = c->forgoes_numbers;
-    code->modest_calls = c->is_modest ? policy_modest_calls(c) : 0;
+    policy_weigh(c, code);
     code->is_portable = c->is_portable;
     code->stop_count = e->stops.count;
     code->landing_count = e->landings.count;
