@@ -47,6 +47,7 @@ struct copier {
     struct worker *worker;
     size_t bytes_of_age[MAXIMUM_TENURE + 1], promoted, cards;
     int64_t nanos_draining; /* in the midst of roots */
+    size_t unmarked, unmarked_end; /* promoted neighbours, which are marked together */
     struct work_stack stack, shaded;
 };
 
@@ -157,11 +158,28 @@ static ALWAYS_INLINE void copy_body(char *to, const char *from, size_t bytes)
     }
 }
 
+static void mark_promoted(struct copier *copier)
+{
+    const struct heap *heap = copier->worker->heap;
+    if (copier->unmarked_end > copier->unmarked)
+        bitmap_set_run(heap_marks(heap->base), offset_ref(copier->unmarked),
+                       offset_ref(copier->unmarked_end - copier->unmarked), team_sharing(heap->team));
+    copier->unmarked = copier->unmarked_end;
+}
+
 static void serve_marking(struct copier *copier, const struct shape *shape, size_t offset, size_t bytes)
 {
     const struct heap *heap = copier->worker->heap;
-    if (offset < YOUNG_START)
-        bitmap_set_run(heap_marks(heap->base), offset_ref(offset), bytes >> REF_SHIFT, team_sharing(heap->team));
+    if (offset < YOUNG_START) {
+        if (offset != copier->unmarked_end) {
+            mark_promoted(copier);
+            copier->unmarked = offset;
+        }
+        copier->unmarked_end = offset + bytes;
+        /* Once marking has ended, a worker that scans this card would take an unmarked object for dead. */
+        if (heap->phase == PHASE_CLEARING)
+            mark_promoted(copier);
+    }
     ref mirror = shape->flags & SHAPE_BOOT ? 0 : gc_load(slot_address(heap->base, shape->mirror_slot));
     if (heap_is_old(heap, mirror))
         mark_shade(&copier->shaded, heap->base, mirror);
@@ -354,6 +372,7 @@ static void copier_end(struct copier *copier)
             scavenge->bytes_of_age[age] += copier->bytes_of_age[age];
     scavenge->promoted += copier->promoted;
     scavenge->cards += copier->cards;
+    mark_promoted(copier);
     if (scavenge->is_marking)
         work_end(&copier->shaded);
     work_end(&copier->stack);
