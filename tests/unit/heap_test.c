@@ -136,7 +136,7 @@ static void mutate(struct thread *self, struct trial *trial)
             trial->mismatches += !self->isolate->dying;
             break;
         }
-        roots_delete_global(self, trial->roots[root]);
+        roots_delete_global(self->isolate, trial->roots[root]);
         trial->roots[root] = roots_new_global(self, deref(node), ROOT_STRONG);
         trial->root_nodes[root] = step;
         link_roots(self, trial, below(trial, ROOTS), root);
@@ -200,14 +200,14 @@ static void fill(struct thread *self, struct trial *trial)
         if (!cell)
             break;
         element_set(self, cell, 0, handle_new(self, *list));
-        roots_delete_global(self, list);
+        roots_delete_global(self->isolate, list);
         list = roots_new_global(self, deref(cell), ROOT_STRONG);
         weak = weak ? weak : roots_new_global(self, deref(cell), ROOT_WEAK);
         trial->filled_bytes += heap_object_bytes(self->base, deref(cell));
         trial->peak_account = GREATER(trial->peak_account, self->isolate->memory_used);
     }
     trial->mismatches += !weak || *weak == 0;
-    roots_delete_global(self, list);
+    roots_delete_global(self->isolate, list);
     trial->mismatches += !new_array(self, bytes_shape, (uint32_t)trial->filled_bytes / 2);
     trial->mismatches += weak && *weak != 0;
 }

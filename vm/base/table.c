@@ -94,9 +94,14 @@ void table_remove(struct table *table, struct table_key key)
         remove_at(table, (uint32_t)(entry - table->entries));
 }
 
-void table_filter(struct table *table, bool (*visit)(struct table_entry *entry, void *context), void *context)
+void table_filter(struct table *table, table_visitor *visit, void *context)
 {
-    for (uint32_t i = 0; i < table->capacity; i++)
+    table_filter_part(table, 0, table->capacity, visit, context);
+}
+
+void table_filter_part(struct table *table, uint32_t first, uint32_t end, table_visitor *visit, void *context)
+{
+    for (uint32_t i = first; i < end; i++)
         while (table->entries[i].value && !visit(&table->entries[i], context))
             remove_at(table, i);
 }

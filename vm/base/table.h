@@ -28,6 +28,9 @@ uintptr_t table_get(const struct table *table, struct table_key key);
 /* Adds or replaces. False when the system has no memory to add. */
 MUST_CHECK bool table_put(struct table *table, struct table_key key, uintptr_t value);
 void table_remove(struct table *table, struct table_key key);
+typedef bool table_visitor(struct table_entry *entry, void *context);
 /* Shows `visit` each of the table's own entries at least once, and removes those for which it returns false. */
-void table_filter(struct table *table, bool (*visit)(struct table_entry *entry, void *context), void *context);
+void table_filter(struct table *table, table_visitor *visit, void *context);
+/* The same for a range of places. Taking ranges in order misses no entry, unless the table grows or loses others. */
+void table_filter_part(struct table *table, uint32_t first, uint32_t end, table_visitor *visit, void *context);
 void table_free(struct table *table);

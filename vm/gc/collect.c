@@ -6,7 +6,6 @@
 #include "vm/heap/sizing.h"
 #include "vm/jdk/jdk.h"
 #include "vm/link/class.h"
-#include "vm/runtime/monitor.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -27,18 +26,6 @@ enum {
     TRIM_WORTH_SHARE = 8, /* of what is live */
     LONG_PAUSE_NANOS = 1000000,
 };
-
-void gc_visit_monitors(struct heap *heap, struct ref_visitor *visitor)
-{
-    monitors_visit(heap->isolate, visitor);
-    visitor->visit(visitor, (ref *)&heap->pending_references);
-}
-
-void gc_visit_runtime_roots(struct heap *heap, struct ref_visitor *visitor)
-{
-    gc_visit_monitors(heap, visitor);
-    isolate_visit_threads(heap->isolate, visitor);
-}
 
 static void collect_young(struct heap *heap, bool promotes_all)
 {
@@ -77,6 +64,7 @@ static void collect_all(struct heap *heap, bool clears_soft)
     gc_compact(heap);
     classes_unload_dead(heap->isolate);
     roots_drop_empty_slots(heap->roots);
+    team_run(heap->team, mark_clear_dead, NULL, TO_THE_END);
     roots_shrink(heap->roots);
 }
 

@@ -2,8 +2,8 @@
  * the count of bits before it (Kermany and Petrank, "The Compressor", PLDI 2006). The team goes over the regions three
  * times: to count their bits, to update the references in them, and to move their bytes. */
 #include "vm/gc/cards.h"
+#include "vm/gc/root_walk.h"
 #include "vm/gc/team.h"
-#include "vm/heap/root_tables.h"
 
 #include <sched.h>
 #include <string.h>
@@ -206,9 +206,7 @@ void gc_compact(struct heap *heap)
     struct compaction compaction = { .visitor = { forward_root }, .heap = heap, .base = heap->base };
     for_each_region(&compaction, count_marks, REGIONS_READ_AT_A_TIME);
     size_t top = plan(&compaction);
-    gc_visit_runtime_roots(heap, &compaction.visitor);
-    roots_visit(heap->roots, ROOT_STRONG, &compaction.visitor);
-    roots_visit(heap->roots, ROOT_WEAK, &compaction.visitor);
+    gc_visit_roots_together(heap, ALL_ROOTS, &compaction.visitor);
     cards_visit_template(heap, &compaction.visitor);
     for_each_region(&compaction, update_regions, REGIONS_READ_AT_A_TIME);
     for_each_region(&compaction, move_regions, REGIONS_MOVED_AT_A_TIME);

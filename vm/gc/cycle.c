@@ -33,7 +33,7 @@ static bool work_in_background(struct worker *worker, void *context UNUSED)
         has_more = mark_in_background(worker, &is_drained);
     } else if (heap->phase == PHASE_CLEARING) {
         has_more = mark_clear_dead(worker, NULL);
-        is_drained = !has_more;
+        is_drained = !has_more && !references_await(&heap->marking->trace, STRENGTH_SOFT, STRENGTH_PHANTOM);
     } else if (heap->phase == PHASE_SWEEPING) {
         has_more = sweep(worker, NULL);
     }
@@ -74,18 +74,12 @@ void cycle_begin(struct heap *heap)
     enter(heap, PHASE_MARKING, (LESSER(heap->live, heap->old.used) + heap->old.used) / 2);
 }
 
-static void set_judged(struct heap *heap, ref start, ref end)
-{
-    *slot_address(heap->base, SLOT_JUDGED_START) = start;
-    *slot_address(heap->base, SLOT_JUDGED_END) = end;
-}
-
 static void begin_clearing(struct heap *heap)
 {
     size_t traced = heap->marking->bytes;
     heap->old.used = traced + heap->pace.promoted;
     sizing_marking_ends(heap, traced, heap->pace.promoted + heap->pace.allocated);
-    set_judged(heap, offset_ref(heap->old.start), FIRST_YOUNG_REF);
+    mark_hide_unmarked(heap, true);
     enter(heap, PHASE_CLEARING, 0);
     classes_unload_dead(heap->isolate);
     roots_drop_empty_slots(heap->roots);
@@ -95,7 +89,7 @@ static bool finish_clearing(struct heap *heap, int64_t deadline)
 {
     if (!team_run(heap->team, mark_clear_dead, NULL, deadline))
         return false;
-    set_judged(heap, 0, 0);
+    mark_hide_unmarked(heap, false);
     team_empty_allocators(heap->team);
     old_begin_sweep(heap);
     enter(heap, PHASE_SWEEPING, heap->old.top - heap->old.start);
@@ -129,7 +123,7 @@ const char *cycle_advance(struct heap *heap)
     if (heap->phase == PHASE_MARKING) {
         mark_roots(heap, false);
         if (!mark_finish(heap, deadline))
-            return "Remark, Unfinished";
+            return heap->marking->is_judging ? "Remark, Judging" : "Remark, Unfinished";
         begin_clearing(heap);
         if (heap_is_stressed(heap, STRESS_MARK))
             return "Remark, Clearing";

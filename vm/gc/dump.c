@@ -2,7 +2,7 @@
 #include "vm/gc/dump.h"
 
 #include "vm/gc/gc.h"
-#include "vm/heap/root_tables.h"
+#include "vm/gc/root_walk.h"
 #include "vm/link/class.h"
 
 #include <errno.h>
@@ -238,7 +238,7 @@ static void put_heap(struct dump *dump, struct isolate *isolate)
     }
     dump->visitor.visit = put_root;
     isolate_visit_threads(isolate, &dump->visitor);
-    roots_visit(isolate->heap->roots, ROOT_STRONG, &dump->visitor);
+    gc_visit_roots(isolate->heap, ROOTS_STRONG, &dump->visitor);
     begin_record(dump, RECORD_END, 0);
 }
 

@@ -27,11 +27,6 @@ void gc_verify(struct heap *heap, const char *when);
 /* Just after a full collection: shows the visitor a reference to each object. */
 void gc_walk(struct heap *heap, struct ref_visitor *visitor);
 
-/* The monitors, and the list of pending references. Idle monitors are dropped first, which writes to their objects. */
-void gc_visit_monitors(struct heap *heap, struct ref_visitor *visitor);
-/* Those and the threads: the strong roots outside the root tables and the cards, each once. */
-void gc_visit_runtime_roots(struct heap *heap, struct ref_visitor *visitor);
-
 /* For a place that the program or another worker may be writing. */
 static ALWAYS_INLINE ref gc_load(const ref *place)
 {

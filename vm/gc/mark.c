@@ -1,7 +1,7 @@
 #include "vm/gc/mark.h"
 
 #include "vm/gc/evacuation.h"
-#include "vm/heap/root_tables.h"
+#include "vm/gc/root_walk.h"
 #include "vm/heap/sizing.h"
 #include "vm/link/class.h"
 
@@ -220,7 +220,8 @@ static bool work(struct marker *marker)
         if (stack->top > stack->entries || work_take(stack)) {
             scan_some(marker);
             work_share(stack);
-        } else if (!shade_some_cards(marker)) {
+        } else if (!references_revive_some(&marker->marking->trace, stack->worker, &marker->visitor) &&
+                   !shade_some_cards(marker)) {
             return true;
         }
     } while (worker_goes_on(stack->worker));
@@ -238,6 +239,11 @@ static void begin_pass(struct heap *heap)
 bool mark_in_background(struct worker *worker, bool *is_drained)
 {
     struct marking *marking = worker->heap->marking;
+    if (marking->is_judging) {
+        bool has_more = references_judge(worker, &marking->trace);
+        *is_drained = !references_await(&marking->trace, STRENGTH_SOFT, STRENGTH_FINAL);
+        return has_more;
+    }
     struct marker *marker = marker_begin(worker);
     bool is_idle = work(marker);
     *is_drained = marker_end(marker) && is_idle;
@@ -270,7 +276,7 @@ void mark_begin(struct heap *heap, bool clears_soft)
 {
     size_t packets = sizing_budget(heap) / WORK_LIST_SHARE / (PACKET_ENTRIES * sizeof(uint64_t));
     *heap->marking = (struct marking){
-        .trace = { has_reached, heap, GENERATION_OLD, clears_soft ? INT64_MAX : references_soft_limit(heap) },
+        .trace = { has_reached, heap, GENERATION_OLD, clears_soft ? INT64_MAX : references_soft_limit(heap), false },
         .list = { .team = heap->team,
                   .generation = GENERATION_OLD,
                   .most_packets =
@@ -280,41 +286,86 @@ void mark_begin(struct heap *heap, bool clears_soft)
     begin_pass(heap);
 }
 
+static bool shade_roots(struct worker *worker, void *walk)
+{
+    struct marker *marker = marker_begin(worker);
+    bool has_more = true;
+    while (has_more && worker_goes_on(worker))
+        has_more = root_walk_some(walk, &marker->visitor);
+    marker_end(marker);
+    return has_more;
+}
+
 void mark_roots(struct heap *heap, bool with_threads)
 {
     struct marker *marker = marker_begin(team_leader(heap->team));
-    if (with_threads)
-        gc_visit_runtime_roots(heap, &marker->visitor);
-    roots_visit(heap->roots, ROOT_STRONG, &marker->visitor);
     cards_visit_template(heap, &marker->visitor);
     marker_end(marker);
+    struct root_walk walk = root_walk_of(heap, ROOTS_STRONG | (with_threads ? ROOTS_OF_RUNTIME : 0));
+    team_run(heap->team, shade_roots, &walk, TO_THE_END);
 }
 
-static bool revive_finalizable(struct heap *heap)
+void mark_hide_unmarked(struct heap *heap, bool hides)
 {
-    struct marker *marker = marker_begin(team_leader(heap->team));
-    bool has_revived = references_revive(&heap->marking->trace, &marker->visitor);
-    marker_end(marker);
-    return has_revived;
+    *slot_address(heap->base, SLOT_JUDGED_START) = hides ? offset_ref(heap->old.start) : 0;
+    *slot_address(heap->base, SLOT_JUDGED_END) = hides ? FIRST_YOUNG_REF : 0;
+}
+
+static void set_judging(struct heap *heap, bool is_judging)
+{
+    heap->marking->is_judging = is_judging;
+    heap->marking->trace.is_reviving = !is_judging;
+    heap->pace.attempts = 0;
+    mark_hide_unmarked(heap, is_judging);
+}
+
+/* Native code could take an unmarked object from a weak global, so then the program is not to run meanwhile. */
+static bool finish_judging(struct heap *heap, int64_t deadline)
+{
+    if (!team_run(heap->team, references_judge, &heap->marking->trace, heap->has_weak_handles ? TO_THE_END : deadline))
+        return false;
+    set_judging(heap, false);
+    return true;
+}
+
+struct judge {
+    struct ref_visitor visitor;
+    const struct heap *heap;
+};
+
+static void clear_if_unmarked(struct ref_visitor *visitor, ref *place)
+{
+    if (!heap_is_marked(((struct judge *)visitor)->heap, *place))
+        *place = 0;
 }
 
 bool mark_finish(struct heap *heap, int64_t deadline)
 {
-    heap->marking->passes = 0;
+    struct marking *marking = heap->marking;
+    marking->passes = 0;
     do {
+        if (marking->is_judging && !finish_judging(heap, deadline))
+            return false;
         begin_pass(heap);
         if (!team_run(heap->team, mark_in_pause, NULL, deadline))
             return false;
-    } while (heap->marking->has_overflowed || revive_finalizable(heap));
-    roots_clear_unmarked(heap->roots);
+        if (!marking->has_overflowed && references_await(&marking->trace, STRENGTH_FINAL, STRENGTH_FINAL))
+            set_judging(heap, true);
+        if (marking->is_judging && heap_is_stressed(heap, STRESS_MARK) && deadline != TO_THE_END &&
+            !heap->has_weak_handles)
+            return false;
+    } while (marking->has_overflowed || marking->is_judging);
+    gc_visit_roots_together(heap, ROOTS_WEAK, &(struct judge){ { clear_if_unmarked }, heap }.visitor);
+    roots_begin_sweep(heap->roots);
     return true;
 }
 
 bool mark_clear_dead(struct worker *worker, void *context UNUSED)
 {
-    if (references_clear(worker, &worker->heap->marking->trace))
+    struct heap *heap = worker->heap;
+    if (references_clear(worker, &heap->marking->trace))
         return true;
-    while (roots_sweep_interned(worker->heap->roots))
+    while (roots_sweep_interned(heap->roots) || classes_finish_unloading(heap->isolate))
         if (!worker_goes_on(worker))
             return true;
     return false;
@@ -323,6 +374,8 @@ bool mark_clear_dead(struct worker *worker, void *context UNUSED)
 void mark_abandon(struct heap *heap)
 {
     char *marks = (char *)heap_marks(heap->base);
+    if (heap->marking->is_judging)
+        finish_judging(heap, TO_THE_END);
     worklist_drop(&heap->marking->list);
     references_forget(&heap->marking->trace);
     heap_zero(marks + (heap->old.start >> BITMAP_SHIFT), marks + (heap->old.top >> BITMAP_SHIFT));

@@ -15,6 +15,7 @@ struct marking {
     _Atomic size_t bytes;                    /* of the objects that it has traced */
     _Atomic size_t card_cursor, cards_found; /* in this pass over the cards */
     _Atomic unsigned passes;
+    bool is_judging;             /* references_judge is under way, and nothing is traced meanwhile */
     _Atomic bool has_overflowed; /* work has been left under cards, perhaps behind the cursor */
 };
 
@@ -27,8 +28,11 @@ bool mark_in_background(struct worker *worker, bool *is_drained);
 /* In a pause, after mark_roots. True if it was done by the deadline: then finalizable objects have been revived and
  * dead weak roots zeroed, and mark_clear_dead is yet to run. Otherwise marking goes on. */
 bool mark_finish(struct heap *heap, int64_t deadline);
-/* A team's job: clears the references to unmarked objects, and drops those that are interned strings. */
+/* A team's job: clears the references to unmarked objects, drops those that are interned strings, and finishes
+ * unloading classes. */
 bool mark_clear_dead(struct worker *worker, void *context);
+/* In a pause: whether a load of a referent that is not marked is to give null from now on. */
+void mark_hide_unmarked(struct heap *heap, bool hides);
 /* In a pause: forgets all that has been marked. */
 void mark_abandon(struct heap *heap);
 

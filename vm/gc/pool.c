@@ -1,9 +1,7 @@
 #include "vm/gc/pool.h"
 
+#include "vm/base/threads.h"
 #include "vm/heap/spaces.h"
-
-#include <sched.h>
-#include <signal.h>
 
 enum { TURN_NANOS = 1000000, THREAD_STACK_BYTES = 1 << 20, WITHDRAWAL_SPINS = 2000 };
 
@@ -66,8 +64,6 @@ static bool take_turn(struct offer *offer)
     return has_more;
 }
 
-static bool start_thread(void);
-
 static void *serve_offers(void *unused UNUSED)
 {
     pthread_setname_np(pthread_self(), "sunda-collector");
@@ -86,7 +82,8 @@ static void *serve_offers(void *unused UNUSED)
         bool starts_another = pool.idle == 0 && pool.started < pool.size;
         pool.started += starts_another;
         pthread_mutex_unlock(&pool.lock);
-        bool has_failed = starts_another && !start_thread(), has_more = take_turn(offer);
+        bool has_failed = starts_another && !background_thread_start(serve_offers, NULL, THREAD_STACK_BYTES),
+             has_more = take_turn(offer);
         pthread_mutex_lock(&pool.lock);
         pool.started -= has_failed;
         if (has_more && offer->wanted)
@@ -101,30 +98,11 @@ static void *serve_offers(void *unused UNUSED)
     return NULL;
 }
 
-/* The threads take no signal that is meant for the process. */
-static bool start_thread(void)
-{
-    sigset_t all;
-    pthread_attr_t attributes;
-    pthread_t thread;
-    sigfillset(&all);
-    sigdelset(&all, SIGSEGV);
-    pthread_attr_init(&attributes);
-    pthread_attr_setsigmask_np(&attributes, &all);
-    pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    int error = pthread_create(&thread, &attributes, serve_offers, NULL);
-    pthread_attr_destroy(&attributes);
-    return error == 0;
-}
-
 bool pool_start(void)
 {
-    cpu_set_t processors;
-    int count = sched_getaffinity(0, sizeof processors, &processors) == 0 ? CPU_COUNT(&processors) : 1;
-    pool.size = (unsigned)LESSER(count, POOL_MOST_THREADS);
+    pool.size = LESSER(processor_count(), POOL_MOST_THREADS);
     pool.started = 1;
-    return start_thread();
+    return background_thread_start(serve_offers, NULL, THREAD_STACK_BYTES);
 }
 
 unsigned pool_size(void)

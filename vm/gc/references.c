@@ -8,6 +8,8 @@
 #include "vm/link/class.h"
 
 enum { REFERENCES_BETWEEN_LOOKS = 128 };
+/* The list that no strength needs holds the FinalReferences whose objects are to be revived. */
+#define CHOSEN STRENGTH_NONE
 
 static ref *field_of(const struct trace *trace, ref reference, uint32_t offset)
 {
@@ -45,14 +47,15 @@ static bool push(const struct trace *trace, ref *list, ref reference)
 static ref pop(const struct trace *trace, ref *list)
 {
     ref reference = *list, *link = field_of(trace, reference, known.Reference_discovered);
-    *list = *link == reference ? 0 : *link;
+    gc_store(list, *link == reference ? 0 : *link);
     gc_store(link, 0);
     return reference;
 }
 
 bool references_discover(const struct trace *trace, struct worker *worker, ref reference, const struct shape *shape)
 {
-    if (shape->strength == STRENGTH_FINAL && gc_load(field_of(trace, reference, known.Reference_next)))
+    if (shape->strength == STRENGTH_FINAL &&
+        (trace->is_reviving || gc_load(field_of(trace, reference, known.Reference_next))))
         return false;
     if (shape->strength == STRENGTH_SOFT &&
         *(volatile int64_t *)field_of(trace, reference, known.SoftReference_timestamp) >= trace->soft_limit)
@@ -71,59 +74,35 @@ static void make_pending(const struct trace *trace, ref reference)
 }
 
 /* The program may clear it at the same moment, and then it is not to be enqueued. */
-static void clear_first(const struct trace *trace, ref *list)
+static void judge_first(const struct trace *trace, ref *lists, enum reference_strength strength)
 {
-    ref reference = pop(trace, list), *referent = field_of(trace, reference, known.Reference_referent);
-    if (!trace->has_reached(trace, referent) && __atomic_exchange_n(referent, 0, __ATOMIC_SEQ_CST))
+    ref reference = pop(trace, &lists[strength]), *referent = field_of(trace, reference, known.Reference_referent);
+    if (trace->has_reached(trace, referent))
+        return;
+    if (strength == STRENGTH_FINAL)
+        push(trace, &lists[CHOSEN], reference);
+    else if (__atomic_exchange_n(referent, 0, __ATOMIC_SEQ_CST))
         make_pending(trace, reference);
 }
 
-/* All are judged before any is revived, so that objects that only reach each other are finalized together. */
-bool references_revive(const struct trace *trace, struct ref_visitor *keep)
+static bool judge_lists(const struct trace *trace, struct worker *worker, ref *lists, enum reference_strength last)
 {
-    ref unreached = 0;
-    FOR_WORKERS (worker, trace->heap->team) {
-        for (ref *list = &worker->discovered[trace->generation][STRENGTH_FINAL]; *list;) {
-            ref reference = pop(trace, list);
-            if (!trace->has_reached(trace, field_of(trace, reference, known.Reference_referent)))
-                push(trace, &unreached, reference);
-        }
-    }
-    if (!unreached)
-        return false;
-    FOR_WORKERS (worker, trace->heap->team)
-        for (unsigned strength = STRENGTH_SOFT; strength <= STRENGTH_WEAK; strength++)
-            while (worker->discovered[trace->generation][strength])
-                clear_first(trace, &worker->discovered[trace->generation][strength]);
-    while (unreached) {
-        ref reference = pop(trace, &unreached);
-        set_field(trace, reference, known.Reference_next, reference);
-        make_pending(trace, reference);
-        keep->visit(keep, field_of(trace, reference, known.Reference_referent));
-        card_mark(trace->heap->base, ref_offset(reference) + known.Reference_referent);
-    }
-    return true;
-}
-
-static bool clear_lists(const struct trace *trace, struct worker *worker, ref *lists)
-{
-    for (unsigned strength = STRENGTH_SOFT, count = 0; strength <= STRENGTH_PHANTOM; strength++) {
+    for (unsigned strength = STRENGTH_SOFT, count = 0; strength <= last; strength++) {
         while (lists[strength]) {
             if (++count % REFERENCES_BETWEEN_LOOKS == 0 && !worker_goes_on(worker))
                 return false;
-            clear_first(trace, &lists[strength]);
+            judge_first(trace, lists, strength);
         }
     }
     return true;
 }
 
-bool references_clear(struct worker *worker, void *context)
+static bool judge_up_to(const struct trace *trace, struct worker *worker, enum reference_strength last)
 {
-    const struct trace *trace = context;
     FOR_WORKERS (owner, worker->team) {
         if (atomic_exchange(&owner->lists_are_claimed, true))
             continue;
-        bool is_done = clear_lists(trace, worker, owner->discovered[trace->generation]);
+        bool is_done = judge_lists(trace, worker, owner->discovered[trace->generation], last);
         owner->lists_are_claimed = false;
         if (!is_done)
             return true;
@@ -131,12 +110,51 @@ bool references_clear(struct worker *worker, void *context)
     return false;
 }
 
+bool references_await(const struct trace *trace, enum reference_strength first, enum reference_strength last)
+{
+    FOR_WORKERS (worker, trace->heap->team)
+        for (unsigned strength = first; strength <= last; strength++)
+            if (gc_load(&worker->discovered[trace->generation][strength]))
+                return true;
+    return false;
+}
+
+/* All are judged before any is revived, so that objects that only reach each other are finalized together. */
+bool references_judge(struct worker *worker, void *context)
+{
+    return judge_up_to(context, worker, STRENGTH_FINAL);
+}
+
+bool references_revive_some(const struct trace *trace, struct worker *worker, struct ref_visitor *keep)
+{
+    unsigned count = 0;
+    FOR_WORKERS (owner, worker->team) {
+        ref *list = &owner->discovered[trace->generation][CHOSEN];
+        if (count || !trace->is_reviving || atomic_exchange(&owner->lists_are_claimed, true))
+            continue;
+        for (; *list && count < REFERENCES_BETWEEN_LOOKS; count++) {
+            ref reference = pop(trace, list);
+            set_field(trace, reference, known.Reference_next, reference);
+            keep->visit(keep, field_of(trace, reference, known.Reference_referent));
+            card_mark(trace->heap->base, ref_offset(reference) + known.Reference_referent);
+            make_pending(trace, reference);
+        }
+        owner->lists_are_claimed = false;
+    }
+    return count;
+}
+
+bool references_clear(struct worker *worker, void *context)
+{
+    return judge_up_to(context, worker, STRENGTH_PHANTOM);
+}
+
 void references_forget(const struct trace *trace)
 {
     FOR_WORKERS (worker, trace->heap->team)
-        for (unsigned strength = STRENGTH_SOFT; strength <= STRENGTH_PHANTOM; strength++)
-            while (worker->discovered[trace->generation][strength])
-                pop(trace, &worker->discovered[trace->generation][strength]);
+        for (unsigned list = CHOSEN; list <= STRENGTH_PHANTOM; list++)
+            while (worker->discovered[trace->generation][list])
+                pop(trace, &worker->discovered[trace->generation][list]);
 }
 
 static void set_waiter(struct heap *heap, struct thread *waiter)

@@ -1,7 +1,7 @@
 /* Reordering a template's objects before it is sealed. It is done once, to a small heap, so it is simple. */
 #include "vm/gc/gc.h"
+#include "vm/gc/root_walk.h"
 #include "vm/heap/old_space.h"
-#include "vm/heap/root_tables.h"
 
 #include <string.h>
 
@@ -41,9 +41,7 @@ bool gc_regroup(struct heap *heap, unsigned (*group_of)(const struct shape *shap
     }
     memset(heap_starts(base), 0, align_up(old->top, CARD_BYTES) >> BITMAP_SHIFT);
     struct regrouping regrouping = { { update_root }, moved_to };
-    gc_visit_runtime_roots(heap, &regrouping.visitor);
-    roots_visit(heap->roots, ROOT_STRONG, &regrouping.visitor);
-    roots_visit(heap->roots, ROOT_WEAK, &regrouping.visitor);
+    gc_visit_roots(heap, ALL_ROOTS, &regrouping.visitor);
     for (size_t at = old->start, bytes; at < old->top; at += bytes) {
         size_t to = ref_offset(moved_to[offset_ref(at)]);
         bytes = bytes_at(before + at, shape_at(before + at));

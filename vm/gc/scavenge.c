@@ -7,7 +7,7 @@
  * before it looks for objects, so one of them leaves the card right. */
 #include "vm/gc/evacuation.h"
 #include "vm/gc/mark.h"
-#include "vm/heap/root_tables.h"
+#include "vm/gc/root_walk.h"
 #include "vm/heap/sizing.h"
 
 #include <string.h>
@@ -35,7 +35,7 @@ struct scavenge {
     size_t card_step, card_end, survivor_end;
 
     _Atomic bool has_begun, tables_are_claimed;
-    struct thread *_Atomic next_thread;
+    struct root_walk threads, tables;
     _Atomic size_t card_cursor, survivor_top;
     _Atomic size_t bytes_of_age[MAXIMUM_TENURE + 1], promoted, cards;
 };
@@ -46,7 +46,7 @@ struct copier {
     struct scavenge *scavenge;
     struct worker *worker;
     size_t bytes_of_age[MAXIMUM_TENURE + 1], promoted, cards;
-    int64_t nanos_draining; /* in the midst of roots */
+    int64_t nanos_draining;        /* in the midst of roots */
     size_t unmarked, unmarked_end; /* promoted neighbours, which are marked together */
     struct work_stack stack, shaded;
 };
@@ -329,20 +329,19 @@ static bool scan_some_roots(struct copier *copier)
 {
     struct scavenge *scavenge = copier->scavenge;
     struct heap *heap = scavenge->trace.heap;
-    for (struct thread *thread = scavenge->next_thread; thread;) {
-        if (atomic_compare_exchange_weak(&scavenge->next_thread, &thread, thread->next)) {
-            scan_thread(copier, thread);
-            return true;
-        }
-    }
-    if (!scavenge->tables_are_claimed && !atomic_exchange(&scavenge->tables_are_claimed, true)) {
-        roots_visit_young(heap->roots, &copier->visitor);
-        if (scavenge->group) {
-            roots_visit(heap->roots, ROOT_STRONG, &copier->visitor);
-            roots_visit(heap->roots, ROOT_WEAK, &copier->visitor);
-        }
+    struct thread *thread = root_walk_claim_thread(&scavenge->threads);
+    if (thread) {
+        scan_thread(copier, thread);
         return true;
     }
+    /* This reorders only the young part of a table, so another worker can go through the whole meanwhile. */
+    if (!scavenge->tables_are_claimed && !atomic_exchange(&scavenge->tables_are_claimed, true)) {
+        roots_visit_young(heap->roots, &copier->visitor);
+        return true;
+    }
+    if (root_walk_some(&scavenge->tables, &copier->visitor) ||
+        references_revive_some(&scavenge->trace, copier->worker, &copier->visitor))
+        return true;
     size_t card, end;
     if (!team_claim(&scavenge->card_cursor, scavenge->card_step, scavenge->card_end, &card, &end))
         return false;
@@ -413,15 +412,6 @@ static bool has_reached(const struct trace *trace, ref *place)
     return true;
 }
 
-/* A revived object is copied by the leader alone, as no job is running that others could join. */
-static bool revive_finalizable(struct scavenge *scavenge)
-{
-    struct copier *copier = copier_begin(scavenge, team_leader(scavenge->list.team));
-    bool has_revived = references_revive(&scavenge->trace, &copier->visitor);
-    copier_end(copier);
-    return has_revived;
-}
-
 /* Objects are promoted at the age that leaves half of a survivor space to the next newcomers. If many survive, and
  * nearly all that survive once do so again, the first copy is wasted, and the next few collections promote at once. */
 static void choose_tenure(struct heap *heap, const struct scavenge *scavenge, size_t capacity)
@@ -468,7 +458,7 @@ void gc_scavenge(struct heap *heap, bool promotes_all)
     size_t low = LESSER(from->start, EDEN_START), high = GREATER(from->top, heap->eden_top);
     size_t capacity = sizing_survivor_bytes(heap), cards = heap->old.top >> CARD_SHIFT;
     struct scavenge scavenge = {
-        .trace = { has_reached, heap, GENERATION_YOUNG, INT64_MIN },
+        .trace = { has_reached, heap, GENERATION_YOUNG, INT64_MIN, false },
         .list = { .team = heap->team, .generation = GENERATION_YOUNG },
         .from_start = offset_ref(low),
         .from_count = offset_ref(high - low),
@@ -478,16 +468,20 @@ void gc_scavenge(struct heap *heap, bool promotes_all)
         .card_step = LESSER(align_up(cards / CARD_SHARES + 1, 4 * (size_t)CARD_BATCH), MOST_CARDS_AT_A_TIME),
         .card_end = cards,
         .survivor_end = to->start + capacity,
-        .next_thread = heap->isolate->threads,
+        .threads = root_walk_of(heap, ROOTS_OF_RUNTIME),
         .card_cursor = NULL_GUARD_BYTES >> CARD_SHIFT,
         .survivor_top = to->start,
     };
     heap->bulky_survived = 0;
     heap->thread_nanos = 0;
     scavenge.card_rule = card_rule_for(&scavenge);
-    do
+    scavenge.tables = root_walk_of(heap, scavenge.group ? ALL_ROOTS & ~ROOTS_OF_RUNTIME : 0);
+    team_run(heap->team, copy_live_objects, &scavenge, TO_THE_END);
+    if (references_await(&scavenge.trace, STRENGTH_FINAL, STRENGTH_FINAL)) {
+        team_run(heap->team, references_judge, &scavenge.trace, TO_THE_END);
+        scavenge.trace.is_reviving = true;
         team_run(heap->team, copy_live_objects, &scavenge, TO_THE_END);
-    while (revive_finalizable(&scavenge));
+    }
     team_run(heap->team, references_clear, &scavenge.trace, TO_THE_END);
 
     heap->old.used += scavenge.promoted;

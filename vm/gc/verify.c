@@ -1,7 +1,7 @@
 /* The heap verifier. It checks every template and old object that is not known to be dead, and traces the young ones.
  * Once marking has ended, an unmarked object counts as none, so a marked one that names it is a fault. */
 #include "vm/gc/evacuation.h"
-#include "vm/heap/root_tables.h"
+#include "vm/gc/root_walk.h"
 
 struct verifier {
     struct ref_visitor visitor;
@@ -117,9 +117,7 @@ void gc_verify(struct heap *heap, const char *when)
     /* The pages of the marks that stand for the young spaces have no other use. */
     uint64_t *seen = heap_marks(heap->base) + FIRST_YOUNG_REF / WORD_BITS;
     struct verifier verifier = { .visitor = { check_root }, .heap = heap, .when = when, .seen = seen };
-    gc_visit_runtime_roots(heap, &verifier.visitor);
-    roots_visit(heap->roots, ROOT_STRONG, &verifier.visitor);
-    roots_visit(heap->roots, ROOT_WEAK, &verifier.visitor);
+    gc_visit_roots(heap, ALL_ROOTS, &verifier.visitor);
     check_old_objects(&verifier);
     while (verifier.unscanned.count > 0)
         check_object(&verifier, ref_offset(verifier.unscanned.items[--verifier.unscanned.count]));

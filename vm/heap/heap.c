@@ -165,12 +165,12 @@ static struct spot allocate_old(struct heap *heap, size_t bytes)
     return (struct spot){ offset, allocator->fresh };
 }
 
-/* While marking goes on the object is left unmarked, and is found like any other. After that it must not seem dead. */
+/* The object is left for marking to find like any other, but while references are judged it must not seem dead. */
 static void prepare_old(struct heap *heap, struct spot spot, const struct shape *shape, size_t bytes)
 {
     old_zero(heap, spot.offset, bytes, spot.fresh);
     *(uint32_t *)(heap->base + spot.offset + OBJECT_SHAPE) = (uint32_t)(uintptr_t)shape;
-    if (heap->phase == PHASE_CLEARING)
+    if (!surviving(heap->base, offset_ref(spot.offset)))
         bitmap_set_run(heap_marks(heap->base), offset_ref(spot.offset), bytes >> REF_SHIFT, SHARED);
     old_publish(heap->base, spot.offset, bytes, SHARED);
 }

@@ -11,10 +11,12 @@ void roots_close(struct roots *roots);
 
 /* The roots that may be young, weak ones too: only marking clears those. */
 void roots_visit_young(struct roots *roots, struct ref_visitor *visitor);
-/* Each root of that strength, once. */
-void roots_visit(struct roots *roots, enum root_strength strength, struct ref_visitor *visitor);
-/* In the pause that ends marking: zeroes the weak slots and globals whose objects are unmarked. */
-void roots_clear_unmarked(struct roots *roots);
+/* How many places may hold a root of that strength; and a visit to the roots in some of them. */
+size_t roots_count(const struct roots *roots, enum root_strength strength, bool has_strings);
+void roots_visit(struct roots *roots, enum root_strength strength, size_t first, size_t end,
+                 struct ref_visitor *visitor);
+/* In the pause that ends marking. */
+void roots_begin_sweep(struct roots *roots);
 /* In the same pause, after class unloading. That also zeroes slots whose objects live on, and gives their numbers to
  * other uses, which need not be references. */
 void roots_drop_empty_slots(struct roots *roots);

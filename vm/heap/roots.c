@@ -158,9 +158,15 @@ ref *roots_new_global(struct thread *self, ref object, enum root_strength streng
     return place;
 }
 
-void roots_delete_global(struct thread *self, ref *place)
+void roots_note_weak_handle(struct isolate *isolate)
 {
-    struct roots *roots = lock_roots(self);
+    isolate->heap->has_weak_handles = true;
+}
+
+void roots_delete_global(struct isolate *isolate, ref *place)
+{
+    struct roots *roots = isolate->heap->roots;
+    pthread_mutex_lock(&roots->lock);
     int64_t number = find_global(roots, place);
     if (number >= 0) {
         ((struct global *)place)->in_use = false;
@@ -193,20 +199,20 @@ static struct characters characters_of(char *base, ref string)
     return (struct characters){ value + array_data_offset(0), length_at(value), object[known.String_coder] != 0 };
 }
 
-static bool holds_string(char *base, const struct interned *entry)
+static bool holds_string(const struct heap *heap, const struct interned *entry)
 {
-    return surviving(base, entry->string) > VACATED;
+    return (heap->phase == PHASE_MARKING ? entry->string : surviving(heap->base, entry->string)) > VACATED;
 }
 
-static ref find_in(const struct roots *roots, char *base, struct characters wanted, uint32_t hash)
+static ref find_in(const struct roots *roots, const struct heap *heap, struct characters wanted, uint32_t hash)
 {
     if (!roots || !roots->interned)
         return 0;
     uint32_t mask = roots->interned_capacity - 1;
     for (uint32_t i = hash & mask; roots->interned[i].string; i = (i + 1) & mask) {
-        if (roots->interned[i].hash != hash || !holds_string(base, &roots->interned[i]))
+        if (roots->interned[i].hash != hash || !holds_string(heap, &roots->interned[i]))
             continue;
-        struct characters found = characters_of(base, roots->interned[i].string);
+        struct characters found = characters_of(heap->base, roots->interned[i].string);
         if (found.length == wanted.length && found.is_utf16 == wanted.is_utf16 &&
             memcmp(found.bytes, wanted.bytes, wanted.length) == 0)
             return roots->interned[i].string;
@@ -214,10 +220,25 @@ static ref find_in(const struct roots *roots, char *base, struct characters want
     return 0;
 }
 
+/* While references are judged, the program must not get hold of an unmarked object. A string names only its bytes. */
+static void keep_string(const struct heap *heap, ref string)
+{
+    ref parts[] = { *(const ref *)((char *)object_address(heap->base, string) + known.String_value), string };
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (!surviving(heap->base, parts[i]))
+            bitmap_set_run(heap_marks(heap->base), parts[i], heap_object_bytes(heap->base, parts[i]) >> REF_SHIFT,
+                           SHARED);
+    card_mark(heap->base, ref_offset(string) + known.String_value); /* so that marking looks at it */
+}
+
 static ref find_interned(const struct roots *roots, struct characters wanted, uint32_t hash)
 {
-    ref string = find_in(roots->under, roots->isolate->base, wanted, hash);
-    return string ? string : find_in(roots, roots->isolate->base, wanted, hash);
+    const struct heap *heap = roots->isolate->heap;
+    ref string = find_in(roots->under, heap, wanted, hash);
+    string = string ? string : find_in(roots, heap, wanted, hash);
+    if (string && !surviving(heap->base, string))
+        keep_string(heap, string);
+    return string;
 }
 
 /* The list of young entries must have room. */
@@ -246,7 +267,7 @@ static bool rehash_interned(struct roots *roots)
     roots->interned_count = roots->vacated_count = roots->unswept_count = 0;
     roots->young_interned.count = 0;
     for (uint32_t i = 0; i < capacity_before; i++)
-        if (holds_string(roots->isolate->base, &before[i]))
+        if (holds_string(roots->isolate->heap, &before[i]))
             place_interned(roots, before[i]);
     free(before);
     charge(roots, ((ptrdiff_t)capacity - (ptrdiff_t)capacity_before) * (ptrdiff_t)sizeof *after);
@@ -317,41 +338,31 @@ void roots_visit_young(struct roots *roots, struct ref_visitor *visitor)
             roots->young_interned.items[i] = roots->young_interned.items[--roots->young_interned.count];
 }
 
-static void visit_slots_and_globals(struct roots *roots, enum root_strength strength, struct ref_visitor *visitor)
+/* The slots come first, then the globals, and then the interned strings. */
+size_t roots_count(const struct roots *roots, enum root_strength strength, bool has_strings)
+{
+    return roots->slots[strength].slots.count + roots->global_count + (has_strings ? roots->interned_capacity : 0);
+}
+
+void roots_visit(struct roots *roots, enum root_strength strength, size_t first, size_t end,
+                 struct ref_visitor *visitor)
 {
     const struct slot_list *list = &roots->slots[strength];
-    for (size_t i = 0; i < list->slots.count; i++)
-        visitor->visit(visitor, slot_address(roots->isolate->base, list->slots.items[i]));
-    for (uint32_t i = 0; i < roots->global_count; i++) {
-        struct global *global = global_at(roots, i);
+    size_t at = first, globals = list->slots.count, strings = globals + roots->global_count;
+    for (; at < LESSER(end, globals); at++)
+        visitor->visit(visitor, slot_address(roots->isolate->base, list->slots.items[at]));
+    for (; at < LESSER(end, strings); at++) {
+        struct global *global = global_at(roots, (uint32_t)(at - globals));
         if (global->in_use && global->strength == strength)
             visitor->visit(visitor, &global->object);
     }
+    for (; at < end; at++)
+        if (holds_string(roots->isolate->heap, &roots->interned[at - strings]))
+            visitor->visit(visitor, &roots->interned[at - strings].string);
 }
 
-void roots_visit(struct roots *roots, enum root_strength strength, struct ref_visitor *visitor)
+void roots_begin_sweep(struct roots *roots)
 {
-    visit_slots_and_globals(roots, strength, visitor);
-    for (uint32_t i = 0; strength == ROOT_WEAK && i < roots->interned_capacity; i++)
-        if (holds_string(roots->isolate->base, &roots->interned[i]))
-            visitor->visit(visitor, &roots->interned[i].string);
-}
-
-struct judge {
-    struct ref_visitor visitor;
-    const struct heap *heap;
-};
-
-static void clear_if_unmarked(struct ref_visitor *visitor, ref *place)
-{
-    if (!heap_is_marked(((struct judge *)visitor)->heap, *place))
-        *place = 0;
-}
-
-void roots_clear_unmarked(struct roots *roots)
-{
-    struct judge judge = { { clear_if_unmarked }, roots->isolate->heap };
-    visit_slots_and_globals(roots, ROOT_WEAK, &judge.visitor);
     roots->unswept_count = roots->interned_capacity;
 }
 

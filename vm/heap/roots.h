@@ -17,7 +17,9 @@ ref roots_publish_slot(struct thread *self, slot number, ref object, enum root_s
 
 /* A place that stays put until it is deleted; its address is a handle. NULL when memory is short. */
 ref *roots_new_global(struct thread *self, ref object, enum root_strength strength);
-void roots_delete_global(struct thread *self, ref *place);
+void roots_delete_global(struct isolate *isolate, ref *place);
+/* Call it before native code gets a weak global, which it can read with no barrier. */
+void roots_note_weak_handle(struct isolate *isolate);
 /* False if `place` is not one of the isolate's globals. */
 bool roots_global_strength(struct thread *self, const ref *place, enum root_strength *strength);
 

@@ -169,7 +169,7 @@ struct heap {
 
     _Atomic ref pending_references;
     struct thread *reference_waiter; /* under `lock` */
-    _Atomic bool attendant_is_called;
+    _Atomic bool attendant_is_called, has_weak_handles;
 
     struct collector_counts counts;              /* under `lock`, but for the CPU time */
     _Atomic int64_t cpu_nanos, background_nanos; /* the second is the part of the first that was between pauses */

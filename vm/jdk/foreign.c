@@ -100,7 +100,7 @@ static jint create_closure(struct thread *self, ffi_cif *cif, handle target, han
     ffi_closure *closure = upcall->target ? ffi_closure_alloc(sizeof *closure, &code) : NULL;
     if (!closure) {
         if (upcall->target)
-            roots_delete_global(self, upcall->target);
+            roots_delete_global(self->isolate, upcall->target);
         jdk_free(self->isolate, upcall);
         throw_out_of_memory(self, "upcall stub");
         return FFI_OK;
@@ -112,7 +112,7 @@ static jint create_closure(struct thread *self, ffi_cif *cif, handle target, han
 static void free_closure(struct thread *self, ffi_closure *closure, struct upcall *upcall)
 {
     ffi_closure_free(closure);
-    roots_delete_global(self, upcall->target);
+    roots_delete_global(self->isolate, upcall->target);
     jdk_free(self->isolate, upcall);
 }
 

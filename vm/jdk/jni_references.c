@@ -163,6 +163,7 @@ static jobject new_global(JNIEnv *env, jobject reference)
 static jweak new_weak_global(JNIEnv *env, jobject reference)
 {
     JNI_ENTRY(env);
+    roots_note_weak_handle(self->isolate);
     return new_place(self, jni_local(self, reference), ROOT_WEAK);
 }
 
@@ -171,7 +172,7 @@ static void delete_global(JNIEnv *env, jobject reference)
     JNI_ENTRY(env);
     enum root_strength strength;
     if (reference && !((uintptr_t)reference & TAG_MASK) && roots_global_strength(self, (ref *)reference, &strength))
-        roots_delete_global(self, (ref *)reference);
+        roots_delete_global(self->isolate, (ref *)reference);
 }
 
 static jobjectRefType reference_type(JNIEnv *env, jobject reference)

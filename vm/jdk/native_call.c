@@ -82,6 +82,7 @@ static struct native_method *plan_of(struct thread *self, struct method *method)
     struct native_method *published = __atomic_load_n(&method->native, __ATOMIC_ACQUIRE);
     if (likely(published))
         return published;
+    ASSERT(method->kind == METHOD_NATIVE);
     struct native_method *plan = calloc(1, sizeof *plan + method->argument_slots * sizeof(struct move));
     if (!plan)
         return throw_out_of_memory(self, "native method");

@@ -1,11 +1,10 @@
 #include "vm/jit/queue.h"
 
 #include "vm/base/low_memory.h"
+#include "vm/base/threads.h"
 #include "vm/jit/diagnostics.h"
 #include "vm/jit/policy.h"
 
-#include <sched.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -136,27 +135,14 @@ static void *serve(void *workspace)
     return NULL;
 }
 
-/* The threads take no signal that is meant for the process. */
 bool queue_start(void)
 {
-    cpu_set_t processors;
-    int count = sched_getaffinity(0, sizeof processors, &processors) == 0 ? CPU_COUNT(&processors) / 2 : 1;
-    sigset_t all;
-    pthread_attr_t attributes;
-    sigfillset(&all);
-    sigdelset(&all, SIGSEGV);
-    pthread_attr_init(&attributes);
-    pthread_attr_setsigmask_np(&attributes, &all);
-    pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     bool has_started = true;
-    for (int i = 0; has_started && i < LESSER(GREATER(count, 1), MAX_THREADS); i++) {
+    for (unsigned i = 0; has_started && i < LESSER(GREATER(processor_count() / 2, 1), MAX_THREADS); i++) {
         void *workspace =
             mmap(NULL, WORKSPACE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-        pthread_t thread;
-        has_started = workspace != MAP_FAILED && pthread_create(&thread, &attributes, serve, workspace) == 0;
+        has_started = workspace != MAP_FAILED && background_thread_start(serve, workspace, THREAD_STACK_BYTES);
     }
-    pthread_attr_destroy(&attributes);
     return has_started;
 }
 

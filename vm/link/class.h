@@ -45,9 +45,11 @@ bool class_same_package(struct thread *self, const struct shape *first, const st
 /* As Class.getName gives it; malloc'd, or NULL. */
 char *class_external_name(const struct shape *shape);
 
-/* For the collector, at the end of a full collection that left no dead object behind: forgets the classes whose mirror
- * slots it has zeroed. An instance, or a frame of one of its methods, keeps a class's mirror alive. */
+/* For the collector, in a pause after which it reads no dead object: forgets the classes whose mirror slots it has
+ * zeroed. An instance, or a frame of one of its methods, keeps a class's mirror alive. */
 void classes_unload_dead(struct isolate *isolate);
+/* After that, from any thread and until it returns false: frees a little of what those classes had. */
+bool classes_finish_unloading(struct isolate *isolate);
 
 /* Sets isolate->linkage, over the template's if there is one; and drops the isolate's hold on its shapes. */
 MUST_CHECK bool classes_open(struct isolate *isolate);

@@ -101,22 +101,10 @@ bool constraints_add(struct thread *self, const struct shape *first, const struc
     return true;
 }
 
-struct sweep {
-    char *base;
-    const struct table *dead_numbers;
-};
-
 /* A dead loader that has children stays, because it ties living ones together. */
-static bool still_matters(struct table_entry *entry, void *context)
+bool constraints_need(const struct table_entry *entry, char *base, bool is_owner_dead)
 {
-    const struct sweep *sweep = context;
     if (entry->key.other == SETTLED)
-        return class_mirror_ref(sweep->base, (struct shape *)entry->value);
-    return entry->value & HAS_CHILDREN ||
-           !table_get(sweep->dead_numbers, (struct table_key){ .owner = entry->key.owner });
-}
-
-void constraints_sweep(struct isolate *isolate, const struct table *dead_numbers)
-{
-    table_filter(&isolate->linkage->constraints, still_matters, &(struct sweep){ isolate->base, dead_numbers });
+        return class_mirror_ref(base, (struct shape *)entry->value);
+    return entry->value & HAS_CHILDREN || !is_owner_dead;
 }

@@ -1,11 +1,8 @@
-/* The life of an isolate's tables: opening, numbering, unloading and closing. */
+/* The life of an isolate's tables: opening, numbering and closing. */
 #include "vm/link/linkage.h"
 
 #include "vm/heap/roots.h"
-#include "vm/jit/jit.h"
-#include "vm/link/describe.h"
 #include "vm/link/shape_cache.h"
-#include "vm/link/slots.h"
 #include "vm/runtime/exceptions.h"
 #include "vm/runtime/objects.h"
 
@@ -28,7 +25,7 @@ bool classes_open(struct isolate *isolate)
     return true;
 }
 
-static void release(struct isolate *isolate, struct shape *shape, bool is_ending)
+void linkage_release(struct isolate *isolate, struct shape *shape, bool is_ending)
 {
     if (shape->flags & SHAPE_BOOT || !shape->file)
         return;
@@ -36,19 +33,15 @@ static void release(struct isolate *isolate, struct shape *shape, bool is_ending
     shape_cache_release(shape, is_ending);
 }
 
-/* Subtypes go first, so that they are evicted before the shapes that they pin, and arrays before their elements. */
-static void release_all(struct isolate *isolate, struct shape **shapes, size_t count, bool is_ending)
-{
-    while (count--)
-        release(isolate, shapes[count], is_ending);
-}
-
 void classes_close(struct isolate *isolate)
 {
     struct linkage *linkage = isolate->linkage;
     if (!linkage)
         return;
-    release_all(isolate, linkage->classes.items, linkage->classes.count, true);
+    while (classes_finish_unloading(isolate))
+        continue;
+    while (linkage->classes.count)
+        linkage_release(isolate, linkage->classes.items[--linkage->classes.count], true);
     shape_cache_note_ending();
     table_free(&linkage->dictionary);
     table_free(&linkage->constraints);
@@ -90,7 +83,7 @@ bool linkage_number(struct thread *self, handle object, uint32_t offset, ref **g
         FIELD(self, object, offset, uint32_t) = numbered.number;
     linkage_unlock(self);
     if (!is_new)
-        roots_delete_global(self, numbered.object);
+        roots_delete_global(self->isolate, numbered.object);
     else if (global)
         *global = numbered.object;
     return FIELD(self, object, offset, uint32_t) || throw_metaspace(self);
@@ -116,74 +109,4 @@ bool linkage_keep_unless_loaded(struct thread *self, handle owner, uint32_t offs
     }
     linkage_unlock(self);
     return true;
-}
-
-struct sweep {
-    char *base;
-    struct table dead_numbers;
-};
-
-static bool names_the_living(struct table_entry *entry, void *context)
-{
-    const struct table *dead = &((struct sweep *)context)->dead_numbers;
-    return !table_get(dead, (struct table_key){ .owner = entry->key.owner }) &&
-           !table_get(dead, (struct table_key){ .owner = entry->key.other });
-}
-
-static bool holds_a_living_class(struct table_entry *entry, void *context)
-{
-    return class_mirror_ref(((struct sweep *)context)->base, (struct shape *)entry->value) &&
-           names_the_living(entry, context);
-}
-
-static void sweep_tables(struct isolate *isolate, bool classes_died)
-{
-    struct linkage *linkage = isolate->linkage;
-    struct sweep sweep = { .base = isolate->base };
-    size_t kept = 0;
-    for (size_t i = 0; i < linkage->numbered.count; i++) {
-        struct numbered numbered = linkage->numbered.items[i];
-        if (*numbered.object || !table_put(&sweep.dead_numbers, (struct table_key){ .owner = numbered.number }, 1))
-            linkage->numbered.items[kept++] = numbered;
-        else
-            roots_delete_global(thread_current(), numbered.object);
-    }
-    if (classes_died || kept < linkage->numbered.count) {
-        table_filter(&linkage->dictionary, holds_a_living_class, &sweep);
-        table_filter(&linkage->packages, names_the_living, &sweep);
-        table_filter(&linkage->reads, names_the_living, &sweep);
-        table_filter(&linkage->exports, names_the_living, &sweep);
-        constraints_sweep(isolate, &sweep.dead_numbers);
-    }
-    linkage->numbered.count = kept;
-    table_free(&sweep.dead_numbers);
-}
-
-void classes_unload_dead(struct isolate *isolate)
-{
-    struct linkage *linkage = isolate->linkage;
-    VECTOR(struct shape *) dead = { 0 };
-    pthread_mutex_lock(&linkage->lock);
-    size_t kept = 0;
-    for (size_t i = 0; i < linkage->classes.count; i++) {
-        struct shape *shape = linkage->classes.items[i];
-        if (class_mirror_ref(isolate->base, shape) || !VECTOR_PUSH(&dead, shape))
-            linkage->classes.items[kept++] = shape;
-        else
-            linkage->unloadable_bytes -= shape->bytes;
-    }
-    linkage->bytes_after_unloading = linkage->unloadable_bytes;
-    linkage->classes.count = kept;
-    linkage->unloaded_count += dead.count;
-    sweep_tables(isolate, dead.count > 0);
-    pthread_mutex_unlock(&linkage->lock);
-    for (size_t i = 0; i < dead.count; i++) {
-        if (isolate->options.verbose_class && dead.items[i]->file)
-            isolate_log(isolate, "class,unload", "unloading class %s", describe_class(dead.items[i]).text);
-        slots_clear(dead.items[i], isolate->base);
-    }
-    if (dead.count)
-        jit_check_again(isolate);
-    release_all(isolate, dead.items, dead.count, false);
-    free((void *)dead.items);
 }

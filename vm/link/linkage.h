@@ -11,6 +11,15 @@ struct numbered {
     ref *object; /* a weak global */
 };
 
+/* What is left of the classes that died last: see unloading.c. */
+struct unloading {
+    enum { UNLOADING_DONE, UNLOADING_NUMBERS, UNLOADING_DICTIONARY, UNLOADING_SHAPES = UNLOADING_DICTIONARY + 5 } step;
+    size_t cursor;
+    uint32_t capacity;    /* of the table that the cursor is in */
+    struct table numbers; /* of the dead loaders and modules */
+    VECTOR(struct shape *) shapes;
+};
+
 struct linkage {
     pthread_mutex_t lock;           /* guards all below, and is never held across a safepoint */
     struct table dictionary;        /* (initiating loader, name) to shape */
@@ -25,6 +34,7 @@ struct linkage {
     bool is_rehearsing;             /* see rehearsal.h */
     uint32_t last_number;
     uint64_t unloaded_count;
+    struct unloading unloading;
     size_t unloadable_bytes, bytes_after_unloading; /* of the shapes of classes that are not permanent */
     _Atomic uint32_t initialisation_waiters;
 };
@@ -39,6 +49,9 @@ static inline void linkage_unlock(struct thread *self)
 {
     pthread_mutex_unlock(&self->isolate->linkage->lock);
 }
+
+/* Gives up a class's shape. Subtypes should go first, so that they are evicted before the shapes that they pin. */
+void linkage_release(struct isolate *isolate, struct shape *shape, bool is_ending);
 
 /* Unless they say otherwise, these fail with an exception pending. */
 
@@ -95,8 +108,8 @@ bool constraints_apply_to(const char *descriptor);
 enum constraint_result { CONSTRAINT_HOLDS, CONSTRAINT_VIOLATED, CONSTRAINT_NO_MEMORY };
 /* With the lock held: a loader is about to record `shape` under its name. */
 enum constraint_result constraints_settle(struct linkage *linkage, uint32_t loader, const struct shape *shape);
-/* With the lock held: forgets what concerned only dead loaders and unloaded classes. */
-void constraints_sweep(struct isolate *isolate, const struct table *dead_numbers);
+/* False for an entry that concerned only a dead loader or an unloaded class. */
+bool constraints_need(const struct table_entry *entry, char *base, bool is_owner_dead);
 
 /* The module of a loader's package: NULL, with nothing pending, before the module system is up. */
 handle module_of_package(struct thread *self, handle loader, const char *package);

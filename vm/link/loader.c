@@ -247,7 +247,8 @@ static int32_t list_classes(struct thread *self, handle loader, bool all, handle
             const struct table_entry *entry = all ? NULL : &linkage->dictionary.entries[i];
             const struct shape *shape = all ? linkage->classes.items[i] : (struct shape *)entry->value;
             if (!shape || shape->original || shape->kind == SHAPE_PRIMITIVE ||
-                (entry && (entry->key.owner != loader_number(self, loader) || (loader && !entry->key.owner))))
+                (entry && (entry->key.owner != loader_number(self, loader) || (loader && !entry->key.owner))) ||
+                !surviving(self->base, class_mirror_ref(self->base, shape)))
                 continue;
             HANDLE_SCOPE(self);
             if (count < array_length(self, array))

@@ -7,5 +7,5 @@
 MUST_CHECK bool slots_open(struct shape *shape);
 /* Takes all of a shape's slots back. They hold zero in every isolate. */
 void slots_close(struct shape *shape);
-/* Zeroes them in one isolate. */
-void slots_clear(const struct shape *shape, char *base);
+/* Zeroes some shapes' slots in one isolate. */
+void slots_clear(struct shape *const *shapes, size_t count, char *base);

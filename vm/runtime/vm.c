@@ -64,10 +64,11 @@ char *vm_start(void)
     if (!pool_start())
         return format_text("cannot start the collector: %m");
     problem = image_open(home);
-    if (!problem)
-        problem = known_start();
+    /* A shape learns which of its methods are bound over as it is built, so the bindings come first. */
     if (!problem)
         problem = jdk_start(home);
+    if (!problem)
+        problem = known_start();
     if (!problem && !(stubs_generate_handle_intrinsics() && jit_start()))
         problem = format_text("cannot start the compiler: %m");
     return problem;

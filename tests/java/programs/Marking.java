@@ -47,12 +47,30 @@ public class Marking {
     }
 
     static final class Finalizable {
+        static final AtomicReferenceArray<WeakReference<Finalizable>> watchers = new AtomicReferenceArray<>(20_000);
         final Cell cell = new Cell(7);
+        final String name = ("last" + finalized.get() % 64).intern();
+        volatile boolean isFinalized;
+
+        /** A weak reference never gives an object that has been finalized. */
+        static Finalizable watchedAt(int index) {
+            Finalizable made = new Finalizable();
+            WeakReference<Finalizable> before = watchers.getAndSet(index % watchers.length(), new WeakReference<>(made));
+            Finalizable other = before == null ? null : before.get();
+            Check.that(other == null || !other.isFinalized && other.cell.id == 7);
+            return made;
+        }
 
         @Override
         @SuppressWarnings("removal")
         protected void finalize() {
-            cell.check();
+            isFinalized = true;
+            try {
+                cell.check();
+                Check.that(name == new String(name).intern());
+            } catch (Throwable broken) {
+                broken.printStackTrace();
+            }
             shared.set(finalized.get() % CELLS, cell);
             finalized.incrementAndGet();
         }
@@ -61,6 +79,7 @@ public class Marking {
     static void mutate(Random random, int steps) {
         Cell[] own = new Cell[1000];
         List<WeakReference<Cell>> weak = new ArrayList<>();
+        Object[] mortal = new Object[20_000];
         Cell held = new Cell(1);
         for (int step = 0; step < steps; step++) {
             int index = random.nextInt(CELLS);
@@ -91,6 +110,7 @@ public class Marking {
                     wrapper.hidden = held;
                     held = inner == null ? wrapper : inner;
                 }
+                case 4 -> mortal[index % mortal.length] = step % 4 == 0 ? Finalizable.watchedAt(index) : null;
                 default -> sink = step % 5000 == 0 ? new Cell[100_000] : new byte[200];
             }
         }
