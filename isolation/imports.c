@@ -3,6 +3,7 @@
 #include "isolation/children.h"
 #include "isolation/descriptors.h"
 #include "isolation/environment.h"
+#include "isolation/idle_waits.h"
 #include "isolation/lookups.h"
 #include "isolation/neighbours.h"
 #include "isolation/own_libraries.h"
@@ -46,9 +47,9 @@ static void *find_in(const struct import *table, const char *name)
 
 static void *common_replacement(const char *name)
 {
-    const struct import *const tables[] = { descriptor_imports, environment_imports, port_imports,
-                                            network_imports,    refusal_imports,     neighbour_imports,
-                                            lookup_imports,     transfer_imports,    children_imports };
+    const struct import *const tables[] = { descriptor_imports, environment_imports, port_imports,   network_imports,
+                                            refusal_imports,    neighbour_imports,   lookup_imports, transfer_imports,
+                                            children_imports,   idle_wait_imports };
     void *function = NULL;
     for (size_t i = 0; i < COUNT_OF(tables) && !function; i++)
         function = find_in(tables[i], name);

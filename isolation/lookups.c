@@ -1,5 +1,6 @@
 #include "isolation/lookups.h"
 #include "isolation/app.h"
+#include "vm/base/threads.h"
 
 #include <errno.h>
 #include <netdb.h>
@@ -53,15 +54,9 @@ static void *run_lookup(void *argument)
 
 static bool start_thread(struct lookup *lookup)
 {
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_t thread;
     lookup->holders++;
-    bool has_started = pthread_create(&thread, &attributes, run_lookup, lookup) == 0;
+    bool has_started = background_thread_start(run_lookup, lookup, STACK_BYTES);
     lookup->holders -= !has_started;
-    pthread_attr_destroy(&attributes);
     return has_started;
 }
 

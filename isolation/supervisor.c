@@ -17,10 +17,11 @@
 #define SHORTEST_SLEEP (2 * MILLISECOND)
 #define IDLE_SLEEP (40 * MILLISECOND)
 /* While no app is known to be busy, the governor looks only when the process has used this much, and more than a
- * trickle of the time, or after this long. Debts are kept, so a late look forgives nothing. */
+ * trickle of the time, or after a while. Debts are kept, so a late look forgives nothing. */
 #define NOTICEABLE_CPU (16 * MILLISECOND)
 #define TRICKLE 16 /* as a fraction of one processor */
-#define LONGEST_UNWATCHED (4 * SECOND)
+#define SHORTEST_UNWATCHED (4 * SECOND)
+#define LONGEST_UNWATCHED (30 * SECOND)
 #define MACHINE_PERIOD (5 * SECOND)
 /* After this long, the threads of a dying app are taken to be stuck. */
 #define STUCK_AFTER (3 * SECOND)
@@ -30,7 +31,7 @@
 
 #define WORTH_TRIMMING (4 * MIB)
 /* With thousands of threads a look is dear, so the governor rests this many times as long as its steps take. */
-enum { REST = 20 };
+enum { REST = 20, IDLE_REST = 1000 };
 
 static struct {
     struct app *_Atomic stirred;
@@ -304,7 +305,8 @@ static int64_t cpu_nanos(clockid_t clock)
 }
 
 struct pace {
-    int64_t process_cpu, step_nanos; /* at the last step; and what steps have taken lately */
+    int64_t process_cpu, last_step_nanos; /* at the last step, and what it took */
+    int64_t step_nanos;                   /* what steps have taken lately */
 };
 
 static void govern(struct pace *pace, int64_t now)
@@ -312,12 +314,14 @@ static void govern(struct pace *pace, int64_t now)
     int64_t process_cpu = cpu_nanos(CLOCK_PROCESS_CPUTIME_ID), since = now - supervisor.governor.stepped_at;
     bool is_noticeable =
         process_cpu - pace->process_cpu >= GREATER(NOTICEABLE_CPU, since / TRICKLE) && since >= IDLE_SLEEP / 2;
-    if (now < supervisor.step_at && !is_noticeable && since < LONGEST_UNWATCHED)
+    int64_t unwatched = LESSER(GREATER(pace->last_step_nanos * IDLE_REST, SHORTEST_UNWATCHED), LONGEST_UNWATCHED);
+    if (now < supervisor.step_at && !is_noticeable && since < unwatched)
         return;
     int64_t began = cpu_nanos(CLOCK_THREAD_CPUTIME_ID);
     take_in_stirred();
     int64_t wait = governor_step(&supervisor.governor, now);
-    pace->step_nanos += (cpu_nanos(CLOCK_THREAD_CPUTIME_ID) - began - pace->step_nanos) / 8;
+    pace->last_step_nanos = cpu_nanos(CLOCK_THREAD_CPUTIME_ID) - began;
+    pace->step_nanos += (pace->last_step_nanos - pace->step_nanos) / 8;
     pace->process_cpu = process_cpu;
     int64_t least = LESSER(GREATER(pace->step_nanos * REST, SHORTEST_SLEEP), IDLE_SLEEP);
     supervisor.step_at = wait == INT64_MAX ? wait : now + GREATER(wait, least);

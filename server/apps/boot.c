@@ -2,6 +2,7 @@
 
 #include "server/apps/change.h"
 #include "server/front_door/site.h"
+#include "vm/base/machine_limits.h"
 
 #include <sched.h>
 
@@ -41,9 +42,7 @@ bool boot_begin(struct server *server, struct problem *problem)
     struct boot *boot = server->boot = calloc(1, sizeof *boot);
     if (!boot || !(boot->stall = evtimer_new(server->base, on_stall, boot)))
         return problem_no_memory(problem);
-    cpu_set_t cores;
-    boot->most_starting =
-        STARTS_PER_CORE * (size_t)(sched_getaffinity(0, sizeof cores, &cores) ? 1 : CPU_COUNT(&cores));
+    boot->most_starting = STARTS_PER_CORE * (size_t)processors_allowed();
     TAILQ_INIT(&boot->waiting);
     for (size_t i = 0; i < server->deployments.entries.count; i++) {
         struct deployment *deployment = server->deployments.entries.items[i].value;

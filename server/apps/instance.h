@@ -62,7 +62,7 @@ struct instance {
     struct app_troubles troubles; /* as last counted */
     /* For events.c: what it has told of, and until when it says no more. */
     struct app_troubles told_troubles;
-    double memory_quiet_until, cpu_quiet_until;
+    double watched_at, memory_quiet_until, cpu_quiet_until;
 
     struct instance_options options;
     struct app *app;

@@ -6,10 +6,10 @@
 #include <stdarg.h>
 #include <string.h>
 
-enum { MOST_FOR_TENANT = 1000, LONGEST_MESSAGE = 768 };
+enum { MOST_FOR_TENANT = 1000, LONGEST_MESSAGE = 768, MOST_WATCHED = 256 };
 static const double watch_seconds = 2;
 static const double repeat_seconds = 60;    /* between events about a trouble that goes on */
-static const double least_throttling = 0.2; /* seconds between two looks */
+static const double least_throttling = 0.1; /* of the time between two looks */
 
 #define AS_NAME(name, text) text,
 const char *const event_kind_names[] = { EVENT_KINDS(AS_NAME) };
@@ -22,6 +22,7 @@ struct chronicle {
 struct events {
     struct catalog by_tenant; /* to struct chronicle */
     int64_t last_id;
+    size_t watched;
     struct waiters waiters;
 };
 
@@ -130,25 +131,29 @@ void events_watch(struct deployment *deployment)
         told->out_of_memory_count = now->out_of_memory_count;
         instance->memory_quiet_until = time + repeat_seconds;
     }
-    double throttled = now->throttled_seconds - told->throttled_seconds;
+    double elapsed = instance->watched_at > 0 ? GREATER(time - instance->watched_at, watch_seconds) : watch_seconds;
+    double throttled = (now->throttled_seconds - told->throttled_seconds) / elapsed;
+    instance->watched_at = time;
     told->throttled_seconds = now->throttled_seconds;
     if (throttled >= least_throttling && time >= instance->cpu_quiet_until) {
         events_add(deployment, EVENT_THROTTLED, "is held back by a CPU limit, for %.0f%% of the time",
-                   LESSER(throttled / watch_seconds, 1) * 100);
+                   LESSER(throttled, 1) * 100);
         instance->cpu_quiet_until = time + repeat_seconds;
     }
 }
 
-static void watch_all(UNUSED evutil_socket_t descriptor, UNUSED short what, void *context)
+/* A crowd is watched in turns. */
+static void watch_some(UNUSED evutil_socket_t descriptor, UNUSED short what, void *context)
 {
     const struct server *server = context;
-    for (size_t i = 0; i < server->deployments.entries.count; i++)
-        events_watch(server->deployments.entries.items[i].value);
+    size_t count = server->deployments.entries.count;
+    for (size_t i = 0; i < LESSER(count, MOST_WATCHED); i++)
+        events_watch(server->deployments.entries.items[server->events->watched++ % count].value);
 }
 
 bool events_open(struct server *server)
 {
     struct timeval period = timeval_from_seconds(watch_seconds);
-    struct event *timer = event_new(server->base, -1, EV_PERSIST, watch_all, server);
+    struct event *timer = event_new(server->base, -1, EV_PERSIST, watch_some, server);
     return timer && event_add(timer, &period) == 0 && (server->events = calloc(1, sizeof *server->events));
 }

@@ -3,6 +3,7 @@
 #include "server/front_door/certificates.h"
 #include "server/front_door/routes.h"
 #include "server/support/files.h"
+#include "vm/base/machine_limits.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -34,8 +35,7 @@ static size_t fit_to_descriptors(const char *setting, uint64_t wanted, unsigned 
 
 static unsigned count_threads(const struct settings *settings)
 {
-    cpu_set_t allowed;
-    int cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : MOST_DOOR_THREADS;
+    unsigned cores = processors_allowed();
     /* Apps do far more for a request than the door does, and a thread that has more clients wakes less for each. */
     uint64_t wanted = settings->door_threads ? settings->door_threads : (uint64_t)LESSER(cores, GREATER(cores / 2, 2));
     return (unsigned)LESSER(wanted, MOST_DOOR_THREADS);

@@ -1,14 +1,7 @@
 #include "vm/base/threads.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <signal.h>
-
-unsigned processor_count(void)
-{
-    cpu_set_t processors;
-    return sched_getaffinity(0, sizeof processors, &processors) == 0 ? (unsigned)CPU_COUNT(&processors) : 1;
-}
 
 bool background_thread_start(void *(*body)(void *), void *argument, size_t stack_bytes)
 {

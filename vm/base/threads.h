@@ -3,7 +3,5 @@
 
 #include "vm/base/base.h"
 
-/* How many processors the process may use. */
-unsigned processor_count(void);
 /* The thread is detached, and takes no signal that is meant for the process. */
 MUST_CHECK bool background_thread_start(void *(*body)(void *), void *argument, size_t stack_bytes);

@@ -1,5 +1,6 @@
 #include "vm/gc/pool.h"
 
+#include "vm/base/machine_limits.h"
 #include "vm/base/threads.h"
 #include "vm/heap/spaces.h"
 
@@ -100,7 +101,7 @@ static void *serve_offers(void *unused UNUSED)
 
 bool pool_start(void)
 {
-    pool.size = LESSER(processor_count(), POOL_MOST_THREADS);
+    pool.size = LESSER(processors_allowed(), POOL_MOST_THREADS);
     pool.started = 1;
     return background_thread_start(serve_offers, NULL, THREAD_STACK_BYTES);
 }

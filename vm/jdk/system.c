@@ -1,5 +1,6 @@
 /* Object, System, Runtime, references, properties, and the features that the VM reports as off. */
 #include "config.h"
+#include "vm/base/machine_limits.h"
 #include "vm/heap/heap.h"
 #include "vm/jdk/internal.h"
 #include "vm/runtime/monitor.h"
@@ -80,11 +81,8 @@ static jlong elapsed_nanos(struct thread *self)
 
 int32_t jdk_processor_count(const struct isolate *isolate)
 {
-    cpu_set_t allowed;
     uint32_t limit = isolate->processors;
-    if (limit)
-        return (int32_t)limit;
-    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : CPU_SETSIZE;
+    return (int32_t)(limit ? limit : processors_allowed());
 }
 
 static jint available_processors(struct thread *self)

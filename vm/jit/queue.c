@@ -1,6 +1,7 @@
 #include "vm/jit/queue.h"
 
 #include "vm/base/low_memory.h"
+#include "vm/base/machine_limits.h"
 #include "vm/base/threads.h"
 #include "vm/jit/diagnostics.h"
 #include "vm/jit/policy.h"
@@ -138,7 +139,7 @@ static void *serve(void *workspace)
 bool queue_start(void)
 {
     bool has_started = true;
-    for (unsigned i = 0; has_started && i < LESSER(GREATER(processor_count() / 2, 1), MAX_THREADS); i++) {
+    for (unsigned i = 0; has_started && i < LESSER(GREATER(processors_allowed() / 2, 1), MAX_THREADS); i++) {
         void *workspace =
             mmap(NULL, WORKSPACE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
         has_started = workspace != MAP_FAILED && background_thread_start(serve, workspace, THREAD_STACK_BYTES);
