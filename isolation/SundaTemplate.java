@@ -162,6 +162,10 @@ final class SundaTemplate {
         List<String> words = Stream.of("b", "a", "c").filter(word -> !word.isEmpty()).map(String::trim).sorted()
                 .distinct().collect(Collectors.toList());
         words.sort(Comparator.comparing(String::length).thenComparing(Comparator.naturalOrder()));
+        // These are serializable lambdas, which only their bootstrap method can link.
+        words.sort(Comparator.comparingInt(String::length).thenComparingLong(String::length)
+                .thenComparingDouble(String::length).thenComparing(String::trim, Comparator.reverseOrder()));
+        Map.Entry.<String, String>comparingByKey().thenComparing(Map.Entry.comparingByValue());
         words.stream().collect(Collectors.groupingBy(String::length));
         words.stream().collect(Collectors.toMap(Function.identity(), String::length));
         words.stream().collect(Collectors.joining(","));

@@ -5,6 +5,7 @@
 #include "vm/heap/old_space.h"
 #include "vm/heap/root_tables.h"
 #include "vm/heap/sizing.h"
+#include "vm/heap/written_pages.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -76,6 +77,8 @@ void heap_close(struct isolate *isolate)
     if (!heap)
         return;
     cycle_close(heap);
+    if (heap->image && heap->allocated + heap->eden_top > EDEN_START)
+        written_pages_learn(heap);
     if (heap->base)
         munmap(heap->base - SCRATCH_BELOW, MAPPING_BYTES);
     roots_close(heap->roots);

@@ -1,5 +1,6 @@
 /* The template's heap: sealed in a memory file, and mapped copy-on-write by every isolate that starts from it. */
 #include "vm/gc/gc.h"
+#include "vm/heap/written_pages.h"
 #include "vm/link/class.h"
 #include "vm/runtime/objects.h"
 #include "vm/runtime/strings.h"
@@ -30,7 +31,10 @@ bool heap_map_image(struct heap *heap, const struct heap_image *image)
 {
     heap->image = image;
     heap->pending_references = image->pending_references;
-    return map_file(image, heap->base);
+    if (!map_file(image, heap->base))
+        return false;
+    written_pages_take(heap);
+    return true;
 }
 
 static bool write_file(struct heap_image *image, char *base)
@@ -101,7 +105,7 @@ struct heap_image *heap_seal(struct thread *self)
         .pending_references = heap->pending_references,
         .roots = heap->roots,
     };
-    if (write_file(image, heap->base)) {
+    if (write_file(image, heap->base) && (image->written = written_pages_new(image))) {
         /* The template is only read from now on, so it needs no pages of its own. */
         heap_discard(heap->base + YOUNG_START, heap->base + HEAP_RESERVED);
         if (map_file(image, heap->base))
@@ -114,6 +118,7 @@ struct heap_image *heap_seal(struct thread *self)
 void heap_free_image(struct heap_image *image)
 {
     close(image->file);
+    free(image->written);
     free(image);
 }
 

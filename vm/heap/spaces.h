@@ -110,6 +110,7 @@ struct heap_image {
     const uint64_t *starts;
     ref pending_references;
     const struct roots *roots;
+    struct written_pages *written;
 };
 
 /* How far a cycle's phase has come. */
