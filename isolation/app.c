@@ -35,6 +35,8 @@ static bool fail(struct isolation_error *error, const char *format, ...)
 
 bool isolation_start(struct isolation_error *error)
 {
+    if (!first_thread_prepare())
+        return fail(error, "cannot open /dev/null: %m");
     if (!sandbox_start())
         return fail(error, "out of memory");
     AUTO_FREE char *problem = vm_start();

@@ -16,6 +16,12 @@ enum {
     FIRST_TABLE_SIZE = 512,
 };
 
+/* A new table starts as a copy of the server's, up to the app's output. So that is first given a low number. */
+static struct {
+    pthread_mutex_t lock;
+    int number, placeholder;
+} low_output = { .lock = PTHREAD_MUTEX_INITIALIZER };
+
 struct first_thread {
     struct isolate *isolate;
     int output;
@@ -24,6 +30,13 @@ struct first_thread {
     const char *failure;
     int error;
 };
+
+bool first_thread_prepare(void)
+{
+    low_output.placeholder = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    low_output.number = fcntl(low_output.placeholder, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    return low_output.number >= 0;
+}
 
 static bool take_own_table(int output)
 {
@@ -70,6 +83,9 @@ const char *first_thread_spawn(struct isolate *isolate, int output, const char *
 {
     struct first_thread first = { isolate, output, directory, body, NULL, 0 };
     _Alignas(16) char stack[TRAMPOLINE_STACK_BYTES];
+    bool borrows = output > low_output.number && pthread_mutex_trylock(&low_output.lock) == 0;
+    if (borrows && dup3(output, low_output.number, O_CLOEXEC) >= 0)
+        first.output = low_output.number;
     sigset_t blocked, before;
     app_signal_mask(&blocked);
     pthread_sigmask(SIG_SETMASK, &blocked, &before);
@@ -82,6 +98,10 @@ const char *first_thread_spawn(struct isolate *isolate, int output, const char *
         while (is_running)
             syscall(SYS_futex, &is_running, FUTEX_WAIT, true, NULL);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (borrows) {
+        (void)dup3(low_output.placeholder, low_output.number, O_CLOEXEC);
+        pthread_mutex_unlock(&low_output.lock);
+    }
     errno = first.error;
     return first.failure;
 }
