@@ -23,14 +23,17 @@ enum { MAX_ACTIVATIONS = 64 };
 /* What jit_frame_catch leaves in thread->arguments. */
 enum { CATCH_PC, CATCH_LEVEL, CATCH_BCI };
 
-bool jit_frame_activation(const struct frame *frame, unsigned index, struct activation *activation)
+bool jit_frame_activation(const struct frame *frame, struct activation_cursor *cursor, struct activation *activation)
 {
-    struct record record = record_open(frame->pc, frame->fp);
-    const struct position *position = record.position;
-    for (; position && index; index--)
-        position = position_caller(record.code, position);
-    if (position)
+    if (!cursor->has_begun) {
+        struct record record = record_open(frame->pc, frame->fp);
+        *cursor = (struct activation_cursor){ true, record.code, record.position };
+    }
+    const struct position *position = cursor->next;
+    if (position) {
         *activation = (struct activation){ low_pointer(position->method), position->bci };
+        cursor->next = position_caller(cursor->code, position);
+    }
     return position != NULL;
 }
 

@@ -18,8 +18,8 @@ bool jit_method_is_hot(struct thread *self, struct method *method, struct prepar
 const void *jit_loop_is_hot(struct thread *self, struct method *method, uint32_t bci);
 
 /* Compiled frames. The frame's pc is a safepoint's return address. */
-/* The `index`th activation in the frame, innermost first. False past the last. */
-bool jit_frame_activation(const struct frame *frame, unsigned index, struct activation *activation);
+/* The frame's next activation, innermost first. False past the last. */
+bool jit_frame_activation(const struct frame *frame, struct activation_cursor *cursor, struct activation *activation);
 void jit_frame_visit(const struct frame *frame, char *base, struct ref_visitor *visitor);
 /* Offers self->exception to the top frame. True if `frame` now says where to go on, which is entered with the exception
  * in rax and no longer pending. False if the frame is to be dropped; it then holds no lock. May run Java code. */

@@ -49,13 +49,15 @@ static uint32_t bci_of(const struct interp_frame *frame)
     return frame->code ? (uint32_t)(frame->code - interp_frame_prepared(frame)->code) : 0;
 }
 
-static bool activation_at(const struct frame *frame, unsigned index, struct activation *activation)
+static bool next_activation(const struct frame *frame, struct activation_cursor *cursor, struct activation *activation)
 {
     if (!frame_is_interpreted(frame))
-        return jit_frame_activation(frame, index, activation);
+        return jit_frame_activation(frame, cursor, activation);
+    if (cursor->has_begun)
+        return false;
     const struct interp_frame *state = interp_frame_at(frame->fp);
     *activation = (struct activation){ state->method, bci_of(state) };
-    return index == 0;
+    return cursor->has_begun = true;
 }
 
 struct stack_walk stack_walk_between(uint64_t *anchor, const uint64_t *end)
@@ -79,13 +81,14 @@ struct stack_walk stack_walk_carrier(const struct thread *thread)
 
 bool stack_walk_next(struct stack_walk *walk)
 {
-    for (; walk->has_frame && walk->frame.fp < walk->end; walk->has_frame = frame_next(&walk->frame), walk->index = 0) {
+    for (; walk->has_frame && walk->frame.fp < walk->end; walk->has_frame = frame_next(&walk->frame)) {
         struct activation activation;
-        if (activation_at(&walk->frame, walk->index++, &activation)) {
+        if (next_activation(&walk->frame, &walk->cursor, &activation)) {
             walk->method = activation.method;
             walk->bci = activation.bci;
             return true;
         }
+        walk->cursor.has_begun = false;
     }
     return false;
 }
@@ -155,7 +158,7 @@ void frame_visit(char *base, const struct frame *frame, struct ref_visitor *visi
     else
         jit_frame_visit(frame, base, visitor);
     struct activation activation;
-    for (unsigned index = 0; activation_at(frame, index, &activation); index++) {
+    for (struct activation_cursor cursor = { 0 }; next_activation(frame, &cursor, &activation);) {
         const struct shape *holder = activation.method->holder;
         ref mirror = holder->flags & SHAPE_BOOT ? 0 : class_mirror_ref(base, holder);
         visitor->visit(visitor, &mirror);

@@ -15,6 +15,13 @@ struct activation {
     uint32_t bci;
 };
 
+/* How far a walk has come through one frame's activations. It starts zeroed. */
+struct activation_cursor {
+    bool has_begun;
+    const struct code *code;
+    const struct position *next;
+};
+
 /* Both pass over the C code between Java frames, and return false when no frame is left. */
 bool frame_first(const struct thread *thread, struct frame *frame);
 bool frame_next(struct frame *frame);
@@ -27,7 +34,7 @@ struct stack_walk {
     struct method *method;
     uint32_t bci;
     struct frame frame;
-    unsigned index;
+    struct activation_cursor cursor;
     bool has_frame;
     const uint64_t *end; /* frames from this address up are left out */
 };
