@@ -175,8 +175,10 @@ const char *template_build(struct isolate **built)
     static char *no_variables[] = { NULL };
     struct vm_options options = { 0 };
     struct isolate *isolate = *built = template_set_defaults(&options) ? isolate_new(&options, NULL) : NULL;
-    if (!isolate)
+    if (!isolate) {
+        options_free(&options);
         return "cannot reserve memory for the boot template";
+    }
     isolate->hooks = &hooks;
     isolate->environment = no_variables;
     isolate->is_template = true;

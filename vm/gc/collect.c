@@ -8,6 +8,7 @@
 #include "vm/link/class.h"
 
 #include <inttypes.h>
+#include <sched.h>
 #include <string.h>
 
 #define COLLECTOR_STACK_BYTES (32 * KIB)
@@ -143,22 +144,32 @@ void gc_collect(struct heap *heap, enum collection_kind kind, const char *cause)
     if (verifies)
         gc_verify(heap, "after a collection");
     team_end_pause(heap->team);
-    cycle_resume(heap);
     heap->last_pause_end = monotonic_nanos();
+}
+
+/* The program's threads are woken first, to find the idle processors. One that is queued behind this thread instead
+ * could wait until the next pause, so after a long one it is let in. */
+void gc_resume(struct thread *self)
+{
+    struct heap *heap = self->isolate->heap;
+    bool has_held_any = safepoint_end(self);
+    cycle_resume(heap);
+    if (has_held_any && heap->last_pause_nanos > LONG_PAUSE_NANOS)
+        sched_yield();
 }
 
 void heap_collect(struct thread *self, const char *cause)
 {
     safepoint_begin(self);
     gc_collect(self->isolate->heap, COLLECT_FULL, cause);
-    safepoint_end(self);
+    gc_resume(self);
 }
 
 void heap_begin_cycle(struct thread *self, const char *cause)
 {
     safepoint_begin(self);
     gc_collect(self->isolate->heap, COLLECT_BEGIN_WHOLE_CYCLE, cause);
-    safepoint_end(self);
+    gc_resume(self);
 }
 
 static void collect_and_release(struct thread *self, enum collection_kind kind, const char *cause)
@@ -171,7 +182,7 @@ static void collect_and_release(struct thread *self, enum collection_kind kind, 
     sizing_resize(heap, 0);
     heap->allocated_at_trim = heap->allocated;
     pthread_mutex_unlock(&heap->lock);
-    safepoint_end(self);
+    gc_resume(self);
 }
 
 static void walk_range(char *base, size_t start, size_t end, struct ref_visitor *visitor)
@@ -192,7 +203,7 @@ void heap_walk(struct thread *self, struct ref_visitor *visitor)
     safepoint_begin(self);
     gc_collect(self->isolate->heap, COLLECT_FULL, "Heap Inspection");
     gc_walk(self->isolate->heap, visitor);
-    safepoint_end(self);
+    gc_resume(self);
 }
 
 void heap_squeeze(struct thread *self)
@@ -241,5 +252,5 @@ void heap_stress(struct thread *self)
     else
         gc_collect(heap, count % STRESS_CYCLE_PERIOD == 0 ? COLLECT_BEGIN_CYCLE : COLLECT_YOUNG, "Stress");
     heap->next_stress = heap->last_pause_end + (heap->last_pause_end - start) / STRESS_SLOWDOWN;
-    safepoint_end(self);
+    gc_resume(self);
 }

@@ -183,7 +183,7 @@ static void pause_once(struct thread *self, enum collection_kind kind, const cha
     safepoint_begin(self);
     if (heap_pause_count(heap) == seen)
         gc_collect(heap, kind, cause);
-    safepoint_end(self);
+    gc_resume(self);
 }
 
 void cycle_keep_pace(struct thread *self, size_t bytes)

@@ -17,7 +17,7 @@ void cycle_begin(struct heap *heap);
 const char *cycle_advance(struct heap *heap);
 /* In a pause: brings the phase back to idle by the shortest way. */
 void cycle_abandon(struct heap *heap);
-/* After a pause, before the threads go on. */
+/* After a pause, before the thread that led it polls. */
 void cycle_resume(struct heap *heap);
 
 /* For a thread that is about to allocate `bytes` outside its buffer: does its share of the work. It is a safepoint. */

@@ -248,7 +248,7 @@ void heap_dump_to(struct thread *self, FILE *file)
     safepoint_begin(self);
     gc_collect(self->isolate->heap, COLLECT_FULL, "Heap Dump Initiated GC");
     put_heap(&dump, self->isolate);
-    safepoint_end(self);
+    gc_resume(self);
 }
 
 int heap_dump(struct thread *self, const char *path)

@@ -1,5 +1,5 @@
 /* The collector: docs/gc.md has its design. All that is declared here runs while the isolate's other threads are
- * stopped, and all but gc_collect and gc_walk only within the team's pause. */
+ * stopped, and all but gc_collect, gc_resume and gc_walk only within the team's pause. */
 #pragma once
 
 #include "vm/heap/spaces.h"
@@ -14,6 +14,8 @@ enum collection_kind {
 
 /* One pause, with its log line and the resizing that follows. Eden is empty afterwards. */
 void gc_collect(struct heap *heap, enum collection_kind kind, const char *cause);
+/* In place of safepoint_end, after any such pauses. */
+void gc_resume(struct thread *self);
 
 /* Copies the live young objects to the empty survivor space, or to the old one. */
 void gc_scavenge(struct heap *heap, bool promotes_all);

@@ -240,7 +240,7 @@ static struct spot collect_and_allocate(struct thread *self, struct heap *heap, 
             spot = allocate_after_collecting(self, heap, bytes);
         else if (!is_first)
             spot = try_allocate(self, heap, bytes);
-        safepoint_end(self);
+        gc_resume(self);
         if (spot.offset || is_first)
             return spot;
     }

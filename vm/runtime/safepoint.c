@@ -98,10 +98,15 @@ void safepoint_begin(struct thread *self)
     pthread_mutex_unlock(&isolate->lock);
 }
 
-void safepoint_end(struct thread *self)
+bool safepoint_end(struct thread *self)
 {
-    pthread_mutex_lock(&self->isolate->lock);
-    self->isolate->stopped_by = NULL;
-    safepoint_update_polls(self->isolate);
-    pthread_mutex_unlock(&self->isolate->lock);
+    struct isolate *isolate = self->isolate;
+    bool has_held_any = false;
+    pthread_mutex_lock(&isolate->lock);
+    for (const struct thread *thread = isolate->threads; thread && !has_held_any; thread = thread->next)
+        has_held_any = thread->is_held;
+    isolate->stopped_by = NULL;
+    safepoint_update_polls(isolate);
+    pthread_mutex_unlock(&isolate->lock);
+    return has_held_any;
 }

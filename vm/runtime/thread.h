@@ -151,7 +151,8 @@ void thread_unpark(struct thread *thread);
 /* Stops all the isolate's other threads at safepoints, and lets them go on. Between the two the caller may walk the
  * thread list and the stacks with no lock. While it waits its turn the caller is safe, so objects may move. */
 void safepoint_begin(struct thread *self);
-void safepoint_end(struct thread *self);
+/* Returns whether any other thread was waiting to go on. */
+bool safepoint_end(struct thread *self);
 /* With the isolate's lock held, after a change to what its threads should stop for. */
 void safepoint_update_polls(struct isolate *isolate);
 void safepoint_update_poll(struct thread *thread);
