@@ -1,4 +1,11 @@
+import static java.lang.constant.ConstantDescs.CD_int;
+
 import java.io.IOException;
+import java.lang.classfile.ClassFile;
+import java.lang.constant.ClassDesc;
+import java.lang.constant.MethodTypeDesc;
+import java.nio.ByteBuffer;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -12,6 +19,7 @@ import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.atomic.LongAdder;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Consumer;
+import java.util.function.Function;
 
 /** Loads for collector.py. Arguments: the load, the MiB to keep live, the seconds to measure for, and "stay" to idle. */
 public class Collecting {
@@ -116,6 +124,36 @@ public class Collecting {
         };
     }
 
+    static final class Finalizable {
+        final byte[] body = new byte[100];
+
+        @Override
+        @SuppressWarnings("removal")
+        protected void finalize() {
+            sink = body;
+        }
+    }
+
+    static final class Loader extends ClassLoader {
+        static final int MARK = 0x41424344;
+        static final byte[] MODEL = ClassFile.of().build(ClassDesc.of("Made"), type -> type.withMethodBody(
+                "get", MethodTypeDesc.of(CD_int), ClassFile.ACC_STATIC, code -> code.loadConstant(MARK).ireturn()));
+        static final int MARK_AT = new String(MODEL, StandardCharsets.ISO_8859_1).indexOf("ABCD");
+
+        Class<?> define(int value) {
+            return defineClass(null, ByteBuffer.wrap(MODEL.clone()).putInt(MARK_AT, value).array(), 0, MODEL.length);
+        }
+    }
+
+    /** Keeps 1,024 objects for each MiB, and replaces one at each step. */
+    static Consumer<SplittableRandom> replacing(int mebibytes, Function<SplittableRandom, Object> maker) {
+        Object[] kept = new Object[mebibytes << 10];
+        return random -> {
+            kept[random.nextInt(kept.length)] = maker.apply(random);
+            sink = new byte[1024];
+        };
+    }
+
     /** Parks a million virtual threads, and prints the resident MiB. */
     static void park() throws InterruptedException, IOException {
         Thread[] threads = new Thread[1_000_000];
@@ -170,6 +208,8 @@ public class Collecting {
             case "recent" -> recent(mebibytes);
             case "linked" -> linked(mebibytes);
             case "arrays" -> arrays(mebibytes);
+            case "finalizers" -> replacing(mebibytes, _ -> new Finalizable());
+            case "classes" -> replacing(mebibytes, random -> new Loader().define(random.nextInt()));
             case "spin" -> SplittableRandom::nextLong;
             case "compact" -> {
                 Consumer<SplittableRandom> churn = cache(mebibytes);

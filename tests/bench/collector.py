@@ -88,6 +88,12 @@ def large(bench: Bench) -> None:
     bench.compare("cache", 10 * LIVE_MIB, 14 * LIVE_MIB, ["sunda"])
 
 
+def mortal(bench: Bench) -> None:
+    """The same while half a million finalizable objects, or 30,000 classes, are being replaced"""
+    bench.compare("finalizers", LIVE_MIB, 3 * LIVE_MIB, bench.args.vm)
+    bench.compare("classes", 30, 3 * LIVE_MIB, bench.args.vm)
+
+
 def spring(bench: Bench) -> None:
     """Spring Boot in 256 MiB under wrk: requests a second, and their 99th percentile in ms"""
     folder = plain_copy("spring", bench.folder)
@@ -166,7 +172,7 @@ def idle(bench: Bench) -> None:
 
 
 SUITES: dict[str, Callable[[Bench], None]] = {
-    suite.__name__: suite for suite in (loads, tight, large, spring, scaling, parked, tenant, neighbour, idle)
+    suite.__name__: suite for suite in (loads, tight, large, mortal, spring, scaling, parked, tenant, neighbour, idle)
 }
 
 

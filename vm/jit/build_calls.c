@@ -13,6 +13,7 @@
 enum {
     TRIVIAL_SIZE = 12,
     SMALL_SIZE = 35,
+    RECURSIVE_SIZE = 80, /* may be inlined into itself, once */
     WARM_SIZE = 150,
     HOT_SIZE = 325,
     MAX_NESTING = 40,
@@ -140,7 +141,7 @@ static bool should_inline(struct builder *b, struct method *method)
     unsigned recursions = 0;
     for (const struct scope *scope = b->scope; scope; scope = scope->caller)
         recursions += scope->method == method;
-    return (recursions <= (code->length <= SMALL_SIZE) || is_forced(method)) && builder_flow(b, method);
+    return (recursions <= (code->length <= RECURSIVE_SIZE) || is_forced(method)) && builder_flow(b, method);
 }
 
 static bool is_worth_a_guard(struct builder *b, struct method *method)

@@ -229,6 +229,13 @@ static bool is_truly_final(const struct field *field)
     return is_value || (holder->flags & SHAPE_HIDDEN) || holder->super == known.Record;
 }
 
+/* Each access to a memory segment must see for itself that its session has not been closed. */
+static bool is_session_state(const struct field *field)
+{
+    return (field->holder->flags & SHAPE_BOOT) && (field->info->annotated & ANNOTATED_STABLE) &&
+           strcmp(field->holder->name, "jdk/internal/foreign/MemorySessionImpl") == 0;
+}
+
 static struct access field_access(const struct field *field, struct node *base)
 {
     struct access access = { .base = base, .offset = (int32_t)field->offset, .element = field->type };
@@ -238,7 +245,7 @@ static struct access field_access(const struct field *field, struct node *base)
                         field->holder != known.Class && field->holder->super != known.Record;
     if (!is_immutable)
         access.alias = ALIAS_FIRST_FIELD + low_number(field) / sizeof *field % (ALIAS_COUNT - ALIAS_FIRST_FIELD);
-    if ((field->access & ACC_VOLATILE) || is_referent)
+    if ((field->access & ACC_VOLATILE) || is_referent || is_session_state(field))
         access.flags = NODE_PINNED;
     return access;
 }

@@ -67,21 +67,6 @@ static void lock_method(struct builder *b)
     scope->locked = object;
 }
 
-static bool may_have_session(const struct call *call, const struct method *method)
-{
-    static const char session[] = "Ljdk/internal/foreign/MemorySessionImpl;";
-    struct node *const *argument = call->arguments + !(method->access & ACC_STATIC);
-    bool takes_one = false;
-    for (const char *type = method_descriptor(method) + 1; *type != ')'; type = descriptor_skip(type)) {
-        bool is_session = strncmp(type, session, sizeof session - 1) == 0;
-        if (is_session && !is_constant(*argument))
-            return true;
-        takes_one |= is_session;
-        argument += descriptor_slots(*type);
-    }
-    return !takes_one;
-}
-
 void build_inlined(struct builder *b, const struct call *call, struct method *method, bool counts)
 {
     struct scope *caller = b->scope, scope = {
@@ -100,9 +85,6 @@ void build_inlined(struct builder *b, const struct call *call, struct method *me
     open_scope(b, &scope, flow);
     memcpy(b->path.values, call->arguments, method->argument_slots * sizeof(struct node *));
     describe_arguments(b);
-    /* A scoped access must see for itself that its memory has not been freed. */
-    if ((method->info->member.annotated & ANNOTATED_SCOPED) && may_have_session(call, method))
-        builder_change_memory(b, ALL_ALIASES);
     lock_method(b);
     build_scope(b);
     b->scope = caller;

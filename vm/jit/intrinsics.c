@@ -333,23 +333,30 @@ static ref clone_object(struct thread *self, ref object)
     return deref(object_clone(self, handle_new(self, object)));
 }
 
-/* Field by field, if the class is known and small. Returns NULL otherwise. */
-static struct node *clone_instance(const struct use *use, struct fact fact)
+enum { MOST_BYTES_CLONED_IN_LINE = 96 };
+
+/* No safepoint comes between a load and its store, and the copy is young, so references can go as plain bits. */
+static void copy_words(const struct use *use, struct node *copy, size_t bytes)
 {
-    enum { MOST_BYTES = 96 };
-    const struct shape *shape = fact.shape;
-    if (!shape || !fact.is_exact || shape->kind != SHAPE_INSTANCE || shape->instance_bytes > MOST_BYTES ||
-        shape->strength || (shape->flags & SHAPE_FINALIZABLE) || !shape_is_subtype(shape, known.Cloneable))
-        return NULL;
-    struct node *copy = build_new(use->b, make_pointer(use->c, shape));
     copy->flags |= NODE_PINNED; /* as a virtual object, it would keep those bits across safepoints */
-    /* No safepoint comes between a load and its store, and the copy is young, so references can go as plain bits. */
-    for (int32_t offset = OBJECT_HEADER_BYTES; offset < (int32_t)shape->instance_bytes; offset += sizeof(uint64_t)) {
+    for (int32_t offset = OBJECT_HEADER_BYTES; offset < (int32_t)bytes; offset += sizeof(uint64_t)) {
         struct access access = { use->arguments[0], NULL, offset, .element = 'J', .flags = NODE_PINNED };
         struct node *bits = build_load(use->b, access);
         access.base = copy;
         build_access(use->b, IR_STORE, TYPE_VOID, access, bits, NULL);
     }
+}
+
+/* If the class is known and small. Returns NULL otherwise. */
+static struct node *clone_instance(const struct use *use, struct fact fact)
+{
+    const struct shape *shape = fact.shape;
+    if (!shape || !fact.is_exact || shape->kind != SHAPE_INSTANCE ||
+        shape->instance_bytes > MOST_BYTES_CLONED_IN_LINE || shape->strength || (shape->flags & SHAPE_FINALIZABLE) ||
+        !shape_is_subtype(shape, known.Cloneable))
+        return NULL;
+    struct node *copy = build_new(use->b, make_pointer(use->c, shape));
+    copy_words(use, copy, shape->instance_bytes);
     return copy;
 }
 
@@ -359,7 +366,10 @@ static struct node *clone_array(const struct use *use, const struct shape *shape
     struct node *array = use->arguments[0], *length = build_length(b, array), *zero = make_int(use->c, 0);
     expect(use, TEST_LESS_EQUAL, length, LONGEST_LEAF_COPY);
     struct node *copy = build_new_array(b, build_shape_of(b, array), shape->element_shift, length);
-    if (shape->kind == SHAPE_PRIMITIVE_ARRAY)
+    size_t bytes = array_data_offset(shape->element_shift) + ((size_t)length->high << shape->element_shift);
+    if (is_constant(length) && bytes <= MOST_BYTES_CLONED_IN_LINE)
+        copy_words(use, copy, bytes);
+    else if (shape->kind == SHAPE_PRIMITIVE_ARRAY)
         move_elements(use, shape->element_shift, array, zero, copy, zero, length);
     else
         copy_into_new(use, array, zero, copy, length);

@@ -219,7 +219,8 @@ public class CompiledCode {
             Arrays.hashCode(text.getBytes(StandardCharsets.UTF_8)), new String(text.toCharArray()).hashCode(),
             Arrays.mismatch(text.toCharArray(), "own fox jumped".toCharArray()), Arrays.copyOf(strings, 3).length,
             node.copy().next == node.next ? 1 : 0, Runnable.class.getSuperclass() == null ? 1 : 0,
-            MethodHandles.lookup().lookupClass().getName().hashCode()
+            MethodHandles.lookup().lookupClass().getName().hashCode(),
+            Thread.State.values()[round % 6].name().length(), Arrays.hashCode(new byte[] {1, 2, 3, 4, 5}.clone())
         });
     }
 

@@ -63,7 +63,22 @@ public class Foreign {
         System.out.println(word.get(JAVA_LONG, 0));
     }
 
+    /** A compiled loop that has no other reason to look at its segment again still sees it closed. */
+    static void closeUnderALoop() throws InterruptedException {
+        Arena arena = Arena.ofShared();
+        MemorySegment segment = arena.allocate(1 << 20);
+        Thread writer = Thread.ofPlatform().start(() -> Check.fails(IllegalStateException.class, () -> {
+            for (long i = 0; ; i++) {
+                segment.set(JAVA_BYTE, i & 0xfffff, (byte) i);
+            }
+        }));
+        Thread.sleep(200);
+        arena.close();
+        writer.join();
+    }
+
     public static void main(String[] args) throws Throwable {
+        closeUnderALoop();
         MemorySegment large;
         try (Arena arena = Arena.ofShared()) {
             downcalls(arena);
