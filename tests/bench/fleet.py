@@ -85,7 +85,7 @@ def measure_crowd(folder: Path) -> None:
             )
             times.append(milliseconds)
             hosts.append(instance.host)
-        time.sleep(IDLE_SECONDS / 2)
+        time.sleep(2 * IDLE_SECONDS)
         before = server.cpu_seconds()
         time.sleep(IDLE_SECONDS)
         idle, held = (server.cpu_seconds() - before) / IDLE_SECONDS, server.footprint()

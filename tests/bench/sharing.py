@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from fleet import request_rate
 from harness import App, Server, jdk_home
@@ -18,7 +19,12 @@ def run_hosted(built: Path, arguments: Sequence[str], folder: Path) -> str:
     """What a program of the suite prints as the only tenant of a new server."""
     with Server(folder / "state") as server:
         libraries = [server.upload(jar) for jar in sorted(built.glob("dependency/*.jar"))]
-        spec = {"main_class": "bench.Main", "args": arguments, "java_options": ["-Xmx512m"], "restart": "never"}
+        spec: dict[str, Any] = {
+            "main_class": "bench.Main",
+            "args": arguments,
+            "java_options": ["-Xmx512m"],
+            "restart": "never",
+        }
         app = server.deploy("program", built / "programs-1.jar", classpath=libraries, limits=LIMITS, **spec)
         if app.wait_for_exit()["exit_code"] != 0:
             raise RuntimeError(app.logs())

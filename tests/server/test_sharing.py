@@ -1,6 +1,7 @@
 """Apps share classes and code, and none can tell: each prints what it prints on HotSpot."""
 
 import os
+import re
 import subprocess
 
 from harness import Server, compile_java, eventually, jdk_home, write_jar
@@ -19,6 +20,24 @@ class Child extends Parent {
     static Child make() { return new Child(); }
     int own = 5;
     int work(int i) { return own + inherited + step(i) + Library.VALUE + Library.mix(i); }
+}
+"""
+LOOPS = """
+public class Main {
+    static int start(int count) { return count > 5 ? 1 : 2; }
+    static long sweep(int[] values) {
+        long total = start(values.length);
+        for (int round = 0; round < 100; round++)
+            for (int value : values)
+                total = total * 31 + value;
+        return total;
+    }
+    public static void main(String[] args) throws InterruptedException {
+        for (int i = 0; i < 100; i++) {
+            sweep(new int[1000]);
+            Thread.sleep(1);
+        }
+    }
 }
 """
 VARIANTS = [
@@ -64,6 +83,13 @@ def test_one_class_over_different_supertypes_and_libraries(server, tmp_path):
     jars = [build(tmp_path, number, MAIN + variant) for number, variant in enumerate(VARIANTS)]
     for number in range(4):
         assert_prints_as_hotspot(server, jars[number % 2], f"tenant-{number}")
+
+
+def test_a_method_whose_loops_have_code_gets_its_own_too(tmp_path):
+    with Server(tmp_path / "state", environment={"SUNDA_JIT": "wait"}) as server:
+        job = server.deploy("job", build(tmp_path, "loops", LOOPS), restart="never", java_options=["-verbose:jit"])
+        assert job.wait_for_exit()["exit_code"] == 0
+        assert re.search(r"Main.sweep\(\[I\)J: \d+ bytes, \d+ assumptions", server.log + job.logs("?tail=10000"))
 
 
 def test_a_template_that_has_learnt_keeps_nothing_of_its_teachers(tmp_path):

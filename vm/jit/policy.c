@@ -422,11 +422,12 @@ static bool move_to_profile(struct subject *s, struct interp_frame *frame, uint3
 
 static const void *plan_loop(struct subject *s, struct interp_frame *frame, uint32_t bci)
 {
+    /* Even if the loop has code, or a method that is mostly loops would always be entered in the interpreter. */
+    if (!is_stressed(s->isolate))
+        decide(s, interp_frame_prepared(frame));
     struct code *code = find_optimised(s, (int32_t)bci, frame->block_locks);
     if (code && holdings_take(s->own, code))
         return code->ways.plain;
-    if (!is_stressed(s->isolate))
-        decide(s, interp_frame_prepared(frame));
     if (!may_have_own(s, (int32_t)bci) || !has_profile(s))
         return NULL;
     s->profile->loop_heat = LESSER(s->profile->loop_heat + REMINDER_HEAT, LOOP_HEAT);

@@ -84,18 +84,17 @@ static bool filter_some(struct isolate *isolate)
         struct table *table;
         table_visitor *stays;
     } filters[] = {
-        [UNLOADING_DICTIONARY] = { &linkage->dictionary, holds_a_living_class },
-        { &linkage->constraints, constraint_matters },
-        { &linkage->packages, names_the_living },
-        { &linkage->reads, names_the_living },
+        { &linkage->dictionary, holds_a_living_class }, { &linkage->constraints, constraint_matters },
+        { &linkage->packages, names_the_living },       { &linkage->reads, names_the_living },
         { &linkage->exports, names_the_living },
     };
-    _Static_assert(COUNT_OF(filters) == UNLOADING_SHAPES, "each table has a step");
-    struct table *table = filters[unloading->step].table;
+    _Static_assert(COUNT_OF(filters) == UNLOADING_SHAPES - UNLOADING_DICTIONARY, "each table has a step");
+    size_t index = unloading->step - UNLOADING_DICTIONARY;
+    struct table *table = filters[index].table;
     uint32_t first = table->capacity == unloading->capacity ? (uint32_t)unloading->cursor : 0;
     unloading->capacity = table->capacity;
     unloading->cursor = LESSER(first + ENTRIES_AT_A_TIME, table->capacity);
-    table_filter_part(table, first, (uint32_t)unloading->cursor, filters[unloading->step].stays, isolate);
+    table_filter_part(table, first, (uint32_t)unloading->cursor, filters[index].stays, isolate);
     return unloading->cursor == table->capacity;
 }
 
