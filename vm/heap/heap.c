@@ -77,7 +77,7 @@ void heap_close(struct isolate *isolate)
     if (!heap)
         return;
     cycle_close(heap);
-    if (heap->image && heap->allocated + heap->eden_top > EDEN_START)
+    if (heap->image)
         written_pages_learn(heap);
     if (heap->base)
         munmap(heap->base - SCRATCH_BELOW, MAPPING_BYTES);
