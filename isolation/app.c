@@ -314,7 +314,7 @@ void app_unload(struct app *app)
 void app_free(struct app *app)
 {
     if (app->isolate) {
-        size_t held = app->isolate->memory_used;
+        size_t held = app->isolate->memory_used + app->isolate->memory_slack;
         isolate_free(app->isolate);
         supervisor_note_freed(held);
     }

@@ -258,6 +258,7 @@ static void keep_house(int64_t now)
         struct supervision *state = &app->supervision;
         if (app->governor.is_awake || state->active_at == 0)
             state->active_at = now;
+        supervisor_note_freed(atomic_exchange(&app->isolate->memory_slack, 0));
         if (!app->isolate->dying && heap_wants_trim(app->isolate))
             app_send_errand(app, ERRAND_TRIM);
         if (now - state->active_at > RECENT + (int64_t)(app->isolate->memory_used / BYTES_PER_RECENT_SECOND) * SECOND)

@@ -33,7 +33,7 @@ void supervisor_begin_start(struct app *app, bool is_restart);
 /* Returns how many cores the app can use, by all the limits on it. */
 double supervisor_set_app_limit(struct app *app, double cores);
 void supervisor_set_tenant_limit(struct tenancy *tenancy, double cores, double weight);
-/* An app that held so much has been freed. The C library is soon made to give the system what it keeps of that. */
+/* An app has freed so much, or has been freed. The C library is soon made to give the system what it keeps of that. */
 void supervisor_note_freed(size_t bytes);
 /* Has each of its apps give back what memory it can. */
 void supervisor_squeeze_tenant(struct tenancy *tenancy);

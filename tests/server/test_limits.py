@@ -75,6 +75,14 @@ def test_real_memory_stays_within_the_limit_and_is_given_back(server, run_away, 
         eventually(lambda: server.reset_peak_memory() - before < limit * 0.1, timeout=10)
 
 
+def test_what_a_living_app_frees_goes_back_to_the_system(server, limits_jar):
+    server.settle()
+    before = server.reset_peak_memory()
+    app = server.deploy("returner", limits_jar, main_class="Returner", stop_timeout=0, limits={"memory": "128M"})
+    eventually(lambda: "returned" in app.logs())
+    eventually(lambda: server.reset_peak_memory() - before < 32 * MIB)
+
+
 @pytest.mark.parametrize("kind", ["files", "sockets", "pipes", "folders", "watchers"])
 def test_descriptors_stop_at_their_limit(run_away, kind):
     app, _, error = run_away(kind, open_files=40)

@@ -122,10 +122,14 @@ bool isolate_charge(struct isolate *isolate, size_t bytes)
         if (limit && bytes && (bytes > limit || used > limit - bytes))
             return false;
     } while (!atomic_compare_exchange_weak(&isolate->memory_used, &used, used + bytes));
-    if (isolate_charge_above(isolate, ISOLATE_MEMORY, (int64_t)bytes, true))
-        return true;
-    isolate->memory_used -= bytes;
-    return false;
+    if (!isolate_charge_above(isolate, ISOLATE_MEMORY, (int64_t)bytes, true)) {
+        isolate->memory_used -= bytes;
+        return false;
+    }
+    size_t slack = isolate->memory_slack;
+    while (slack && !atomic_compare_exchange_weak(&isolate->memory_slack, &slack, slack - LESSER(slack, bytes)))
+        ;
+    return true;
 }
 
 bool isolate_charge_or_throw(struct thread *self, size_t bytes, const char *what)
@@ -139,6 +143,7 @@ bool isolate_charge_or_throw(struct thread *self, size_t bytes, const char *what
 
 void isolate_refund(struct isolate *isolate, size_t bytes)
 {
+    isolate->memory_slack += bytes;
     isolate_charge_anyway(isolate, -(int64_t)bytes);
 }
 

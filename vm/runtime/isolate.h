@@ -85,6 +85,8 @@ struct isolate {
     /* Limits; zero means none. They change while the isolate runs. */
     _Atomic size_t memory_limit, memory_used;
     _Atomic uint32_t thread_limit, processors;
+    /* Refunded and not charged again: about what the C library keeps of the isolate's. Its owner may reset it. */
+    _Atomic size_t memory_slack;
 
     _Atomic uint32_t out_of_memory_count; /* how many OutOfMemoryErrors the VM has thrown */
     _Atomic bool times_contention;
