@@ -2,6 +2,7 @@
 #include "isolation/app.h"
 #include "isolation/interrupt.h"
 #include "isolation/outcome.h"
+#include "vm/base/threads.h"
 #include "vm/heap/heap.h"
 
 #include <malloc.h>
@@ -266,20 +267,6 @@ static void keep_house(int64_t now)
     }
 }
 
-/* A short time slice lets this thread in ahead of an app's many busy ones. Kernels before 6.12 ignore it. */
-static void ask_for_prompt_wakeups(void)
-{
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t runtime, deadline, period;
-    } attributes = { sizeof attributes, SCHED_OTHER, .nice = getpriority(PRIO_PROCESS, 0),
-                     .runtime = MILLISECOND / 10 };
-    (void)syscall(SYS_sched_setattr, 0, &attributes, 0);
-}
-
 /* While a timer runs on the process's clock the kernel keeps a running total. Otherwise each reading visits every
  * thread. This one is due in a century. */
 static void make_process_clock_cheap(void)
@@ -330,7 +317,7 @@ static void govern(struct pace *pace, int64_t now)
 
 static void *supervise(void *argument UNUSED)
 {
-    ask_for_prompt_wakeups();
+    scale_time_slice(1.0 / 16); /* to get in ahead of an app's many busy threads */
     make_process_clock_cheap();
     widen_futex_table();
     struct pace pace = { 0 };

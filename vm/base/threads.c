@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 bool background_thread_start(void *(*body)(void *), void *argument, size_t stack_bytes)
 {
@@ -17,4 +19,20 @@ bool background_thread_start(void *(*body)(void *), void *argument, size_t stack
     int error = pthread_create(&thread, &attributes, body, argument);
     pthread_attr_destroy(&attributes);
     return error == 0;
+}
+
+void scale_time_slice(double factor)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime, deadline, period;
+    } attributes = { 0 };
+    /* The first round brings back the usual slice, as the caller may have inherited another. */
+    for (int round = 0; round < 2 && syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) == 0; round++) {
+        attributes.runtime = (uint64_t)((double)attributes.runtime * factor * round);
+        (void)syscall(SYS_sched_setattr, 0, &attributes, 0);
+    }
 }

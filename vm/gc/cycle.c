@@ -180,6 +180,8 @@ static void pause_once(struct thread *self, enum collection_kind kind, const cha
 {
     struct heap *heap = self->isolate->heap;
     uint64_t seen = heap_pause_count(heap);
+    if (!prefault_catch_up(self))
+        return;
     safepoint_begin(self);
     if (heap_pause_count(heap) == seen)
         gc_collect(heap, kind, cause);

@@ -4,6 +4,8 @@
 #include "vm/base/threads.h"
 #include "vm/heap/spaces.h"
 
+#include <sched.h>
+
 enum { TURN_NANOS = 1000000, THREAD_STACK_BYTES = 1 << 20, WITHDRAWAL_SPINS = 2000 };
 
 static struct {
@@ -37,6 +39,12 @@ static void list_last(struct offer *offer)
     offer->is_listed = true;
 }
 
+/* An isolate's offers that are not urgent share one allowance of threads. */
+static bool has_seat(const struct offer *offer)
+{
+    return (offer->is_urgent ? offer->helpers : offer->isolate->heap->background_helpers) < offer->wanted;
+}
+
 /* An isolate that is paused is in debt for CPU time, and runs up no more here. */
 static struct offer *choose(void)
 {
@@ -45,7 +53,7 @@ static struct offer *choose(void)
         next = offer->next;
         if (__atomic_load_n(&offer->isolate->paused, __ATOMIC_RELAXED))
             unlist(offer);
-        else if (offer->helpers < offer->wanted && (!best || (offer->is_urgent && !best->is_urgent)))
+        else if (has_seat(offer) && (!best || (offer->is_urgent && !best->is_urgent)))
             best = offer;
     }
     return best;
@@ -68,6 +76,9 @@ static bool take_turn(struct offer *offer)
 static void *serve_offers(void *unused UNUSED)
 {
     pthread_setname_np(pthread_self(), "sunda-collector");
+    /* It takes no processor from the thread that wakes it, and gives way to an app's thread that wakes. */
+    (void)sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){ 0 });
+    scale_time_slice(1.125);
     pthread_mutex_lock(&pool.lock);
     for (;;) {
         struct offer *offer = choose();
@@ -78,6 +89,7 @@ static void *serve_offers(void *unused UNUSED)
             continue;
         }
         offer->helpers++;
+        offer->isolate->heap->background_helpers += !offer->is_urgent;
         list_last(offer);
         /* Pool threads start the others, which so inherit nothing from an app's thread. */
         bool starts_another = pool.idle == 0 && pool.started < pool.size;
@@ -92,6 +104,7 @@ static void *serve_offers(void *unused UNUSED)
         else
             unlist(offer);
         bool is_awaited = !offer->wanted;
+        offer->isolate->heap->background_helpers -= !offer->is_urgent;
         offer->helpers--; /* after this it may be freed */
         if (is_awaited)
             pthread_cond_broadcast(&pool.has_left);

@@ -46,7 +46,8 @@ struct copier {
     struct scavenge *scavenge;
     struct worker *worker;
     size_t bytes_of_age[MAXIMUM_TENURE + 1], promoted, cards;
-    int64_t nanos_draining;        /* in the midst of roots */
+    int64_t nanos_draining; /* in the midst of roots */
+    bool has_young_root;
     size_t unmarked, unmarked_end; /* promoted neighbours, which are marked together */
     struct work_stack stack, shaded;
 };
@@ -268,10 +269,11 @@ static void keep_root(struct ref_visitor *visitor, ref *place)
     struct copier *copier = (struct copier *)visitor;
     struct registers registers = registers_of(copier, serves_cycle(copier->scavenge));
     ref object = *place;
-    if (object < registers.lowest || (object < FIRST_YOUNG_REF && !note_old(copier, place, object)) ||
-        !is_condemned(copier->scavenge, registers.base, object))
+    if (object < registers.lowest || (object < FIRST_YOUNG_REF && !note_old(copier, place, object)))
         return;
-    gc_store(place, evacuate(&registers, object, team_sharing(copier->worker->team)));
+    if (is_condemned(copier->scavenge, registers.base, object))
+        gc_store(place, object = evacuate(&registers, object, team_sharing(copier->worker->team)));
+    copier->has_young_root |= object >= FIRST_YOUNG_REF;
     copier->stack.top = registers.top;
     if (work_depth(&copier->stack) > PACKET_ENTRIES) {
         int64_t start = monotonic_nanos();
@@ -315,11 +317,18 @@ static void scan_cards(struct copier *copier, size_t card, size_t end)
     }
 }
 
-/* The leader times this part of the pause, which a smaller eden would not shorten. */
+/* An old stack has been shaded already, as the cycle began or since. The leader times this part of the pause, which a
+ * smaller eden would not shorten. */
 static void scan_thread(struct copier *copier, struct thread *thread)
 {
+    if (thread->has_old_stack && !copier->scavenge->group) {
+        isolate_visit_thread_fields(thread, &copier->visitor);
+        return;
+    }
     int64_t start = monotonic_nanos() - copier->nanos_draining;
+    copier->has_young_root = false;
     isolate_visit_thread(thread, &copier->visitor);
+    thread->has_old_stack = !copier->has_young_root && thread != thread->isolate->stopped_by;
     if (copier->worker == team_leader(copier->worker->team))
         copier->worker->heap->thread_nanos += monotonic_nanos() - copier->nanos_draining - start;
 }

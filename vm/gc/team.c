@@ -155,7 +155,7 @@ void team_empty_allocators(struct team *team)
 void team_offer_background(struct team *team)
 {
     if (!team->background.is_listed)
-        pool_offer(&team->background, (team_size(team->heap) + 1) / 2);
+        pool_offer(&team->background, team_background_size(team->heap));
 }
 
 bool team_assist(struct team *team, struct thread *self, int64_t nanos)

@@ -56,7 +56,7 @@ struct team {
     /* worklist.c */
     pthread_mutex_t packet_lock;
     struct packet *spare_packets;
-    size_t packets_made;
+    size_t packets_made, packets_resident;
 };
 
 #define FOR_WORKERS(variable, team)                              \
@@ -68,6 +68,12 @@ struct team *team_open(struct heap *heap, team_job *background_job);
 void team_close(struct team *team);
 /* How many threads may work on this heap at once. */
 unsigned team_size(const struct heap *heap);
+
+/* How many of the pool's may between pauses. */
+static inline unsigned team_background_size(const struct heap *heap)
+{
+    return (team_size(heap) + 1) / 2;
+}
 
 /* Around a pause, with the isolate's other threads stopped. With `is_long`, help is called for at once. */
 void team_begin_pause(struct team *team, bool is_long);

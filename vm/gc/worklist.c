@@ -3,7 +3,13 @@
 #include <sched.h>
 #include <string.h>
 
-enum { RESIDENT_PACKETS = 8, SPINS_BETWEEN_LOOKS = 16, LOOKS_BEFORE_YIELDING = 32, MOST_TO_SHARE = 32 };
+enum {
+    RESIDENT_PACKETS = 8,
+    RESIDENT_EDEN_SHARE = 64,
+    SPINS_BETWEEN_LOOKS = 16,
+    LOOKS_BEFORE_YIELDING = 32,
+    MOST_TO_SHARE = 32
+};
 
 struct packet {
     struct packet *next;
@@ -42,9 +48,14 @@ void worklist_release_packets(struct team *team)
     FOR_WORKERS (worker, team)
         if (worker->shelves[GENERATION_YOUNG].first || worker->shelves[GENERATION_OLD].first)
             return;
-    if (team->packets_made > RESIDENT_PACKETS)
-        heap_discard((char *)(all_packets(team) + RESIDENT_PACKETS),
-                     (char *)(all_packets(team) + team->packets_made + 1));
+    /* Eden has no bitmaps, so its share of what is charged for side tables pays for these. */
+    size_t kept =
+        RESIDENT_PACKETS + minus(team->heap->eden_end, EDEN_START) / RESIDENT_EDEN_SHARE / sizeof(struct packet);
+    team->packets_resident = GREATER(team->packets_resident, team->packets_made);
+    if (team->packets_resident > kept) {
+        heap_discard((char *)(all_packets(team) + kept), (char *)(all_packets(team) + team->packets_resident + 2));
+        team->packets_resident = kept;
+    }
     team->spare_packets = NULL;
     team->packets_made = 0;
 }

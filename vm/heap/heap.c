@@ -15,7 +15,7 @@
 #define BUFFER_LARGEST (32 * KIB)
 #define ZEROED_BY_KERNEL_BYTES (32 * MIB)
 
-enum { FUTILE_COLLECTIONS_ALLOWED = 2 };
+enum { FUTILE_COLLECTIONS_ALLOWED = 2, SPARED_SHARE = 64 };
 
 /* Returns the base, aligned for huge pages. */
 static char *reserve(void)
@@ -51,6 +51,8 @@ bool heap_open(struct isolate *isolate, const struct heap_image *image)
     heap->isolate = isolate;
     pthread_mutex_init(&heap->lock, NULL);
     pthread_mutex_init(&heap->old.lock, NULL);
+    for (size_t i = 0; i < COUNT_OF(heap->prefault.locks); i++)
+        pthread_mutex_init(&heap->prefault.locks[i], NULL);
     isolate->base = heap->base = reserve();
     heap->roots = roots_open(isolate, image ? image->roots : NULL);
     if (!heap->base || !heap->roots || !cycle_open(heap) || (image && !heap_map_image(heap, image))) {
@@ -110,12 +112,12 @@ void heap_zero(char *start, char *end)
         memset(start, 0, (size_t)(end - start));
 }
 
-/* Takes between `least` and `*most` zeroed bytes of eden. Returns their offset, or 0. */
-static size_t take_from_eden(struct heap *heap, size_t least, size_t *most)
+/* Takes between `least` and `*most` zeroed bytes of eden, but none of the last `spared`. Returns their offset, or 0. */
+static size_t take_from_eden(struct heap *heap, size_t least, size_t *most, size_t spared)
 {
     size_t top = heap->eden_top, taken;
     do {
-        taken = LESSER(*most, heap->eden_end - top);
+        taken = LESSER(*most, minus(heap->eden_end - spared, top));
         if (taken < least)
             return 0;
     } while (!atomic_compare_exchange_weak(&heap->eden_top, &top, top + taken));
@@ -133,13 +135,21 @@ static size_t buffer_bytes(const struct heap *heap)
     return LESSER(GREATER(share, BUFFER_SMALLEST), BUFFER_LARGEST) & ~(size_t)63;
 }
 
+/* A thread that wants its first buffer since the last collection has allocated little. It is given none of the
+ * collector's work, and finds room while a busier thread prepares the next collection. */
+static bool is_modest(const struct thread *self, const struct heap *heap, size_t bytes)
+{
+    return !self->buffer_end && bytes <= BUFFER_SMALLEST / 2 && !heap_is_stressed(heap, STRESS_GC);
+}
+
 static size_t allocate_young(struct thread *self, struct heap *heap, size_t bytes)
 {
     size_t wanted = buffer_bytes(heap);
+    size_t spared = is_modest(self, heap, bytes) ? 0 : heap_eden_bytes(heap) / SPARED_SHARE & ~(size_t)63;
     bool keeps_buffer = bytes > wanted / 2 || self->buffer_end - self->buffer_top > wanted / 8;
     if (keeps_buffer || heap->isolate->options.stress & STRESS_GC)
-        return take_from_eden(heap, bytes, &bytes);
-    size_t offset = take_from_eden(heap, bytes, &wanted);
+        return take_from_eden(heap, bytes, &bytes, spared);
+    size_t offset = take_from_eden(heap, bytes, &wanted, spared);
     if (offset)
         set_allocation_buffer(self, offset + bytes, offset + wanted);
     return offset;
@@ -250,7 +260,11 @@ static size_t allocate_slowly(struct thread *self, const struct shape *shape, si
 {
     struct heap *heap = self->isolate->heap;
     heap_stress(self);
-    cycle_keep_pace(self, is_large(heap, bytes) ? bytes : 0);
+    bool has_duties = !is_modest(self, heap, bytes);
+    if (has_duties)
+        cycle_keep_pace(self, is_large(heap, bytes) ? bytes : 0);
+    if (!is_large(heap, bytes))
+        prefault_eden(self, bytes + (has_duties ? HUGE_PAGE_BYTES : 0));
     struct spot spot = try_allocate(self, heap, bytes);
     if (!spot.offset)
         spot = collect_and_allocate(self, heap, bytes);

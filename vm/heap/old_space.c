@@ -226,7 +226,6 @@ size_t old_release(struct heap *heap, size_t bytes)
     struct old_space *old = &heap->old;
     pthread_mutex_lock(&old->lock);
     size_t before = old->committed;
-    prefault_request(heap, PREFAULT_OLD, 0, 0);
     uint32_t unit = commit_unit(heap), low = end_region(heap), high = low;
     while (low > first_region(heap) && before - old->committed < bytes && old->committed > old->occupied) {
         uint32_t next = GREATER((low - 1) / unit * unit, first_region(heap));

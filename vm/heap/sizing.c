@@ -293,8 +293,7 @@ static void release_young(struct heap *heap, size_t from, size_t to)
     char *cards = (char *)heap_cards(heap->base);
     if (from >= to)
         return;
-    prefault_request(heap, PREFAULT_EDEN, 0, 0);
-    prefault_request(heap, PREFAULT_SURVIVORS, 0, 0);
+    prefault_cut(heap, from, to);
     heap_discard(heap->base + from, heap->base + to);
     heap_discard(cards + (from >> CARD_SHIFT), cards + align_up(to >> CARD_SHIFT, PAGE_BYTES));
 }
@@ -394,10 +393,10 @@ static void commit_ahead(struct heap *heap)
 {
     struct old_space *old = &heap->old;
     struct space *next = &heap->survivors[!heap->occupied];
-    size_t bytes = LESSER(space_used(&heap->survivors[heap->occupied]), sizing_survivor_bytes(heap));
+    size_t bytes = heap->tenure ? LESSER(heap->survived, sizing_survivor_bytes(heap)) : 0;
     size_t end = align_up(next->start + bytes, granule(heap));
     if (bytes >= WORTH_PREFAULTING && end > next->committed) {
-        prefault_request(heap, PREFAULT_SURVIVORS, next->committed, end);
+        prefault_request(heap, PREFAULT_SURVIVORS + !heap->occupied, next->committed, end);
         next->committed = end;
     }
     bytes = minus(expected_promotion(heap), old->committed - old->occupied + old->hole_bytes / 2);

@@ -133,6 +133,7 @@ struct heap {
     uint8_t groups; /* of regions that this cycle has yet to evacuate */
     struct pace pace;
     struct prefault prefault;
+    unsigned background_helpers;              /* the pool's */
     _Atomic size_t refine_cursor, refine_end; /* in cards */
 
     /* Outside pauses, `lock` guards large allocations, the sizes and the account. It is never held across a safepoint.

@@ -164,12 +164,17 @@ void isolate_log(const struct isolate *isolate, const char *tags, const char *fo
             text);
 }
 
-void isolate_visit_thread(struct thread *thread, struct ref_visitor *visitor)
+void isolate_visit_thread_fields(struct thread *thread, struct ref_visitor *visitor)
 {
     visitor->visit(visitor, &thread->exception);
     visitor->visit(visitor, &thread->object);
     visitor->visit(visitor, &thread->carrier);
     visitor->visit(visitor, &thread->scoped_value_cache);
+}
+
+void isolate_visit_thread(struct thread *thread, struct ref_visitor *visitor)
+{
+    isolate_visit_thread_fields(thread, visitor);
     for (uint32_t i = 0; i < thread->lock_count; i++)
         visitor->visit(visitor, &thread->locks[i]);
     for (ref *place = thread->handles; place < thread->next_handle; place++)

@@ -146,3 +146,5 @@ void isolate_log(const struct isolate *isolate, const char *tags, const char *fo
  */
 void isolate_visit_threads(struct isolate *isolate, struct ref_visitor *visitor);
 void isolate_visit_thread(struct thread *thread, struct ref_visitor *visitor);
+/* Only those of its roots that another thread may set. */
+void isolate_visit_thread_fields(struct thread *thread, struct ref_visitor *visitor);

@@ -15,8 +15,11 @@ static bool must_stop(const struct isolate *isolate, const struct thread *thread
 void safepoint_update_poll(struct thread *thread)
 {
     const struct isolate *isolate = thread->isolate;
-    bool is_armed = isolate->dying || must_stop(isolate, thread) || thread->is_dormant || thread->turn == TURN_DUE;
-    thread->poll_limit = is_armed ? POLL_ARMED : thread->stack_limit;
+    bool is_armed = isolate->dying || must_stop(isolate, thread) || thread->is_dormant || thread->has_old_stack ||
+                    thread->turn == TURN_DUE;
+    uintptr_t limit = is_armed ? POLL_ARMED : thread->stack_limit;
+    if (thread->poll_limit != limit)
+        thread->poll_limit = limit;
 }
 
 void safepoint_update_polls(struct isolate *isolate)
@@ -52,7 +55,7 @@ static bool stop_here(struct thread *self)
         else
             turn_wait(self);
     }
-    self->is_safe = self->is_held = false;
+    self->is_safe = self->is_held = self->has_old_stack = false;
     safepoint_update_poll(self);
     pthread_mutex_unlock(&isolate->lock);
     if (!isolate->dying)
@@ -90,7 +93,7 @@ void safepoint_begin(struct thread *self)
         pthread_cond_signal(&isolate->all_safe);
         pthread_cond_wait(&isolate->changed, &isolate->lock);
     }
-    self->is_safe = false;
+    self->is_safe = self->has_old_stack = false;
     isolate->stopped_by = self;
     safepoint_update_polls(isolate);
     while (!others_are_safe(self))

@@ -71,6 +71,8 @@ struct thread {
     struct thread *next_in_queue;   /* and so are these, which are turns.c's */
     int64_t cpu_seen;
     bool is_dormant, is_held, is_seen_awake, is_seen_waiting, used_whole_turn;
+    /* Its frames and handles name nothing young. It lapses as the thread next runs: its poll stays armed till then. */
+    bool has_old_stack;
     pthread_t pthread;
     pid_t task;
     void (*body)(struct thread *self, void *argument); /* NULL if it attached itself */
