@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-uint64_t cards_in_line(const uint8_t *cards, uint8_t wanted)
+static ALWAYS_INLINE uint64_t wanted_in_line(const uint8_t *cards, uint8_t wanted)
 {
     const __m128i *line = (const __m128i *)cards;
     __m128i mask = _mm_set1_epi8((char)wanted), any = (line[0] | line[1] | line[2] | line[3]) & mask;
@@ -12,6 +12,20 @@ uint64_t cards_in_line(const uint8_t *cards, uint8_t wanted)
     for (size_t i = 0; i < CACHE_LINE / sizeof *line; i++)
         unwanted |= (uint64_t)_mm_movemask_epi8(_mm_cmpeq_epi8(line[i] & mask, _mm_setzero_si128())) << (16 * i);
     return ~unwanted;
+}
+
+uint64_t cards_in_line(const uint8_t *cards, uint8_t wanted)
+{
+    return wanted_in_line(cards, wanted);
+}
+
+size_t cards_find(const struct heap *heap, size_t first, size_t end, uint8_t wanted)
+{
+    const uint8_t *cards = heap_cards(heap->base);
+    for (; first < end; first += CACHE_LINE)
+        if (wanted_in_line(cards + first, wanted))
+            return first;
+    return end;
 }
 
 /* The exchange pairs with the store to a card that follows each store of a reference. */
@@ -34,7 +48,7 @@ size_t cards_take(struct heap *heap, size_t first, size_t end, struct card_rule 
     uint8_t *cards = heap_cards(heap->base);
     size_t count = 0, first_old = heap->old.start >> CARD_SHIFT;
     for (; first < end && count + CACHE_LINE <= CARD_BATCH; first += CACHE_LINE) {
-        for (uint64_t found = cards_in_line(cards + first, rule.wanted); found; found &= found - 1) {
+        for (uint64_t found = wanted_in_line(cards + first, rule.wanted); found; found &= found - 1) {
             size_t card = first + (size_t)__builtin_ctzll(found);
             uint8_t lasting = card < first_old ? CARD_OUTWARD : 0;
             clean(cards + card, rule.kept | lasting, rule.if_dirty | lasting, sharing);

@@ -22,6 +22,8 @@ struct card_batch {
 
 /* A bit for each card of a cache line that has a wanted bit. It may miss what another thread writes meanwhile. */
 uint64_t cards_in_line(const uint8_t *cards, uint8_t wanted);
+/* The first cache line of cards from `first` on that has a wanted bit, or `end`. */
+size_t cards_find(const struct heap *heap, size_t first, size_t end, uint8_t wanted);
 /* Lists and cleans the wanted cards from `first`, a multiple of CACHE_LINE, until `end` or until the batch is full.
  * Returns where to go on. What is read under a card afterwards has every store that the card stood for. */
 size_t cards_take(struct heap *heap, size_t first, size_t end, struct card_rule rule, enum sharing sharing,

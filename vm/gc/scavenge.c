@@ -15,8 +15,8 @@
 enum {
     SURVIVOR_BUFFER_BYTES = 16 << 10,
     PLACES_IN_FLIGHT = 32, /* found under cards, and being fetched */
-    CARD_SHARES = 512,
-    MOST_CARDS_AT_A_TIME = 8192,
+    CARD_SHARE = 32768,
+    CARDS_AT_A_TIME = 256,
     /* For so many collections survivors are taken to be lasting, and in the last few that is put to the test. */
     LASTING_COLLECTIONS = 16,
     TESTING_COLLECTIONS = 3,
@@ -32,7 +32,7 @@ struct scavenge {
     bool is_marking; /* old objects that it meets are shaded, and those that it promotes are marked */
     uint8_t group;   /* of the regions that it evacuates, or 0 */
     struct card_rule card_rule;
-    size_t card_step, card_end, survivor_end;
+    size_t card_end, survivor_end;
 
     _Atomic bool has_begun, tables_are_claimed;
     struct root_walk threads, tables;
@@ -317,6 +317,37 @@ static void scan_cards(struct copier *copier, size_t card, size_t end)
     }
 }
 
+/* Takes the clean cards at the start of a share, and a few more. False if the share is used up. */
+static bool scan_from_share(struct copier *copier, struct worker *owner)
+{
+    uint64_t share = owner->card_share;
+    size_t end = share >> 32;
+    if ((uint32_t)share >= end)
+        return false;
+    size_t first = cards_find(owner->heap, (uint32_t)share, end, copier->scavenge->card_rule.wanted);
+    size_t next = LESSER(first + CARDS_AT_A_TIME, end);
+    if (atomic_compare_exchange_strong(&owner->card_share, &share, end << 32 | next))
+        scan_cards(copier, first, next);
+    return true;
+}
+
+/* A worker claims a large share, as most cards are clean. One share may hold much of the work, so others help with it
+ * at the end. False if all cards have been claimed. */
+static bool scan_some_cards(struct copier *copier)
+{
+    size_t card, end;
+    if (scan_from_share(copier, copier->worker))
+        return true;
+    if (team_claim(&copier->scavenge->card_cursor, CARD_SHARE, copier->scavenge->card_end, &card, &end)) {
+        copier->worker->card_share = end << 32 | card;
+        return true;
+    }
+    FOR_WORKERS (owner, copier->worker->team)
+        if (scan_from_share(copier, owner))
+            return true;
+    return false;
+}
+
 /* An old stack has been shaded already, as the cycle began or since. The leader times this part of the pause, which a
  * smaller eden would not shorten. */
 static void scan_thread(struct copier *copier, struct thread *thread)
@@ -348,14 +379,8 @@ static bool scan_some_roots(struct copier *copier)
         roots_visit_young(heap->roots, &copier->visitor);
         return true;
     }
-    if (root_walk_some(&scavenge->tables, &copier->visitor) ||
-        references_revive_some(&scavenge->trace, copier->worker, &copier->visitor))
-        return true;
-    size_t card, end;
-    if (!team_claim(&scavenge->card_cursor, scavenge->card_step, scavenge->card_end, &card, &end))
-        return false;
-    scan_cards(copier, card, end);
-    return true;
+    return root_walk_some(&scavenge->tables, &copier->visitor) ||
+           references_revive_some(&scavenge->trace, copier->worker, &copier->visitor) || scan_some_cards(copier);
 }
 
 static struct copier *copier_begin(struct scavenge *scavenge, struct worker *worker)
@@ -474,7 +499,6 @@ void gc_scavenge(struct heap *heap, bool promotes_all)
         .tenure_bits = promotes_all ? 0 : heap->tenure << AGE_SHIFT,
         .is_marking = heap->phase == PHASE_MARKING || heap->phase == PHASE_CLEARING,
         .group = heap->phase == PHASE_SWEEPING && heap->groups ? evacuation_begin_step(heap) : 0,
-        .card_step = LESSER(align_up(cards / CARD_SHARES + 1, 4 * (size_t)CARD_BATCH), MOST_CARDS_AT_A_TIME),
         .card_end = cards,
         .survivor_end = to->start + capacity,
         .threads = root_walk_of(heap, ROOTS_OF_RUNTIME),

@@ -304,7 +304,7 @@ static void set_eden(struct heap *heap, size_t bytes, size_t largest)
     use_huge_pages_for(heap, bytes);
     heap->eden_end = EDEN_START + GREATER(bytes & ~(PAGE_BYTES - 1), EDEN_SMALLEST);
     size_t needed = align_up(heap->eden_end, granule(heap));
-    size_t allowed = align_up(EDEN_START + LESSER(2 * bytes, largest), granule(heap));
+    size_t allowed = align_up(EDEN_START + LESSER(2 * bytes << heap->eden_is_halved, largest), granule(heap));
     size_t end = GREATER(LESSER(heap->eden_committed, allowed), needed);
     release_young(heap, end, heap->eden_committed);
     if (end > heap->eden_committed && heap->eden_committed > EDEN_START)
@@ -327,6 +327,8 @@ bool sizing_grow_eden_for(struct heap *heap, size_t bytes)
 
 void sizing_observe(struct heap *heap, size_t eden_used, int64_t pause_nanos, int64_t running_nanos)
 {
+    if (heap->eden_is_halved)
+        return;
     size_t bytes = heap_eden_bytes(heap);
     int64_t busy_share = bytes < heap->old.used / SLIGHT_EDEN_SHARE ? 4 * BUSY_SHARE : BUSY_SHARE;
     heap->busy_nanos = pause_nanos * busy_share > running_nanos ? heap->busy_nanos + pause_nanos : 0;
@@ -412,7 +414,9 @@ void sizing_resize(struct heap *heap, size_t reserved)
     heap->bulky_allocated = 0;
     survivors->committed = GREATER(survivors->committed, align_up(survivors->top, granule(heap)));
     heap->pause_goal = pause_goal(heap, sizing_budget(heap));
-    set_eden(heap, LESSER(heap->eden_wanted, largest), largest);
+    /* While lasting survivors are put to the test, a pause copies what two edens leave. */
+    heap->eden_is_halved = heap->lasting_collections && (heap->tenure || space_used(survivors));
+    set_eden(heap, LESSER(heap->eden_wanted, largest) >> heap->eden_is_halved, largest);
     trim_survivors(heap, largest);
     /* Free regions that the old space will not grow into before the next cycle ends go back, a few at a time. */
     size_t needed = GREATER(heap->live + 2 * growth(heap), heap->old.occupied + 2 * expected_promotion(heap));

@@ -161,7 +161,7 @@ struct heap {
     _Atomic size_t bulky_allocated, bulky_survived; /* in eden */
     double bulky_survival;
     _Atomic unsigned bulky_cycles; /* for how many more they go to the old space */
-    bool has_huge_pages, has_huge_marks;
+    bool has_huge_pages, has_huge_marks, eden_is_halved;
 
     /* scavenge.c */
     unsigned tenure, lasting_collections;
