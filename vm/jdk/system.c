@@ -134,8 +134,12 @@ static handle take_pending_references(struct thread *self)
 {
     handle list = handle_new(self, heap_take_pending_references(self));
     bool has[STRENGTH_PHANTOM + 1] = { 0 };
-    for (ref at = deref(list); at; at = *(ref *)(object_address(self->base, at) + known.Reference_discovered))
-        has[object_shape(self->base, at)->strength] = true;
+    for (ref *at = (ref *)handle_new(self, deref(list)); at && *at;) {
+        has[object_shape(self->base, *at)->strength] = true;
+        *at = *(ref *)(object_address(self->base, *at) + known.Reference_discovered);
+        if (!thread_poll(self))
+            return NULL;
+    }
     if (has[STRENGTH_FINAL] && !thread_start_service(self, SERVICE_FINALIZER))
         exception_take(self);
     if (has[STRENGTH_PHANTOM] && !thread_start_service(self, SERVICE_CLEANER))
