@@ -23,7 +23,8 @@ from harness import Server, eventually, jdk_home, sunda_program  # noqa: E402
 from peer import Instance, await_answer, free_port, plain_copy  # noqa: E402
 from real_apps import SPEC, make_release  # noqa: E402
 
-LOADS = ("cache", "recent", "requests", "linked", "arrays", "threads")
+LOADS = ("cache", "recent", "requests", "linked", "arrays", "threads", "spin")
+SCALING_LOADS = ("compact", "cache", "linked")
 VMS = {"sunda": [], "g1": ["-XX:+UseG1GC"], "zgc": ["-XX:+UseZGC"]}
 LIVE_MIB = 512
 MILLISECONDS = {"us": 0.001, "ms": 1, "s": 1000}
@@ -44,9 +45,14 @@ class Bench:
         log, _, result = subprocess.check_output(command, text=True).partition("RESULT ")
         return [float(word) for word in result.splitlines()[0].split()], log.rpartition("MEASURING")[2]
 
+    def medians(self, measure: Callable[[str], Sequence[float]], cases: Sequence[str]) -> dict[str, list[float]]:
+        """The median of each figure for each case. The cases take turns, so that the machine's noise hits all alike."""
+        rounds = [{case: measure(case) for case in cases} for _ in range(self.args.runs)]
+        return {case: [*map(statistics.median, zip(*(run[case] for run in rounds), strict=True))] for case in cases}
+
     def compare(self, load: str, live: int, heap: int, vms: Sequence[str]) -> None:
-        for vm in vms:
-            (rate, p99, worst), _ = self.run(vm, heap_options(heap), load, live, self.args.seconds)
+        figures = self.medians(lambda vm: self.run(vm, heap_options(heap), load, live, self.args.seconds)[0], vms)
+        for vm, (rate, p99, worst) in figures.items():
             print(f"{load:10} {live:5} of {heap:5} MiB  {vm:6} {rate:11.0f} {p99:9.1f} {worst:9.1f}", flush=True)
 
 
@@ -97,34 +103,41 @@ def mortal(bench: Bench) -> None:
 def spring(bench: Bench) -> None:
     """Spring Boot in 256 MiB under wrk: requests a second, and their 99th percentile in ms"""
     folder = plain_copy("spring", bench.folder)
-    for vm in bench.args.vm:
+
+    def measure(vm: str) -> Sequence[float]:
         command, port = [*launcher(vm), *heap_options(256), "-Djava.io.tmpdir=.", "-jar", "app.jar"], free_port()
         with subprocess.Popen(command, cwd=folder, env={"PORT": str(port)}, stdout=subprocess.DEVNULL) as process:
             try:
                 instance = Instance(process.pid, port)
                 await_answer(instance, lambda: process.poll() is None)
                 wrk(instance, 3 * bench.args.seconds, 16)
-                print("{:6} {:9.0f} {:9.1f}".format(vm, *wrk(instance, bench.args.seconds, 16)), flush=True)
+                return wrk(instance, bench.args.seconds, 16)
             finally:
                 process.kill()
+
+    for vm, (rate, p99) in bench.medians(measure, bench.args.vm).items():
+        print(f"{vm:6} {rate:9.0f} {p99:9.1f}", flush=True)
 
 
 def scaling(bench: Bench) -> None:
     """One collector thread and two: the median full pause, and all young pauses for each step, in ms"""
-    figures = []
-    for threads in (1, 2):
-        options = [*heap_options(3 * LIVE_MIB), "-verbose:gc", f"-XX:ParallelGCThreads={threads}"]
-        _, full = bench.run("sunda", options, "compact", LIVE_MIB, bench.args.seconds)
-        (rate, *_), young = bench.run("sunda", options, "cache", LIVE_MIB, bench.args.seconds)
-        figures.append((statistics.median(pauses(full, "Full")), sum(pauses(young)) / bench.args.seconds / rate))
-    for name, (one, two) in zip(("full", "young"), zip(*figures, strict=True), strict=True):
-        print(f"{name:6} {one:9.3g} {two:9.3g} {one / two:6.2f}x")
+
+    def measure(threads: str) -> Sequence[float]:
+        # With no pause goal to speak of, eden has the same size for both.
+        options = [*heap_options(3 * LIVE_MIB), "-verbose:gc", "-XX:MaxGCPauseMillis=1000"]
+        options.append(f"-XX:ParallelGCThreads={threads}")
+        runs = [bench.run("sunda", options, load, LIVE_MIB, bench.args.seconds) for load in SCALING_LOADS]
+        young = [sum(pauses(log)) / bench.args.seconds / rate for (rate, *_), log in runs[1:]]
+        return [statistics.median(pauses(runs[0][1], "Full")), *young]
+
+    for name, one, two in zip(SCALING_LOADS, *bench.medians(measure, ["1", "2"]).values(), strict=True):
+        print(f"{name:8} {one:9.3g} {two:9.3g} {one / two:6.2f}x")
 
 
 def parked(bench: Bench) -> None:
     """Resident MiB with a million parked virtual threads"""
-    for vm in ("sunda", "g1"):
-        print(f"{vm:6} {statistics.median(bench.run(vm, [], 'parked')[0][0] for _ in range(3)):9.0f}", flush=True)
+    for vm, (mebibytes,) in bench.medians(lambda vm: bench.run(vm, [], "parked")[0], ["sunda", "g1"]).items():
+        print(f"{vm:6} {mebibytes:9.0f}", flush=True)
 
 
 def tenant(bench: Bench) -> None:
@@ -182,6 +195,7 @@ def main() -> None:
     parser.add_argument("--load", nargs="+", choices=LOADS, default=LOADS)
     parser.add_argument("--vm", nargs="+", choices=VMS, default=list(VMS))
     parser.add_argument("--seconds", type=int, default=5, help="of timing (default: 5)")
+    parser.add_argument("--runs", type=int, default=3, help="to take the median of (default: 3)")
     with tempfile.TemporaryDirectory() as folder:
         bench, tools = Bench(Path(folder), parser.parse_args()), jdk_home() / "bin"
         classes = bench.folder / "classes"
