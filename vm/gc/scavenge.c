@@ -1,6 +1,7 @@
 /* The young collection: a depth-first copy, which leaves objects beside those that they name. An object that has moved
- * has zero for its shape, and its new reference for its mark. Of workers that race for an object, the one that
- * replaces its header copies it.
+ * has zero for its shape, and its new reference for its mark. A worker copies an object only while it holds the lock
+ * of the 16 KiB where that begins. Neighbours tend to come together, so it keeps that lock until it needs another, and
+ * most objects cost no atomic operation.
  *
  * A promoted object may land under a card that another worker is scanning, so two workers may update one place. Both
  * write the same value. The copier publishes an object before it adds to its cards, and the scanner cleans a card
@@ -10,6 +11,7 @@
 #include "vm/gc/root_walk.h"
 #include "vm/heap/sizing.h"
 
+#include <sched.h>
 #include <string.h>
 
 enum {
@@ -22,6 +24,9 @@ enum {
     TESTING_COLLECTIONS = 3,
     COPY_LOOKAHEAD = 256,
     NEIGHBOUR_LINES = 4,
+    LOCKS = 2048,
+    LOCK_SHIFT = 14 - REF_SHIFT,
+    SPINS_BEFORE_YIELDING = 256,
 };
 
 struct scavenge {
@@ -38,6 +43,7 @@ struct scavenge {
     struct root_walk threads, tables;
     _Atomic size_t card_cursor, survivor_top;
     _Atomic size_t bytes_of_age[MAXIMUM_TENURE + 1], promoted, cards;
+    _Alignas(CACHE_LINE) _Atomic bool locks[LOCKS];
 };
 
 /* One worker's turn. The stack holds places that name young objects, or old ones that move. */
@@ -57,14 +63,15 @@ struct registers {
     struct copier *copier;
     char *base;
     uint64_t *top;
-    ref lowest; /* references below this are of no interest */
+    ref lowest;         /* references below this are of no interest */
+    _Atomic bool *held; /* one of the locks, or NULL */
 };
 
 static ALWAYS_INLINE struct registers registers_of(struct copier *copier, bool wants_old)
 {
     const struct heap *heap = copier->worker->heap;
     return (struct registers){ copier, heap->base, copier->stack.top,
-                               wants_old ? offset_ref(heap->old.start) : FIRST_YOUNG_REF };
+                               wants_old ? offset_ref(heap->old.start) : FIRST_YOUNG_REF, NULL };
 }
 
 static ALWAYS_INLINE bool serves_cycle(const struct scavenge *scavenge)
@@ -186,12 +193,39 @@ static void serve_marking(struct copier *copier, const struct shape *shape, size
         mark_shade(&copier->shaded, heap->base, mirror);
 }
 
+static ALWAYS_INLINE void let_go(struct registers *registers)
+{
+    if (registers->held)
+        atomic_store_explicit(registers->held, false, memory_order_release);
+    registers->held = NULL;
+}
+
+static void wait_for(const _Atomic bool *lock)
+{
+    for (unsigned spins = 0; atomic_load_explicit(lock, memory_order_relaxed); spins++) {
+        __builtin_ia32_pause();
+        if (spins >= SPINS_BEFORE_YIELDING)
+            sched_yield();
+    }
+}
+
+static ALWAYS_INLINE void hold(struct registers *registers, _Atomic bool *lock)
+{
+    let_go(registers);
+    while (atomic_exchange_explicit(lock, true, memory_order_acquire))
+        wait_for(lock);
+    registers->held = lock;
+}
+
 static ALWAYS_INLINE ref evacuate(struct registers *registers, ref object, enum sharing sharing)
 {
     struct copier *copier = registers->copier;
     struct scavenge *scavenge = copier->scavenge;
     struct worker *worker = copier->worker;
     char *base = registers->base, *from = object_address(base, object);
+    _Atomic bool *lock = &scavenge->locks[(object >> LOCK_SHIFT) % LOCKS];
+    if (sharing == SHARED && lock != registers->held && __atomic_load_n((uint64_t *)from, __ATOMIC_RELAXED) >> 32)
+        hold(registers, lock);
     uint64_t header = __atomic_load_n((uint64_t *)from, __ATOMIC_ACQUIRE);
     const struct shape *shape = (const struct shape *)(uintptr_t)(header >> 32);
     if (!shape)
@@ -207,13 +241,7 @@ static ALWAYS_INLINE ref evacuate(struct registers *registers, ref object, enum 
         offset = old_allocate(worker->heap, &worker->allocator, bytes);
     }
     __builtin_prefetch(base + offset + COPY_LOOKAHEAD, 1);
-    if (sharing == EXCLUSIVE) {
-        *(uint64_t *)from = offset_ref(offset);
-    } else if (!__atomic_compare_exchange_n((uint64_t *)from, &header, offset_ref(offset), false, __ATOMIC_SEQ_CST,
-                                            __ATOMIC_ACQUIRE)) {
-        *(stays_young ? &worker->survivor_top : &worker->allocator.top) -= bytes;
-        return (ref)header;
-    }
+    __atomic_store_n((uint64_t *)from, offset_ref(offset), __ATOMIC_RELEASE);
     *(uint64_t *)(base + offset) = header + (stays_young ? 1 << AGE_SHIFT : 0);
     copy_body(base + offset, from, bytes);
     copier->bytes_of_age[age >> AGE_SHIFT & MAXIMUM_TENURE] += bytes;
@@ -246,6 +274,7 @@ static ALWAYS_INLINE void copy_some(struct copier *copier, enum sharing sharing)
         if (entry < YOUNG_START && object >= FIRST_YOUNG_REF)
             card_add(registers.base, entry, CARD_YOUNG, sharing);
     }
+    let_go(&registers);
     copier->stack.top = registers.top;
 }
 
@@ -273,6 +302,7 @@ static void keep_root(struct ref_visitor *visitor, ref *place)
         return;
     if (is_condemned(copier->scavenge, registers.base, object))
         gc_store(place, object = evacuate(&registers, object, team_sharing(copier->worker->team)));
+    let_go(&registers);
     copier->has_young_root |= object >= FIRST_YOUNG_REF;
     copier->stack.top = registers.top;
     if (work_depth(&copier->stack) > PACKET_ENTRIES) {
