@@ -77,17 +77,18 @@ void governor_wake(struct governor *governor, struct app *app)
     app->governor.is_awake = true;
 }
 
-static void put_to_sleep(struct app *app)
+static void put_to_sleep(struct governor *governor, struct app *app)
 {
+    gathering_release(&governor->gathering, app);
     if (app->governor.is_awake)
         LIST_REMOVE(app, governor.link);
     app->governor.is_awake = false;
 }
 
-void governor_forget(struct app *app)
+void governor_forget(struct governor *governor, struct app *app)
 {
     spend(app, isolate_cpu_nanos(app->isolate));
-    put_to_sleep(app);
+    put_to_sleep(governor, app);
 }
 
 static void settle_tenant(struct tenant_governor *tenant, int64_t now)
@@ -127,6 +128,7 @@ static void look_at(struct app *app, struct step *step)
     spend(app, load.cpu_nanos);
     unsigned steady = LESSER(own->runnable, load.runnable), kept_busy = (unsigned)((double)own->used / step->elapsed);
     own->share.demand = GREATER(steady, LESSER(kept_busy, step->processors));
+    own->gathering.cpu_seen = load.thread_nanos;
     own->runnable = load.runnable;
     own->computing = load.computing;
     own->is_dormant = load.is_dormant;
@@ -206,13 +208,13 @@ int64_t governor_step(struct governor *governor, int64_t now)
     LIST_FOREACH (app, &governor->awake, governor.link)
         enter_contest(governor, app, &step);
     shares_deal(&governor->all, step.processors, QUANTUM);
-    double wait = INFINITY;
+    double wait = gathering_review(governor, now) ? UNCONTESTED_WAIT : INFINITY;
     for (struct app *next = LIST_FIRST(&governor->awake); (app = next);) {
         next = LIST_NEXT(app, governor.link);
         double own_wait = enforce(app, &step);
         wait = LESSER(wait, own_wait);
         if (app->governor.is_dormant && !app->governor.is_paused)
-            put_to_sleep(app);
+            put_to_sleep(governor, app);
     }
     return isfinite(wait) ? (int64_t)LESSER(wait, 1e9) : INT64_MAX;
 }

@@ -3,6 +3,7 @@
  * Locking: the supervisor's lock guards all that is not atomic. */
 #pragma once
 
+#include "isolation/gathering.h"
 #include "isolation/shares.h"
 
 #include <sys/queue.h>
@@ -33,6 +34,7 @@ struct tenant_governor {
 struct app_governor {
     struct bucket bucket;
     struct share share;
+    struct app_gathering gathering;
     _Atomic bool is_ready;
     bool is_starting; /* until the first look after it is ready */
     double overdraft; /* what it has used beyond its turns */
@@ -46,6 +48,7 @@ struct app_governor {
 struct governor {
     LIST_HEAD(, app) awake; /* those that have run since they were last looked at, or are being held back */
     struct share all;
+    struct gathering gathering;
     int64_t stepped_at;
 };
 
@@ -53,7 +56,7 @@ void bucket_set_limit(struct bucket *bucket, double cores);
 
 void governor_wake(struct governor *governor, struct app *app);
 /* For an app that has ended: charges its tenant for the last of its time. */
-void governor_forget(struct app *app);
+void governor_forget(struct governor *governor, struct app *app);
 /* Looks at the apps that are awake, and pauses, narrows or frees them. Returns how long they can be left alone, which
  * is INT64_MAX if none is busy. */
 int64_t governor_step(struct governor *governor, int64_t now);

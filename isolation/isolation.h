@@ -4,6 +4,7 @@
 #pragma once
 
 #include <netinet/in.h>
+#include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -130,6 +131,9 @@ struct app *app_start(const struct app_spec *spec, struct isolation_error *error
 /* A non-blocking stream connected to the app's listener on `port`, which sees `peer` as the remote address.
  * -1 with errno ECONNREFUSED if nothing listens there, or EAGAIN if its backlog is full. */
 int app_connect(struct app *app, uint16_t port, const struct sockaddr *peer, socklen_t peer_length);
+/* These two let requests be kept on one processor: see gathering.h. The thread must last as long as the process. */
+void app_note_answer(struct app *app, int64_t nanos);
+bool isolation_add_door_thread(pthread_t thread);
 
 /* For an app, every name in this domain has this address, which is reserved and so leads nowhere else. */
 #define NEIGHBOURS_DOMAIN ".sunda.internal"

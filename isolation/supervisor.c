@@ -185,6 +185,14 @@ void supervisor_squeeze_tenant(struct tenancy *tenancy)
     unlock();
 }
 
+bool isolation_add_door_thread(pthread_t thread)
+{
+    lock();
+    bool is_added = VECTOR_PUSH(&supervisor.governor.gathering.doors, thread);
+    unlock();
+    return is_added;
+}
+
 void supervisor_note_freed(size_t bytes)
 {
     supervisor.freed_bytes += bytes;
@@ -200,7 +208,7 @@ static void leave_recent(struct app *app)
 static void forget(struct app *app)
 {
     take_in_stirred();
-    governor_forget(app);
+    governor_forget(&supervisor.governor, app);
     leave_recent(app);
     if (app->supervision.is_dying)
         LIST_REMOVE(app, supervision.dying_link);

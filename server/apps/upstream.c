@@ -250,6 +250,15 @@ struct upstream *upstream_probe(struct upstream_pool *pool, struct event_base *b
     return upstream;
 }
 
+void upstream_note_answer(struct upstream *upstream, double seconds)
+{
+    struct upstream_pool *pool = upstream->pool;
+    pthread_rwlock_rdlock(&pool->lock);
+    if (pool->app)
+        app_note_answer(pool->app, (int64_t)(seconds * 1e9));
+    pthread_rwlock_unlock(&pool->lock);
+}
+
 void upstream_set_aside(struct upstream *upstream)
 {
     if (upstream->is_counted)

@@ -51,6 +51,8 @@ struct upstream *upstream_acquire(struct upstream_pool *pool, struct upstream_ke
 /* Asks for `path` on a connection of its own, as the server's health check. NULL if there can be none. */
 struct upstream *upstream_probe(struct upstream_pool *pool, struct event_base *base, const char *host, const char *path,
                                 void (*advance)(void *context), void *context);
+/* Tells the app's isolate how long its answer took to begin. */
+void upstream_note_answer(struct upstream *upstream, double seconds);
 /* A drain does not wait for this connection. */
 void upstream_set_aside(struct upstream *upstream);
 /* `finished` says that a whole request has been written and its whole response read. */

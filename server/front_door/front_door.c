@@ -129,7 +129,7 @@ bool front_door_start(struct front_door *door, struct problem *problem)
 {
     for (unsigned i = 0; i < door->thread_count; i++) {
         pthread_t thread;
-        if (pthread_create(&thread, NULL, run_loop, door->bases[i]) != 0)
+        if (pthread_create(&thread, NULL, run_loop, door->bases[i]) != 0 || !isolation_add_door_thread(thread))
             return problem_set(problem, 500, "cannot start the front door's threads");
         pthread_setname_np(thread, "sunda-door");
         pthread_detach(thread);

@@ -137,6 +137,7 @@ static void write_response_head(struct relay *relay)
     http_end_head(relay->exchange, response->length);
     relay->record.status = response->status;
     relay->record.latency = monotonic_seconds() - relay->began_at;
+    upstream_note_answer(relay->upstream, relay->record.latency);
 }
 
 static void send_piece(struct relay *relay, struct evbuffer *piece)

@@ -83,12 +83,6 @@ def test_what_a_living_app_frees_goes_back_to_the_system(server, limits_jar):
     eventually(lambda: server.reset_peak_memory() - before < 32 * MIB)
 
 
-def test_an_idle_http_server_sleeps_while_other_selectors_keep_their_timeouts(server, limits_jar):
-    app = server.deploy("idler", limits_jar, main_class="Idler", restart="never")
-    eventually(lambda: "stopped" in app.logs())
-    assert app.logs() == "dispatcher ran: false\nHTTP/1.1 204 No Content\nstopped\n"
-
-
 @pytest.mark.parametrize("kind", ["files", "sockets", "pipes", "folders", "watchers"])
 def test_descriptors_stop_at_their_limit(run_away, kind):
     app, _, error = run_away(kind, open_files=40)

@@ -34,7 +34,7 @@ uint64_t machine_read_number(const char *path)
 unsigned processors_allowed(void)
 {
     cpu_set_t allowed;
-    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (unsigned)CPU_COUNT(&allowed) : CPU_SETSIZE;
+    return sched_getaffinity(getpid(), sizeof allowed, &allowed) == 0 ? (unsigned)CPU_COUNT(&allowed) : CPU_SETSIZE;
 }
 
 static void lower_to_file(uint64_t *limit, const char *folder, const char *name)

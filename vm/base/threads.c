@@ -1,8 +1,8 @@
 #include "vm/base/threads.h"
 
-#include <pthread.h>
 #include <signal.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 bool background_thread_start(void *(*body)(void *), void *argument, size_t stack_bytes)
@@ -35,4 +35,13 @@ void scale_time_slice(double factor)
         attributes.runtime = (uint64_t)((double)attributes.runtime * factor * round);
         (void)syscall(SYS_sched_setattr, 0, &attributes, 0);
     }
+}
+
+int64_t cpu_nanos_of(pthread_t thread)
+{
+    clockid_t clock;
+    struct timespec time;
+    if (pthread_getcpuclockid(thread, &clock) != 0 || clock_gettime(clock, &time) != 0)
+        return 0;
+    return time.tv_sec * 1000000000 + time.tv_nsec;
 }

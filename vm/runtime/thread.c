@@ -4,6 +4,7 @@
  */
 #include "vm/runtime/thread.h"
 
+#include "vm/base/threads.h"
 #include "vm/heap/heap.h"
 #include "vm/heap/roots.h"
 #include "vm/jdk/jdk.h"
@@ -51,11 +52,7 @@ void thread_disown(void)
 
 int64_t thread_cpu_nanos(const struct thread *thread)
 {
-    clockid_t clock;
-    struct timespec time;
-    if (pthread_getcpuclockid(thread->pthread, &clock) != 0 || clock_gettime(clock, &time) != 0)
-        return 0;
-    return time.tv_sec * 1000000000 + time.tv_nsec;
+    return cpu_nanos_of(thread->pthread);
 }
 
 void thread_use_signal_stack(struct thread *self)

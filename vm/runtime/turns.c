@@ -56,6 +56,7 @@ struct isolate_load isolate_look(struct isolate *isolate)
         if (thread->is_dormant)
             safepoint_update_poll(thread);
     }
+    load.thread_nanos = load.cpu_nanos - isolate->ended_cpu_nanos;
     load.runnable = load.computing + (asked ? outside * busy / asked : 0);
     isolate->is_stirred = !load.is_dormant;
     pthread_mutex_unlock(&isolate->lock);

@@ -10,9 +10,10 @@
 #include "vm/runtime/thread.h"
 
 struct isolate_load {
-    int64_t cpu_nanos;  /* in all its life */
-    uint32_t computing; /* threads that run Java or VM code, or would if they were let */
-    uint32_t runnable;  /* those, and an estimate of those that are busy in foreign code or the kernel */
+    int64_t cpu_nanos;    /* in all its life */
+    int64_t thread_nanos; /* that its living threads have taken themselves */
+    uint32_t computing;   /* threads that run Java or VM code, or would if they were let */
+    uint32_t runnable;    /* those, and an estimate of those that are busy in foreign code or the kernel */
     bool is_dormant;
 };
 
