@@ -41,7 +41,17 @@ static uint64_t mix(uint64_t state, uint64_t word)
 uint32_t hash_bytes(const void *bytes, size_t length)
 {
     const uint8_t *at = bytes;
-    uint64_t state = length, word;
+    uint64_t state = length, word, lanes[4] = { 1, 2, 3, 4 }, words[COUNT_OF(lanes)];
+    if (length >= 4 * sizeof words) {
+        for (; length >= sizeof words; at += sizeof words, length -= sizeof words) {
+            memcpy(words, at, sizeof words);
+#pragma GCC unroll 4
+            for (size_t i = 0; i < COUNT_OF(lanes); i++)
+                lanes[i] = mix(lanes[i], words[i]);
+        }
+        for (size_t i = 0; i < COUNT_OF(lanes); i++)
+            state = mix(state, lanes[i]);
+    }
     for (; length >= sizeof word; at += sizeof word, length -= sizeof word) {
         memcpy(&word, at, sizeof word);
         state = mix(state, word);

@@ -1,5 +1,6 @@
 #include "vm/base/threads.h"
 
+#include <sched.h>
 #include <signal.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -35,6 +36,12 @@ void scale_time_slice(double factor)
         attributes.runtime = (uint64_t)((double)attributes.runtime * factor * round);
         (void)syscall(SYS_sched_setattr, 0, &attributes, 0);
     }
+}
+
+void give_way_to_others(void)
+{
+    (void)sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){ 0 });
+    scale_time_slice(1.125);
 }
 
 int64_t cpu_nanos_of(pthread_t thread)

@@ -4,8 +4,6 @@
 #include "vm/base/threads.h"
 #include "vm/heap/spaces.h"
 
-#include <sched.h>
-
 enum { TURN_NANOS = 1000000, THREAD_STACK_BYTES = 1 << 20, WITHDRAWAL_SPINS = 2000 };
 
 static struct {
@@ -76,9 +74,7 @@ static bool take_turn(struct offer *offer)
 static void *serve_offers(void *unused UNUSED)
 {
     pthread_setname_np(pthread_self(), "sunda-collector");
-    /* It takes no processor from the thread that wakes it, and gives way to an app's thread that wakes. */
-    (void)sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){ 0 });
-    scale_time_slice(1.125);
+    give_way_to_others();
     pthread_mutex_lock(&pool.lock);
     for (;;) {
         struct offer *offer = choose();

@@ -17,6 +17,7 @@
 enum {
     SURVIVOR_BUFFER_BYTES = 16 << 10,
     PLACES_IN_FLIGHT = 32, /* found under cards, and being fetched */
+    WORTH_PROMOTING_BYTES = 32 << 10,
     CARD_SHARE = 32768,
     CARDS_AT_A_TIME = 256,
     /* For so many collections survivors are taken to be lasting, and in the last few that is put to the test. */
@@ -476,13 +477,15 @@ static bool has_reached(const struct trace *trace, ref *place)
     return true;
 }
 
-/* Objects are promoted at the age that leaves half of a survivor space to the next newcomers. If many survive, and
- * nearly all that survive once do so again, the first copy is wasted, and the next few collections promote at once. */
+/* Objects are promoted at the age that leaves half of a survivor space to the next newcomers. If nearly all
+ * that survive once do so again, they are promoted then. If they are many, even the first copy is wasted, and the next
+ * few collections promote at once. */
 static void choose_tenure(struct heap *heap, const struct scavenge *scavenge, size_t capacity)
 {
     size_t newcomers = heap->newcomers, total = 0;
     heap->newcomers = scavenge->tenure_bits ? LESSER(scavenge->bytes_of_age[0], capacity) : 0;
-    if (newcomers > capacity / 8 && scavenge->bytes_of_age[1] > newcomers / 8 * 7)
+    bool survivors_last = scavenge->bytes_of_age[1] > newcomers / 8 * 7;
+    if (newcomers > capacity / 8 && survivors_last)
         heap->lasting_collections = LASTING_COLLECTIONS;
     heap->lasting_collections -= heap->lasting_collections > 0;
     if (heap->lasting_collections > TESTING_COLLECTIONS) {
@@ -491,7 +494,7 @@ static void choose_tenure(struct heap *heap, const struct scavenge *scavenge, si
     }
     for (heap->tenure = 1; heap->tenure < MAXIMUM_TENURE; heap->tenure++) {
         total += scavenge->bytes_of_age[heap->tenure - 1];
-        if (total > capacity / 2)
+        if (total > capacity / 2 || (survivors_last && newcomers > WORTH_PROMOTING_BYTES))
             break;
     }
 }

@@ -113,6 +113,7 @@ static void compile(struct request request, uint32_t number, char *workspace)
 static void *serve(void *workspace)
 {
     pthread_setname_np(pthread_self(), "sunda-compiler");
+    give_way_to_others();
     pthread_mutex_lock(&queue.lock);
     for (;;) {
         struct entry *entry = choose();

@@ -265,13 +265,20 @@ static struct shape *reject_duplicate(struct thread *self, const struct class_de
                      describe_class(earlier).text, describe_lineage(self, earlier).text);
 }
 
-/* A class takes little of the heap, so a heap that is never full could gather dead ones without end. */
-static void collect_if_many_may_be_dead(struct thread *self, const struct shape *shape)
+/* A class takes little of the heap, so a heap that is never full could gather dead ones without end. One loader
+ * cannot, and the first is often a launcher's, whose many classes live as long as the app. */
+static void collect_if_many_may_be_dead(struct thread *self, const struct class_definition *definition,
+                                        const struct shape *shape)
 {
     if (class_is_permanent(self, shape))
         return;
     struct linkage *linkage = linkage_lock(self);
     linkage->unloadable_bytes += shape->bytes;
+    if (!definition->is_hidden || definition->is_strong) {
+        uint32_t loader = loader_number(self, definition->loader);
+        linkage->first_mortal_loader = linkage->first_mortal_loader ? linkage->first_mortal_loader : loader;
+        linkage->bytes_after_unloading += loader == linkage->first_mortal_loader ? shape->bytes : 0;
+    }
     bool is_due = linkage->unloadable_bytes > linkage->bytes_after_unloading * 2 + UNLOADING_STEP_BYTES;
     if (is_due)
         linkage->bytes_after_unloading = linkage->unloadable_bytes;
@@ -296,7 +303,7 @@ static struct shape *define(struct thread *self, const struct class_definition *
     handle mirror = publish(self, definition, shape);
     if (!mirror)
         return NULL;
-    collect_if_many_may_be_dead(self, shape);
+    collect_if_many_may_be_dead(self, definition, shape);
     if (!check_supertype(self, shape, shape->super))
         return NULL;
     for (uint32_t i = 0; i < shape->interface_count; i++)

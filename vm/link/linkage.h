@@ -36,6 +36,7 @@ struct linkage {
     uint64_t unloaded_count;
     struct unloading unloading;
     size_t unloadable_bytes, bytes_after_unloading; /* of the shapes of classes that are not permanent */
+    uint32_t first_mortal_loader;
     _Atomic uint32_t initialisation_waiters;
 };
 

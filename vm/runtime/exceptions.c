@@ -174,6 +174,22 @@ static bool is_making(const struct method *method, const struct shape *exception
     return shape_is_subtype(exception, method->holder) && strcmp(method_name(method), name) == 0;
 }
 
+static bool is_load_class(uint32_t number, const char *holder)
+{
+    const struct method *method = low_pointer(number);
+    return method->holder->flags & SHAPE_BOOT && strcmp(method_name(method), "loadClass") == 0 &&
+           strcmp(method->holder->name, holder) == 0 && strstr(method_descriptor(method), ";Z)");
+}
+
+/* A loader asks its parent first, and drops the exception with which one of the JDK's says no. That happens for each
+ * class that it defines, deep in a stack. */
+static bool is_parents_refusal(const struct trace *trace, const struct shape *exception)
+{
+    return is_load_class(trace->entries[0].method, "jdk/internal/loader/BuiltinClassLoader") &&
+           is_load_class(trace->entries[1].method, "java/lang/ClassLoader") &&
+           strcmp(exception->name, "java/lang/ClassNotFoundException") == 0;
+}
+
 static int32_t walk_trace(struct thread *self, const struct shape *exception, struct trace *trace)
 {
     struct stack_walk walk = stack_walk(self);
@@ -188,6 +204,8 @@ static int32_t walk_trace(struct thread *self, const struct shape *exception, st
         if (!method_is_hidden(walk.method)) {
             trace->entries[depth].method = low_number(walk.method);
             trace->entries[depth++].bci = walk.bci;
+            if (depth == 2 && is_parents_refusal(trace, exception))
+                break;
         }
     }
     return depth;
