@@ -178,7 +178,8 @@ def test_objects_near_the_top_of_the_largest_heap(tools):
         Map<Integer, String> map = new HashMap<>();
         for (int i = 0; i < 3_000_000; i++)
             map.put(i % 500_000, "value" + i);
-        IO.println(map.values().stream().mapToLong(text -> Long.parseLong(text.substring(5))).sum() + " " + ballast.length);
+        long sum = map.values().stream().mapToLong(text -> Long.parseLong(text.substring(5))).sum();
+        IO.println(sum + " " + ballast.length);
     }"""
     tools.write("High.java", source)
     tools.javac("High.java")

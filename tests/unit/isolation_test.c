@@ -127,10 +127,13 @@ static void statics_and_locks_are_private_and_shapes_are_shared(void **state UNU
     kill_and_finish(probes[1]);
 }
 
-/* Runs Probe.scaled, and returns the version that the isolate enters afterwards. */
+/* Runs Probe.scaled, and returns the version that the isolate enters afterwards. It is called by native reflection: a
+ * caller that inlined it could leave it in the middle of taking a profile. */
 static const struct code *run_with_factor(const char *option, const char *total)
 {
-    struct probe *probe = START(TEXTS("constants", "stay"), .java_options = TEXTS("-Xstress:jit", option));
+    struct probe *probe =
+        START(TEXTS("constants", "stay"),
+              .java_options = TEXTS("-Xstress:jit", "-Djdk.reflect.useNativeAccessorOnly=true", option));
     assert_string_equal(next_line(probe), total);
     const struct method *method = shape_declared_method(probe_shape(probe), "scaled", NULL);
     const struct code *code = way_in_code(holdings_way_in(probe->app->isolate, method->jit));
