@@ -39,7 +39,7 @@ static void set_gathered(struct gathering *gathering, struct app *app, bool is_g
     cpu_set_t set = processors_for(gathering, is_gathered);
     for (size_t i = 0; moves_doors && i < gathering->doors.count; i++)
         pthread_setaffinity_np(gathering->doors.items[i], sizeof set, &set);
-    pthread_mutex_lock(&app->isolate->lock);
+    isolate_lock_from_outside(app->isolate);
     for (const struct thread *thread = app->isolate->threads; thread; thread = thread->next)
         pthread_setaffinity_np(thread->pthread, sizeof set, &set);
     pthread_mutex_unlock(&app->isolate->lock);

@@ -37,7 +37,7 @@ void app_get_figures(struct app *app, struct app_figures *figures)
         .processors = (uint32_t)jdk_processor_count(isolate),
         .uptime_seconds = (double)(monotonic_nanos() - isolate->started_nanos) / 1e9,
     };
-    pthread_mutex_lock(&isolate->lock);
+    isolate_lock_from_outside(isolate);
     figures->started_threads = isolate->started_thread_count;
     figures->daemon_threads = isolate->thread_count - isolate->user_thread_count;
     figures->peak_threads = isolate->peak_thread_count;

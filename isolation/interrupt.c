@@ -44,7 +44,7 @@ bool interrupt_start(void)
 void interrupt_threads(struct isolate *isolate)
 {
     pid_t process = getpid();
-    pthread_mutex_lock(&isolate->lock);
+    isolate_lock_from_outside(isolate);
     for (const struct thread *thread = isolate->threads; thread; thread = thread->next)
         if (thread->task)
             tgkill(process, thread->task, INTERRUPT_SIGNAL);

@@ -66,9 +66,7 @@ static int await_result(struct app *app, struct lookup *lookup)
     while (sem_clockwait(&lookup->done, CLOCK_MONOTONIC, &(struct timespec){ .tv_sec = INT32_MAX }) != 0)
         if (app->isolate->dying)
             return EAI_AGAIN;
-    pthread_mutex_lock(&app->isolate->lock);
     app->isolate->ended_cpu_nanos += lookup->cpu_nanos;
-    pthread_mutex_unlock(&app->isolate->lock);
     errno = lookup->error;
     return lookup->status;
 }

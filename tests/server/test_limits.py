@@ -244,6 +244,12 @@ def test_tenants_share_by_weight_however_many_threads_they_have(tmp_path, jars, 
         assert alone / sum(others) == pytest.approx(weight, rel=0.2)
 
 
+def test_all_threads_of_an_app_run_though_it_gets_one_turn_at_a_time(tmp_path, jars):
+    with Server(tmp_path / "state", prepare=use_one_processor) as server:
+        apps = [server.deploy(f"relay{n}", jars["Job"], args=["relay", "3"], stop_timeout=0) for n in range(6)]
+        eventually(lambda: all("ten laps" in app.logs() for app in apps))
+
+
 def test_a_start_is_not_held_to_the_cpu_limit(server, jars):
     app = server.deploy(
         "web", jars["Web"], port=8080, env={"WORK_MILLIS": "1000"}, limits={"cpu": 0.01}, start_timeout=50

@@ -65,9 +65,7 @@ static bool take_turn(struct offer *offer)
     int64_t nanos = thread_clock_nanos() - start;
     isolate->heap->cpu_nanos += nanos;
     isolate->heap->background_nanos += offer->is_urgent ? 0 : nanos;
-    pthread_mutex_lock(&isolate->lock);
     isolate->ended_cpu_nanos += nanos;
-    pthread_mutex_unlock(&isolate->lock);
     return has_more;
 }
 

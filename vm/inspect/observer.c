@@ -13,7 +13,7 @@ struct thread *observer_open(struct isolate *isolate)
     observer->base = isolate->base;
     observer->next_handle = observer->handles;
     observer->handles_end = observer->handles + OBSERVER_HANDLES;
-    pthread_mutex_lock(&isolate->lock);
+    isolate_lock_from_outside(isolate);
     isolate->observer_count++;
     pthread_mutex_unlock(&isolate->lock);
     return observer;
@@ -23,7 +23,7 @@ void observer_close(struct thread *observer, int64_t cpu_nanos)
 {
     struct isolate *isolate = observer->isolate;
     free(observer);
-    pthread_mutex_lock(&isolate->lock);
+    isolate_lock_from_outside(isolate);
     isolate->ended_cpu_nanos += cpu_nanos;
     isolate->observer_count--;
     pthread_cond_broadcast(&isolate->changed);

@@ -114,7 +114,7 @@ static bool find_running(struct profile *profile)
     struct isolate *isolate = profile->self->isolate;
     struct tally *foreign = NULL;
     bool found = false;
-    pthread_mutex_lock(&isolate->lock);
+    isolate_lock_from_outside(isolate);
     for (const struct thread *thread = isolate->threads; thread; thread = thread->next) {
         int64_t cpu = thread_cpu_nanos(thread);
         struct tally *tally = find_tally(profile, thread);

@@ -49,7 +49,7 @@ enum verdict assumptions_check(const struct assumption *assumptions, uint32_t co
 bool peek_begin(struct isolate *isolate)
 {
     for (int64_t waited = 0; waited < PEEK_PATIENCE_NANOS && !isolate->dying; waited += PEEK_PAUSE_NANOS) {
-        pthread_mutex_lock(&isolate->lock);
+        isolate_lock_from_outside(isolate);
         if (!isolate->stopped_by)
             return true;
         pthread_mutex_unlock(&isolate->lock);

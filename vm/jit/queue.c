@@ -105,9 +105,7 @@ static void compile(struct request request, uint32_t number, char *workspace)
     int64_t nanos = compiler_cpu_nanos() - start;
     diagnostics_report(&c, nanos);
     policy_finish(&c, nanos);
-    pthread_mutex_lock(&request.isolate->lock);
     request.isolate->ended_cpu_nanos += nanos;
-    pthread_mutex_unlock(&request.isolate->lock);
 }
 
 static void *serve(void *workspace)

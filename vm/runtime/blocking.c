@@ -29,7 +29,7 @@ void thread_wake(struct thread *thread)
 
 void thread_wake_all(struct isolate *isolate)
 {
-    pthread_mutex_lock(&isolate->lock);
+    isolate_lock_from_outside(isolate);
     for (struct thread *thread = isolate->threads; thread; thread = thread->next)
         thread_wake(thread);
     pthread_mutex_unlock(&isolate->lock);

@@ -14,6 +14,7 @@
 
 /* Thread.PRIMORDIAL_TID is 3. */
 enum { FIRST_THREAD_ID = 4 };
+enum { LOCK_PATIENCE_NANOS = 1000000 };
 
 struct isolate *isolate_new(struct vm_options *options, struct isolate *origin)
 {
@@ -67,9 +68,18 @@ void isolate_free(struct isolate *isolate)
     free(isolate);
 }
 
+void isolate_lock_from_outside(struct isolate *isolate)
+{
+    for (int error = pthread_mutex_trylock(&isolate->lock); error;) {
+        int64_t until = monotonic_nanos() + LOCK_PATIENCE_NANOS;
+        error = pthread_mutex_clocklock(&isolate->lock, CLOCK_MONOTONIC,
+                                        &(struct timespec){ until / 1000000000, until % 1000000000 });
+    }
+}
+
 void isolate_end(struct isolate *isolate, int exit_code)
 {
-    pthread_mutex_lock(&isolate->lock);
+    isolate_lock_from_outside(isolate);
     if (!isolate->dying)
         isolate->exit_code = exit_code;
     isolate->dying = true;
@@ -84,15 +94,18 @@ void isolate_end(struct isolate *isolate, int exit_code)
 
 void isolate_set_paused(struct isolate *isolate, bool paused)
 {
-    pthread_mutex_lock(&isolate->lock);
+    isolate_lock_from_outside(isolate);
     isolate->paused = paused;
+    /* Or an isolate that runs for one turn at a time would always give it to the same thread. */
+    if (paused)
+        turns_rotate(isolate);
     safepoint_update_polls(isolate);
     pthread_mutex_unlock(&isolate->lock);
 }
 
 int64_t isolate_cpu_nanos(struct isolate *isolate)
 {
-    pthread_mutex_lock(&isolate->lock);
+    isolate_lock_from_outside(isolate);
     int64_t total = isolate->ended_cpu_nanos;
     for (struct thread *thread = isolate->threads; thread; thread = thread->next)
         total += thread_cpu_nanos(thread);

@@ -99,8 +99,8 @@ struct isolate {
     struct thread *threads;
     uint32_t thread_count, user_thread_count, peak_thread_count;
     uint64_t started_thread_count;
-    int64_t ended_cpu_nanos; /* of the threads that are gone */
-    const void *stopped_by;  /* who holds the safepoint, or NULL */
+    _Atomic int64_t ended_cpu_nanos; /* of the threads that are gone, and of those that served it */
+    const void *stopped_by;          /* who holds the safepoint, or NULL */
     bool paused, is_stirred;
     struct turns turns;
     _Atomic bool dying;
@@ -138,6 +138,10 @@ void isolate_charge_anyway(struct isolate *isolate, int64_t change);
 size_t isolate_memory_limit(const struct isolate *isolate);
 /* Passes a change to the `charge` hook. */
 bool isolate_charge_above(struct isolate *isolate, enum isolate_resource resource, int64_t change, bool may_refuse);
+
+/* Takes its lock without keeping a place in the queue. That moves only as each thread in it gets a processor, which
+ * takes seconds if hundreds of them compute, though the lock is free nearly all the while. */
+void isolate_lock_from_outside(struct isolate *isolate);
 
 /* A line on the isolate's standard output, in the form of HotSpot's log: "[0.012s][info][tags] text". */
 void isolate_log(const struct isolate *isolate, const char *tags, const char *format, ...) PRINTF_LIKE(3, 4);

@@ -32,14 +32,14 @@ static bool kernel_says_runnable(const struct thread *thread)
 
 struct isolate_load isolate_look(struct isolate *isolate)
 {
-    pthread_mutex_lock(&isolate->lock);
-    struct isolate_load load = { .cpu_nanos = isolate->ended_cpu_nanos, .is_dormant = true };
+    isolate_lock_from_outside(isolate);
+    struct isolate_load load = { .is_dormant = true };
     uint32_t outside = 0, asked = 0, busy = 0;
     for (struct thread *thread = isolate->threads; thread; thread = thread->next) {
         int64_t before = thread->cpu_seen;
         if (!thread->is_dormant && !(thread->turn == TURN_WAITING && thread->is_seen_waiting))
             thread->cpu_seen = thread_cpu_nanos(thread);
-        load.cpu_nanos += thread->cpu_seen;
+        load.thread_nanos += thread->cpu_seen;
         if (thread->is_dormant)
             continue;
         thread->is_seen_waiting = thread->turn == TURN_WAITING;
@@ -56,7 +56,7 @@ struct isolate_load isolate_look(struct isolate *isolate)
         if (thread->is_dormant)
             safepoint_update_poll(thread);
     }
-    load.thread_nanos = load.cpu_nanos - isolate->ended_cpu_nanos;
+    load.cpu_nanos = load.thread_nanos + isolate->ended_cpu_nanos;
     load.runnable = load.computing + (asked ? outside * busy / asked : 0);
     isolate->is_stirred = !load.is_dormant;
     pthread_mutex_unlock(&isolate->lock);
@@ -138,8 +138,10 @@ void turns_lift(struct isolate *isolate)
     }
 }
 
-static void end_turns(struct isolate *isolate)
+void turns_rotate(struct isolate *isolate)
 {
+    if (isolate->turns.count == 0)
+        return;
     for (struct thread *thread = isolate->threads; thread; thread = thread->next) {
         /* One that was handed a turn, and has yet to wake, keeps it. */
         if (thread->is_dormant || (thread->is_held && thread->turn != TURN_NONE))
@@ -149,17 +151,17 @@ static void end_turns(struct isolate *isolate)
         thread->turn = is_computing(thread) ? TURN_DUE : TURN_NONE;
         safepoint_update_poll(thread);
     }
+    hand_out(isolate);
 }
 
 void isolate_set_turns(struct isolate *isolate, uint32_t turns)
 {
-    pthread_mutex_lock(&isolate->lock);
+    isolate_lock_from_outside(isolate);
     if (turns == 0 || isolate->dying) {
         turns_lift(isolate);
     } else {
         isolate->turns.count = turns;
-        end_turns(isolate);
-        hand_out(isolate);
+        turns_rotate(isolate);
     }
     pthread_mutex_unlock(&isolate->lock);
 }

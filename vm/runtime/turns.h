@@ -24,6 +24,8 @@ void isolate_set_turns(struct isolate *isolate, uint32_t turns);
 
 /* The rest need the isolate's lock. */
 void turns_note_running(struct thread *self);
+/* Ends the turns that are being used, and hands them on. */
+void turns_rotate(struct isolate *isolate);
 void turns_lift(struct isolate *isolate);
 /* False if the thread must wait. */
 bool turn_take(struct thread *self);

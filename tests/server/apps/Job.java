@@ -32,6 +32,17 @@ public class Job {
                     new Thread(() -> { while (true) spins++; }).start();
                 System.out.println("spinning");
             }
+            case "relay" -> {
+                int runners = Integer.parseInt(value);
+                for (int number = 0; number < runners; number++) {
+                    int own = number;
+                    new Thread(() -> {
+                        while (true)
+                            if (spins % runners == own && ++spins == 10 * runners)
+                                System.out.println("ten laps");
+                    }).start();
+                }
+            }
             case "allocate" -> {
                 for (List<byte[]> kept = new ArrayList<>();;)
                     kept.add(new byte[Integer.parseInt(value)]);
