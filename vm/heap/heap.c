@@ -174,6 +174,7 @@ static struct spot allocate_old(struct heap *heap, size_t bytes)
     heap->old.used += bytes;
     heap->allocated += bytes;
     heap->pace.allocated += bytes;
+    sizing_expect_more_like(heap, bytes);
     sizing_settle(heap);
     return (struct spot){ offset, allocator->fresh };
 }

@@ -12,6 +12,7 @@
 #define HUGE_PAGE_BUDGET (128 * MIB)
 #define MILLISECOND_BUDGET (64 * MIB)
 #define WORTH_PREFAULTING (256 * KIB)
+#define LARGEST_FORESEEN (16 * MIB)
 #define RELEASED_IN_A_PAUSE (4 * MIB)
 
 enum {
@@ -391,9 +392,25 @@ static size_t expected_promotion(const struct heap *heap)
     return heap->promoted < WORTH_PREFAULTING ? 0 : 2 * heap->promoted + 2 * granule(heap);
 }
 
+static void commit_old_ahead(struct heap *heap, size_t bytes)
+{
+    const struct old_space *old = &heap->old;
+    if (bytes >= WORTH_PREFAULTING && old->committed + bytes + granule(heap) <= old_ceiling(heap) &&
+        old->top + bytes <= OLD_SOFT_END)
+        old_commit_ahead(heap, bytes);
+}
+
+/* A larger object may well stay unwritten in part, and so take no pages. */
+void sizing_expect_more_like(struct heap *heap, size_t bytes)
+{
+    if (heap->has_huge_pages && bytes <= LARGEST_FORESEEN)
+        commit_old_ahead(heap,
+                         LESSER(2 * bytes, minus(2 * LARGEST_FORESEEN, heap->old.committed - heap->old.occupied)));
+}
+
 static void commit_ahead(struct heap *heap)
 {
-    struct old_space *old = &heap->old;
+    const struct old_space *old = &heap->old;
     struct space *next = &heap->survivors[!heap->occupied];
     size_t bytes = heap->tenure ? LESSER(heap->survived, sizing_survivor_bytes(heap)) : 0;
     size_t end = align_up(next->start + bytes, granule(heap));
@@ -401,10 +418,7 @@ static void commit_ahead(struct heap *heap)
         prefault_request(heap, PREFAULT_SURVIVORS + !heap->occupied, next->committed, end);
         next->committed = end;
     }
-    bytes = minus(expected_promotion(heap), old->committed - old->occupied + old->hole_bytes / 2);
-    if (bytes >= WORTH_PREFAULTING && old->committed + bytes + granule(heap) <= old_ceiling(heap) &&
-        old->top + bytes <= OLD_SOFT_END)
-        old_commit_ahead(heap, bytes);
+    commit_old_ahead(heap, minus(expected_promotion(heap), old->committed - old->occupied + old->hole_bytes / 2));
 }
 
 void sizing_resize(struct heap *heap, size_t reserved)

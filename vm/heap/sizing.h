@@ -42,3 +42,5 @@ void sizing_forget_activity(struct heap *heap);
 void sizing_resize(struct heap *heap, size_t reserved);
 /* Makes the account agree with the spaces. It may take the account over its limit. */
 void sizing_settle(struct heap *heap);
+/* After an object has been made in the old space: has pages brought in for the next ones. */
+void sizing_expect_more_like(struct heap *heap, size_t bytes);
