@@ -172,6 +172,11 @@ void heap_begin_cycle(struct thread *self, const char *cause)
     gc_resume(self);
 }
 
+bool heap_is_in_cycle(const struct thread *self)
+{
+    return self->isolate->heap->phase != PHASE_IDLE;
+}
+
 static void collect_and_release(struct thread *self, enum collection_kind kind, const char *cause)
 {
     struct heap *heap = self->isolate->heap;

@@ -27,6 +27,7 @@ void heap_thread_ends(struct thread *self);
 void heap_collect(struct thread *self, const char *cause);
 /* Has all that is dead found soon, beside the program, unless a cycle is under way already. */
 void heap_begin_cycle(struct thread *self, const char *cause);
+bool heap_is_in_cycle(const struct thread *self);
 /* As heap_collect, and also clears soft references and gives all free memory back to the isolate's account. */
 void heap_squeeze(struct thread *self);
 /* Gives back what an idle program does not need; soft references stay. */

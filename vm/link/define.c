@@ -279,7 +279,8 @@ static void collect_if_many_may_be_dead(struct thread *self, const struct class_
         linkage->first_mortal_loader = linkage->first_mortal_loader ? linkage->first_mortal_loader : loader;
         linkage->bytes_after_unloading += loader == linkage->first_mortal_loader ? shape->bytes : 0;
     }
-    bool is_due = linkage->unloadable_bytes > linkage->bytes_after_unloading * 2 + UNLOADING_STEP_BYTES;
+    bool is_due = linkage->unloadable_bytes > linkage->bytes_after_unloading * 2 + UNLOADING_STEP_BYTES &&
+                  !heap_is_in_cycle(self);
     if (is_due)
         linkage->bytes_after_unloading = linkage->unloadable_bytes;
     linkage_unlock(self);
