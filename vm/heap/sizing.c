@@ -7,7 +7,7 @@
 #define EDEN_SMALLEST (16 * KIB)
 #define EDEN_FIRST_HOSTED (128 * KIB)
 #define EDEN_FIRST_ALONE MIB
-#define HUGE_PAGE_EDEN (4 * MIB)
+#define HUGE_PAGE_EDEN (16 * MIB)
 #define HUGE_PAGE_OLD (64 * MIB)
 #define HUGE_PAGE_BUDGET (128 * MIB)
 #define MILLISECOND_BUDGET (64 * MIB)
@@ -267,7 +267,7 @@ static size_t granule(const struct heap *heap)
 
 static void use_huge_pages_for(struct heap *heap, size_t eden)
 {
-    size_t least_eden = heap->has_huge_pages ? HUGE_PAGE_EDEN / 8 : HUGE_PAGE_EDEN;
+    size_t least_eden = heap->has_huge_pages ? HUGE_PAGE_EDEN / 32 : HUGE_PAGE_EDEN;
     bool wanted =
         (eden >= least_eden || heap->old.occupied >= HUGE_PAGE_OLD) && sizing_budget(heap) >= HUGE_PAGE_BUDGET;
     if (wanted == heap->has_huge_pages)
