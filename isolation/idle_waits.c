@@ -8,10 +8,10 @@
 
 enum {
     LONG_WAIT_MILLIS = 1000,
-    GRID_MILLIS = 32,
     WAITS_BEFORE_IDLE = 2,
     NANOS_PER_MILLI = 1000000,
     DISPATCHER_WAIT_MILLIS = 15000,
+    DISPATCHER_GRID_MILLIS = 32 * WAKING_GRID_MILLIS,
 };
 
 /* The JDK's HTTP server wakes its dispatcher for all that it must do. All that its timeout adds is to release the
@@ -37,13 +37,13 @@ static int app_epoll_wait(int poller, struct epoll_event *events, int most, int 
 {
     static _Thread_local unsigned empty_waits;
     static _Thread_local bool needs_no_timeout;
-    bool is_long = millis >= LONG_WAIT_MILLIS && millis < INT32_MAX - GRID_MILLIS;
+    bool is_long = millis >= LONG_WAIT_MILLIS && millis < INT32_MAX - WAKING_GRID_MILLIS;
     if (is_long && empty_waits >= WAITS_BEFORE_IDLE) {
         if (empty_waits == WAITS_BEFORE_IDLE)
             needs_no_timeout = is_jdk_dispatcher(thread_current());
         millis = needs_no_timeout ? DISPATCHER_WAIT_MILLIS : millis;
         int64_t end = monotonic_nanos() / NANOS_PER_MILLI + millis;
-        millis += (int)(-(uint64_t)end % GRID_MILLIS);
+        millis += (int)(-(uint64_t)end % (needs_no_timeout ? DISPATCHER_GRID_MILLIS : WAKING_GRID_MILLIS));
     }
     int count = epoll_wait(poller, events, most, millis);
     empty_waits = count ? 0 : empty_waits + is_long;

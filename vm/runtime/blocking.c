@@ -8,8 +8,16 @@
 #include <time.h>
 #include <unistd.h>
 
+static int64_t on_grid_if_far(int64_t deadline)
+{
+    const int64_t grid = WAKING_GRID_MILLIS * (int64_t)1000000, far = 250 * grid;
+    bool is_far = deadline && deadline < INT64_MAX - grid && deadline > monotonic_nanos() + far;
+    return is_far ? deadline + grid - deadline % grid : deadline;
+}
+
 bool thread_block(struct thread *self, uint32_t seen, int64_t deadline)
 {
+    deadline = self->isolate->is_hosted ? on_grid_if_far(deadline) : deadline;
     struct timespec time = { deadline / 1000000000, deadline % 1000000000 };
     thread_become_safe(self);
     if (!self->isolate->dying && self->wakeups == seen)

@@ -12,6 +12,8 @@
 #include <stdatomic.h>
 
 enum { LOCK_STACK_DEPTH = 12, MAX_ARGUMENT_SLOTS = 256 };
+/* In a server, long waits end at multiples of this, so that idle apps wake a processor together. */
+enum { WAKING_GRID_MILLIS = 32 };
 
 /* The values of java.lang.Thread's threadStatus. */
 enum thread_status {
