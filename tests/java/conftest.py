@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from harness import oracle_command
 
 
 @dataclass
@@ -24,7 +25,7 @@ class Tools:
         return self.run([*self.sunda_command, *args], **options)
 
     def hotspot(self, *args, **options):
-        return self.run([self.jdk / "bin/java", *args], **options)
+        return self.run([*oracle_command(), *args], **options)
 
     def alike(self, *args, exit_code=0, **options):
         """Sunda's result, having checked its output and exit code against HotSpot's."""

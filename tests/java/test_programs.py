@@ -1,6 +1,8 @@
 """Runs each program in programs/ in each of the VM's modes; docs/testing.md describes their comment lines."""
 
 import re
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -26,6 +28,12 @@ def classes(module_tools):
     return module_tools.folder
 
 
+@pytest.fixture(scope="module")
+def oracle(tmp_path_factory, module_tools):
+    """HotSpot runs each command line once, for all the modes that use it."""
+    return cache(lambda *args: replace(module_tools, folder=tmp_path_factory.mktemp("oracle")).hotspot(*args))
+
+
 @pytest.mark.parametrize(
     ("program", "mode"),
     [
@@ -35,11 +43,11 @@ def classes(module_tools):
         if mode not in setting(program, "skip")
     ],
 )
-def test_program(tools, classes, program, mode):
+def test_program(tools, oracle, classes, program, mode):
     small = str(mode.startswith("stress")).lower()
     args = [*setting(program, "options"), f"-Dsmall={small}", "-cp", classes, program.stem]
     exit_code = int(*setting(program, "exit") or "0")
-    expected = tools.hotspot(*args)
+    expected = oracle(*args)
     assert (expected.returncode, expected.stderr) == (exit_code, "")
     actual = tools.sunda(*MODES[mode], *args)
     assert (actual.returncode, actual.stderr) == (exit_code, ""), actual.stderr

@@ -41,6 +41,11 @@ def jdk_home() -> Path:
     return Path(home)
 
 
+def oracle_command() -> list[str]:
+    """HotSpot, made repeatable: by default its exceptions lose their messages whenever a hot throw gets compiled."""
+    return [str(jdk_home() / "bin/java"), "-XX:-OmitStackTraceInFastThrow"]
+
+
 def write_jar(
     jar: Path, entries: Mapping[str, bytes], main_class: str | None = None, attributes: Mapping[str, str] | None = None
 ) -> Path:

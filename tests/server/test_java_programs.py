@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import compile_java, eventually, jdk_home, write_jar
+from harness import compile_java, eventually, oracle_command, write_jar
 
 JAVA_TESTS = Path(__file__).parent.parent / "java"
 PROGRAMS = ["Arithmetic", "Dispatch", "Handles", "InflatedClasses", "Initialisation", "Lambdas", "Linkage"]
@@ -24,7 +24,7 @@ def output_of(server, jar, tenant, **spec):
 
 
 def hotspot_output(*args):
-    command = [jdk_home() / "bin/java", "-Dstdout.encoding=UTF-8", *args]
+    command = [*oracle_command(), "-Dstdout.encoding=UTF-8", *args]
     return subprocess.run(command, capture_output=True, encoding="utf-8", check=True).stdout.splitlines()
 
 

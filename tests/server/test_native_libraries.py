@@ -3,7 +3,7 @@
 import subprocess
 from pathlib import Path
 
-from harness import build_jar, eventually, jdk_home
+from harness import build_jar, eventually, jdk_home, oracle_command
 
 JAVA_TESTS = Path(__file__).parent.parent / "java"
 
@@ -16,7 +16,7 @@ def give(app, file):
 
 
 def assert_each_tenant_prints_as_hotspot(server, jar, *files):
-    command = [jdk_home() / "bin/java", "-Djava.awt.headless=true", "-Dstdout.encoding=UTF-8", "-jar", jar, *files]
+    command = [*oracle_command(), "-Djava.awt.headless=true", "-Dstdout.encoding=UTF-8", "-jar", jar, *files]
     expected = subprocess.run(command, capture_output=True, encoding="utf-8", check=True).stdout.splitlines()
     for tenant in ("red", "blue", "green"):
         server.permit(tenant, ["native"])

@@ -4,7 +4,7 @@ import os
 import re
 import subprocess
 
-from harness import Server, compile_java, eventually, jdk_home, write_jar
+from harness import Server, compile_java, eventually, oracle_command, write_jar
 
 MAIN = """
 public class Main {
@@ -71,7 +71,7 @@ def build(folder, name, source):
 
 def assert_prints_as_hotspot(server, jar, tenant, **env):
     expected = subprocess.check_output(
-        [jdk_home() / "bin/java", "-jar", jar], stderr=subprocess.STDOUT, env=env, cwd=jar.parent
+        [*oracle_command(), "-jar", jar], stderr=subprocess.STDOUT, env=env, cwd=jar.parent
     )
     job = server.deploy("job", jar, tenant, restart="never", env=env)
     job.wait_for_exit()
