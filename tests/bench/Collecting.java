@@ -154,6 +154,23 @@ public class Collecting {
         };
     }
 
+    /** Requests, while 200 virtual threads for each MiB wait in monitors of their own. */
+    static Consumer<SplittableRandom> waiters(int mebibytes) {
+        Object[] locks = new Object[200 * mebibytes];
+        Arrays.setAll(locks, _ -> new Object());
+        for (Object lock : locks)
+            Thread.startVirtualThread(() -> {
+                synchronized (lock) {
+                    try {
+                        lock.wait();
+                    } catch (InterruptedException unexpected) {
+                        throw new AssertionError(unexpected);
+                    }
+                }
+            });
+        return requests(1);
+    }
+
     /** Parks a million virtual threads, and prints the resident MiB. */
     static void park() throws InterruptedException, IOException {
         Thread[] threads = new Thread[1_000_000];
@@ -210,6 +227,7 @@ public class Collecting {
             case "arrays" -> arrays(mebibytes);
             case "finalizers" -> replacing(mebibytes, _ -> new Finalizable());
             case "classes" -> replacing(mebibytes, random -> new Loader().define(random.nextInt()));
+            case "waiters" -> waiters(mebibytes);
             case "spin" -> SplittableRandom::nextLong;
             case "compact" -> {
                 Consumer<SplittableRandom> churn = cache(mebibytes);

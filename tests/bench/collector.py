@@ -95,9 +95,10 @@ def large(bench: Bench) -> None:
 
 
 def mortal(bench: Bench) -> None:
-    """The same while half a million finalizable objects, or 30,000 classes, are being replaced"""
+    """The same while half a million finalizable objects, or 30,000 classes, are being replaced; or 100,000 threads wait"""
     bench.compare("finalizers", LIVE_MIB, 3 * LIVE_MIB, bench.args.vm)
     bench.compare("classes", 30, 3 * LIVE_MIB, bench.args.vm)
+    bench.compare("waiters", LIVE_MIB, 3 * LIVE_MIB, bench.args.vm)
 
 
 def spring(bench: Bench) -> None:

@@ -6,6 +6,7 @@
 #include "vm/heap/sizing.h"
 #include "vm/jdk/jdk.h"
 #include "vm/link/class.h"
+#include "vm/runtime/monitor.h"
 
 #include <inttypes.h>
 #include <sched.h>
@@ -53,18 +54,17 @@ static const char *collect_young_in_cycle(struct heap *heap, enum collection_kin
     return is_mixed ? "Mixed" : step;
 }
 
-static void collect_all(struct heap *heap, bool clears_soft)
+static void collect_all(struct heap *heap, enum collection_kind kind)
 {
     cycle_abandon(heap);
     collect_young(heap, true);
     cards_clear(heap);
-    mark_begin(heap, clears_soft);
+    mark_begin(heap, kind == COLLECT_EVERYTHING);
     mark_roots(heap, true);
     mark_finish(heap, TO_THE_END);
     team_run(heap->team, mark_clear_dead, NULL, TO_THE_END);
-    gc_compact(heap);
-    classes_unload_dead(heap->isolate);
-    roots_drop_empty_slots(heap->roots);
+    gc_compact(heap, kind == COLLECT_FULL);
+    mark_unload_classes(heap);
     team_run(heap->team, mark_clear_dead, NULL, TO_THE_END);
     roots_shrink(heap->roots);
 }
@@ -127,8 +127,9 @@ void gc_collect(struct heap *heap, enum collection_kind kind, const char *cause)
         cpu_start = thread_clock_nanos();
     }
     heap_get_usage(heap->isolate, &pause.before);
+    monitors_drop_idle(heap->isolate, pause.is_full);
     if (pause.is_full)
-        collect_all(heap, kind == COLLECT_EVERYTHING);
+        collect_all(heap, kind);
     else
         pause.step = collect_young_in_cycle(heap, kind);
     worklist_release_packets(heap->team);
@@ -206,7 +207,7 @@ void gc_walk(struct heap *heap, struct ref_visitor *visitor)
 void heap_walk(struct thread *self, struct ref_visitor *visitor)
 {
     safepoint_begin(self);
-    gc_collect(self->isolate->heap, COLLECT_FULL, "Heap Inspection");
+    gc_collect(self->isolate->heap, COLLECT_PACKED, "Heap Inspection");
     gc_walk(self->isolate->heap, visitor);
     gc_resume(self);
 }
@@ -224,7 +225,7 @@ void heap_trim(struct thread *self)
     if (!compacts && !cycle_run(self, "Idle"))
         return;
     compacts |= minus(heap->old.occupied, heap->old.used) > heap->old.used / TRIM_WORTH_SHARE;
-    collect_and_release(self, compacts ? COLLECT_FULL : COLLECT_YOUNG, "Idle");
+    collect_and_release(self, compacts ? COLLECT_PACKED : COLLECT_YOUNG, "Idle");
     char *frame = __builtin_frame_address(0); /* below it lie the collector's own */
     if (self->body)
         heap_discard(GREATER(frame - COLLECTOR_STACK_BYTES, (char *)self->stack_floor), frame - KIB);

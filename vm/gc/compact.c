@@ -8,7 +8,7 @@
 #include <sched.h>
 #include <string.h>
 
-enum { GAP_SHARE = 32, REGIONS_READ_AT_A_TIME = 32, REGIONS_MOVED_AT_A_TIME = 4 };
+enum { GAP_SHARE = 32, DENSE_WASTE_SHARE = 64, REGIONS_READ_AT_A_TIME = 32, REGIONS_MOVED_AT_A_TIME = 4 };
 
 struct compaction;
 typedef void region_step(const struct compaction *compaction, const struct worker *worker, size_t first, size_t end);
@@ -17,8 +17,10 @@ struct compaction {
     struct ref_visitor visitor;
     struct heap *heap;
     char *base;
-    ref first_moved; /* all below is live */
-    bool has_gaps;   /* the move will touch so many new pages that it must give others back as it goes */
+    size_t dense_end; /* the regions below this one stay as they are */
+    size_t waste;     /* their dead bytes */
+    ref first_moved;
+    bool has_gaps; /* the move will touch so many new pages that it must give others back as it goes */
     region_step *step;
     size_t at_a_time;
     _Atomic size_t cursor;
@@ -73,17 +75,33 @@ static size_t live_bytes(const struct region *region)
     return REGION_BYTES - (size_t)region->free_bytes;
 }
 
+/* The most regions that waste little, and end with a full one. */
+static void find_dense_part(struct compaction *compaction)
+{
+    const struct old_space *old = &compaction->heap->old;
+    size_t waste = 0, bytes = 0;
+    for (size_t index = old->start >> REGION_SHIFT; index < old->top >> REGION_SHIFT; index++) {
+        size_t dead = (size_t)region_at(compaction->base, index)->free_bytes;
+        waste += dead;
+        bytes += REGION_BYTES;
+        if (waste <= bytes / DENSE_WASTE_SHARE && dead <= REGION_BYTES / DENSE_WASTE_SHARE) {
+            compaction->dense_end = index + 1;
+            compaction->waste = waste;
+        }
+    }
+}
+
 /* Returns the new top. */
 static size_t plan(struct compaction *compaction)
 {
     const struct old_space *old = &compaction->heap->old;
-    size_t top = old->start;
-    for (size_t index = old->start >> REGION_SHIFT; index < old->top >> REGION_SHIFT; index++) {
+    size_t start = compaction->dense_end << REGION_SHIFT, top = start;
+    for (size_t index = compaction->dense_end; index < old->top >> REGION_SHIFT; index++) {
         region_at(compaction->base, index)->destination = offset_ref(top);
         top += live_bytes(region_at(compaction->base, index));
     }
     compaction->first_moved =
-        (ref)bitmap_find(heap_marks(compaction->base), offset_ref(old->start), offset_ref(old->top), false);
+        (ref)bitmap_find(heap_marks(compaction->base), offset_ref(start), offset_ref(old->top), false);
     compaction->has_gaps = old->top - old->start - old->committed > old->committed / GAP_SHARE;
     return top;
 }
@@ -173,9 +191,22 @@ static void slide(char *base, const struct move *move)
     }
 }
 
+static void leave_in_place(char *base, size_t index)
+{
+    for (size_t word = index * REGION_WORDS; word < (index + 1) * REGION_WORDS; word++) {
+        if (heap_starts(base)[word] & ~heap_marks(base)[word])
+            heap_starts(base)[word] &= heap_marks(base)[word];
+        heap_marks(base)[word] = 0;
+    }
+}
+
 static void move_regions(const struct compaction *compaction, const struct worker *worker, size_t first, size_t end)
 {
     char *base = compaction->base;
+    for (; first < LESSER(end, compaction->dense_end); first++)
+        leave_in_place(base, first);
+    if (first == end)
+        return;
     struct move move = {
         .low = first << REGION_SHIFT,
         .high = end << REGION_SHIFT,
@@ -201,10 +232,14 @@ static void move_regions(const struct compaction *compaction, const struct worke
             bitmap_or(&heap_starts(base)[(move.to >> CARD_SHIFT) + i], move.starts[i], SHARED);
 }
 
-void gc_compact(struct heap *heap)
+void gc_compact(struct heap *heap, bool may_leave_gaps)
 {
-    struct compaction compaction = { .visitor = { forward_root }, .heap = heap, .base = heap->base };
+    struct compaction compaction = {
+        .visitor = { forward_root }, .heap = heap, .base = heap->base, .dense_end = heap->old.start >> REGION_SHIFT
+    };
     for_each_region(&compaction, count_marks, REGIONS_READ_AT_A_TIME);
+    if (may_leave_gaps)
+        find_dense_part(&compaction);
     size_t top = plan(&compaction);
     gc_visit_roots_together(heap, ALL_ROOTS, &compaction.visitor);
     cards_visit_template(heap, &compaction.visitor);
@@ -213,5 +248,6 @@ void gc_compact(struct heap *heap)
     cards_clear(heap);
     team_empty_allocators(heap->team);
     old_repack(heap, top);
+    heap->old.used -= compaction.waste;
     heap_discard(heap->base - TABLES_BELOW, heap->base - MARKS_BELOW);
 }

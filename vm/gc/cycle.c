@@ -3,9 +3,7 @@
 #include "vm/gc/evacuation.h"
 #include "vm/gc/mark.h"
 #include "vm/gc/refine.h"
-#include "vm/heap/root_tables.h"
 #include "vm/heap/sizing.h"
-#include "vm/link/class.h"
 
 enum {
     FINISHING_SHARE = 4, /* of the pause goal; it doubles with each attempt that runs out of time */
@@ -81,8 +79,7 @@ static void begin_clearing(struct heap *heap)
     sizing_marking_ends(heap, traced, heap->pace.promoted + heap->pace.allocated);
     mark_hide_unmarked(heap, true);
     enter(heap, PHASE_CLEARING, 0);
-    classes_unload_dead(heap->isolate);
-    roots_drop_empty_slots(heap->roots);
+    mark_unload_classes(heap);
 }
 
 static bool finish_clearing(struct heap *heap, int64_t deadline)

@@ -246,7 +246,7 @@ void heap_dump_to(struct thread *self, FILE *file)
 {
     struct dump dump = { .base = self->base, .file = file };
     safepoint_begin(self);
-    gc_collect(self->isolate->heap, COLLECT_FULL, "Heap Dump Initiated GC");
+    gc_collect(self->isolate->heap, COLLECT_PACKED, "Heap Dump Initiated GC");
     put_heap(&dump, self->isolate);
     gc_resume(self);
 }

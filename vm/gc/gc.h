@@ -9,6 +9,7 @@ enum collection_kind {
     COLLECT_BEGIN_CYCLE,       /* the same, and begins a cycle if none is under way */
     COLLECT_BEGIN_WHOLE_CYCLE, /* promotes all first, so that the cycle finds everything that is dead by now */
     COLLECT_FULL,
+    COLLECT_PACKED,     /* the same, but leaves no gap between objects */
     COLLECT_EVERYTHING, /* also clears all soft references */
 };
 
@@ -19,14 +20,15 @@ void gc_resume(struct thread *self);
 
 /* Copies the live young objects to the empty survivor space, or to the old one. */
 void gc_scavenge(struct heap *heap, bool promotes_all);
-/* With nothing young, and all that is live marked: slides it to the bottom of the old space, and clears the marks. */
-void gc_compact(struct heap *heap);
-/* Straight after a full collection, with one thread: sorts all objects into groups, by number. False, with nothing
+/* With nothing young, and all that is live marked: slides it to the bottom of the old space, and clears the marks.
+ * With `may_leave_gaps`, a bottom part that is nearly all live stays as it is. */
+void gc_compact(struct heap *heap, bool may_leave_gaps);
+/* Straight after a packing collection, with one thread: sorts all objects into groups, by number. False, with nothing
  * changed, when the system has no memory. */
 MUST_CHECK bool gc_regroup(struct heap *heap, unsigned (*group_of)(const struct shape *shape), unsigned group_count);
 /* Checks the heap's invariants, and aborts on a broken one. */
 void gc_verify(struct heap *heap, const char *when);
-/* Just after a full collection: shows the visitor a reference to each object. */
+/* Just after a packing collection: shows the visitor a reference to each object. */
 void gc_walk(struct heap *heap, struct ref_visitor *visitor);
 
 /* For a place that the program or another worker may be writing. */

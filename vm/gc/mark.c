@@ -335,8 +335,12 @@ struct judge {
 
 static void clear_if_unmarked(struct ref_visitor *visitor, ref *place)
 {
-    if (!heap_is_marked(((struct judge *)visitor)->heap, *place))
-        *place = 0;
+    const struct heap *heap = ((struct judge *)visitor)->heap;
+    if (heap_is_marked(heap, *place))
+        return;
+    *place = 0;
+    if (!heap->marking->has_cleared_roots)
+        heap->marking->has_cleared_roots = true;
 }
 
 bool mark_finish(struct heap *heap, int64_t deadline)
@@ -358,6 +362,12 @@ bool mark_finish(struct heap *heap, int64_t deadline)
     gc_visit_roots_together(heap, ROOTS_WEAK, &(struct judge){ { clear_if_unmarked }, heap }.visitor);
     roots_begin_sweep(heap->roots);
     return true;
+}
+
+void mark_unload_classes(struct heap *heap)
+{
+    if (heap->marking->has_cleared_roots)
+        classes_begin_unloading(heap->isolate);
 }
 
 bool mark_clear_dead(struct worker *worker, void *context UNUSED)

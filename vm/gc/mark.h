@@ -17,6 +17,7 @@ struct marking {
     _Atomic unsigned passes;
     bool is_judging;             /* references_judge is under way, and nothing is traced meanwhile */
     _Atomic bool has_overflowed; /* work has been left under cards, perhaps behind the cursor */
+    _Atomic bool has_cleared_roots;
 };
 
 /* In a pause, with no marks set. */
@@ -28,6 +29,8 @@ bool mark_in_background(struct worker *worker, bool *is_drained);
 /* In a pause, after mark_roots. True if it was done by the deadline: then finalizable objects have been revived and
  * dead weak roots zeroed, and mark_clear_dead is yet to run. Otherwise marking goes on. */
 bool mark_finish(struct heap *heap, int64_t deadline);
+/* In the same pause, once it will read no more dead objects. */
+void mark_unload_classes(struct heap *heap);
 /* A team's job: clears the references to unmarked objects, drops those that are interned strings, and finishes
  * unloading classes. */
 bool mark_clear_dead(struct worker *worker, void *context);

@@ -1,19 +1,13 @@
 #include "vm/gc/root_walk.h"
 
-#include "vm/runtime/monitor.h"
-
 enum { ROOTS_AT_A_TIME = 1024 };
-
-void gc_visit_monitors(struct heap *heap, struct ref_visitor *visitor)
-{
-    monitors_visit(heap->isolate, visitor);
-    visitor->visit(visitor, (ref *)&heap->pending_references);
-}
 
 struct root_walk root_walk_of(struct heap *heap, unsigned kinds)
 {
-    bool has_runtime = kinds & ROOTS_OF_RUNTIME;
-    return (struct root_walk){ heap, kinds, !has_runtime, has_runtime ? heap->isolate->threads : NULL, { 0 } };
+    return (struct root_walk){ .heap = heap,
+                               .kinds = kinds,
+                               .pending_is_claimed = !(kinds & ROOTS_OF_RUNTIME),
+                               .next_thread = kinds & ROOTS_OF_RUNTIME ? heap->isolate->threads : NULL };
 }
 
 struct thread *root_walk_claim_thread(struct root_walk *walk)
@@ -34,17 +28,28 @@ static bool visit_some_of(struct root_walk *walk, enum root_strength strength, s
     return true;
 }
 
+static bool visit_some_young(struct root_walk *walk, struct ref_visitor *visitor)
+{
+    struct roots *roots = walk->heap->roots;
+    size_t first, end;
+    if (!team_claim(&walk->young_cursor, ROOTS_AT_A_TIME / 8, roots_count_young(roots), &first, &end))
+        return false;
+    roots_visit_young(roots, first, end, visitor);
+    return true;
+}
+
 bool root_walk_some(struct root_walk *walk, struct ref_visitor *visitor)
 {
-    if (!walk->monitors_are_claimed && !atomic_exchange(&walk->monitors_are_claimed, true)) {
-        gc_visit_monitors(walk->heap, visitor);
+    if (!walk->pending_is_claimed && !atomic_exchange(&walk->pending_is_claimed, true)) {
+        visitor->visit(visitor, (ref *)&walk->heap->pending_references);
         return true;
     }
     struct thread *thread = root_walk_claim_thread(walk);
     if (thread)
         isolate_visit_thread(thread, visitor);
     return thread || (walk->kinds & ROOTS_STRONG && visit_some_of(walk, ROOT_STRONG, visitor)) ||
-           (walk->kinds & ROOTS_WEAK && visit_some_of(walk, ROOT_WEAK, visitor));
+           (walk->kinds & ROOTS_WEAK && visit_some_of(walk, ROOT_WEAK, visitor)) ||
+           (walk->kinds & ROOTS_YOUNG && visit_some_young(walk, visitor));
 }
 
 void gc_visit_roots(struct heap *heap, unsigned kinds, struct ref_visitor *visitor)

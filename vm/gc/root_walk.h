@@ -5,23 +5,21 @@
 #include "vm/heap/root_tables.h"
 
 enum root_kind {
-    ROOTS_OF_RUNTIME = 1, /* the threads, and what gc_visit_monitors has */
+    ROOTS_OF_RUNTIME = 1, /* the threads, and the list of pending references */
     ROOTS_STRONG = 2,
     ROOTS_WEAK = 4,
     ROOTS_INTERNED = 8, /* only with the weak ones */
     ALL_ROOTS = 15,
+    ROOTS_YOUNG = 16, /* those in the tables that may be young, weak ones too */
 };
 
 struct root_walk {
     struct heap *heap;
     unsigned kinds;
-    _Atomic bool monitors_are_claimed;
+    _Atomic bool pending_is_claimed;
     struct thread *_Atomic next_thread;
-    _Atomic size_t cursors[ROOT_WEAK + 1];
+    _Atomic size_t cursors[ROOT_WEAK + 1], young_cursor;
 };
-
-/* The monitors, and the list of pending references. Idle monitors are dropped first, which writes to their objects. */
-void gc_visit_monitors(struct heap *heap, struct ref_visitor *visitor);
 
 struct root_walk root_walk_of(struct heap *heap, unsigned kinds);
 /* NULL once all have been claimed. */

@@ -40,8 +40,7 @@ struct scavenge {
     struct card_rule card_rule;
     size_t card_end, survivor_end;
 
-    _Atomic bool has_begun, tables_are_claimed;
-    struct root_walk threads, tables;
+    struct root_walk roots;
     _Atomic size_t card_cursor, survivor_top;
     _Atomic size_t bytes_of_age[MAXIMUM_TENURE + 1], promoted, cards;
     _Alignas(CACHE_LINE) _Atomic bool locks[LOCKS];
@@ -399,18 +398,12 @@ static void scan_thread(struct copier *copier, struct thread *thread)
 static bool scan_some_roots(struct copier *copier)
 {
     struct scavenge *scavenge = copier->scavenge;
-    struct heap *heap = scavenge->trace.heap;
-    struct thread *thread = root_walk_claim_thread(&scavenge->threads);
+    struct thread *thread = root_walk_claim_thread(&scavenge->roots);
     if (thread) {
         scan_thread(copier, thread);
         return true;
     }
-    /* This reorders only the young part of a table, so another worker can go through the whole meanwhile. */
-    if (!scavenge->tables_are_claimed && !atomic_exchange(&scavenge->tables_are_claimed, true)) {
-        roots_visit_young(heap->roots, &copier->visitor);
-        return true;
-    }
-    return root_walk_some(&scavenge->tables, &copier->visitor) ||
+    return root_walk_some(&scavenge->roots, &copier->visitor) ||
            references_revive_some(&scavenge->trace, copier->worker, &copier->visitor) || scan_some_cards(copier);
 }
 
@@ -446,11 +439,6 @@ static bool copy_live_objects(struct worker *worker, void *context)
 {
     struct scavenge *scavenge = context;
     struct copier *copier = copier_begin(scavenge, worker);
-    /* The leader comes first, and alone: nothing may have moved when idle monitors are dropped. */
-    if (!scavenge->has_begun) {
-        scavenge->has_begun = true;
-        gc_visit_monitors(worker->heap, &copier->visitor);
-    }
     enum work_outcome outcome = WORK_FOUND;
     while (outcome == WORK_FOUND) {
         if (!drain(copier) || !worker_goes_on(worker))
@@ -534,14 +522,13 @@ void gc_scavenge(struct heap *heap, bool promotes_all)
         .group = heap->phase == PHASE_SWEEPING && heap->groups ? evacuation_begin_step(heap) : 0,
         .card_end = cards,
         .survivor_end = to->start + capacity,
-        .threads = root_walk_of(heap, ROOTS_OF_RUNTIME),
         .card_cursor = NULL_GUARD_BYTES >> CARD_SHIFT,
         .survivor_top = to->start,
     };
     heap->bulky_survived = 0;
     heap->thread_nanos = 0;
     scavenge.card_rule = card_rule_for(&scavenge);
-    scavenge.tables = root_walk_of(heap, scavenge.group ? ALL_ROOTS & ~ROOTS_OF_RUNTIME : 0);
+    scavenge.roots = root_walk_of(heap, scavenge.group ? ALL_ROOTS : ROOTS_OF_RUNTIME | ROOTS_YOUNG);
     team_run(heap->team, copy_live_objects, &scavenge, TO_THE_END);
     if (references_await(&scavenge.trace, STRENGTH_FINAL, STRENGTH_FINAL)) {
         team_run(heap->team, references_judge, &scavenge.trace, TO_THE_END);
@@ -550,6 +537,7 @@ void gc_scavenge(struct heap *heap, bool promotes_all)
     }
     team_run(heap->team, references_clear, &scavenge.trace, TO_THE_END);
 
+    roots_forget_promoted(heap->roots);
     heap->old.used += scavenge.promoted;
     if (scavenge.group)
         evacuation_end_step(heap, scavenge.group);

@@ -91,7 +91,9 @@ struct heap_image *heap_seal(struct thread *self)
 {
     struct heap *heap = self->isolate->heap;
     ASSERT(!heap->image);
-    heap_collect(self, "Template");
+    safepoint_begin(self);
+    gc_collect(heap, COLLECT_PACKED, "Template");
+    gc_resume(self);
     prefault_stop(heap);
     struct heap_image *image = gc_regroup(heap, group_of, GROUP_COUNT) ? malloc(sizeof *image) : NULL;
     if (!image)

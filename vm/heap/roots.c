@@ -3,7 +3,8 @@
 
 #include <string.h>
 
-enum { FIRST_BLOCK_GLOBALS = 32, GLOBAL_BLOCKS = 24, FIRST_INTERNED_CAPACITY = 64, INTERNED_AT_A_TIME = 2048 };
+enum { FIRST_BLOCK_GLOBALS = 32, GLOBAL_BLOCKS = 24, FIRST_INTERNED_CAPACITY = 64 };
+enum { INTERNED_AT_A_TIME = 2048, SLOTS_AT_A_TIME = 2048 };
 /* Stands in the table where an interned string has died. No object has this reference. */
 enum { VACATED = 1 };
 
@@ -32,6 +33,7 @@ struct roots {
     pthread_mutex_t lock; /* never held across a safepoint */
 
     struct slot_list slots[ROOT_WEAK + 1];
+    size_t checked_slots; /* by roots_drop_empty_slots */
 
     struct global *blocks[GLOBAL_BLOCKS]; /* each twice as large as the one before */
     uint32_t global_count, first_free;
@@ -309,19 +311,41 @@ ref roots_intern(struct thread *self, ref string)
     return found;
 }
 
-static bool stays_young(struct ref_visitor *visitor, ref *place)
+/* Both lists of slots come first, then the globals, and then the interned strings. */
+size_t roots_count_young(const struct roots *roots)
 {
-    visitor->visit(visitor, place);
-    return *place >= FIRST_YOUNG_REF;
+    size_t count = roots->young_globals.count + roots->young_interned.count;
+    for (const struct slot_list *list = roots->slots; list < roots->slots + COUNT_OF(roots->slots); list++)
+        count += list->slots.count - list->old_count;
+    return count;
 }
 
-void roots_visit_young(struct roots *roots, struct ref_visitor *visitor)
+void roots_visit_young(struct roots *roots, size_t first, size_t end, struct ref_visitor *visitor)
+{
+    size_t at = first, start = 0;
+    for (const struct slot_list *list = roots->slots; list < roots->slots + COUNT_OF(roots->slots); list++) {
+        size_t count = list->slots.count - list->old_count;
+        for (; at < LESSER(end, start + count); at++)
+            visitor->visit(visitor,
+                           slot_address(roots->isolate->base, list->slots.items[list->old_count + at - start]));
+        start += count;
+    }
+    for (; at < LESSER(end, start + roots->young_globals.count); at++) {
+        struct global *global = global_at(roots, roots->young_globals.items[at - start]);
+        if (global->in_use)
+            visitor->visit(visitor, &global->object);
+    }
+    for (start += roots->young_globals.count; at < end; at++)
+        visitor->visit(visitor, &roots->interned[roots->young_interned.items[at - start]].string);
+}
+
+void roots_forget_promoted(struct roots *roots)
 {
     for (struct slot_list *list = roots->slots; list < roots->slots + COUNT_OF(roots->slots); list++) {
         slot *slots = list->slots.items;
         for (size_t i = list->old_count; i < list->slots.count; i++) {
             slot number = slots[i];
-            if (!stays_young(visitor, slot_address(roots->isolate->base, number))) {
+            if (*slot_address(roots->isolate->base, number) < FIRST_YOUNG_REF) {
                 slots[i] = slots[list->old_count];
                 slots[list->old_count++] = number;
             }
@@ -329,12 +353,12 @@ void roots_visit_young(struct roots *roots, struct ref_visitor *visitor)
     }
     for (size_t i = roots->young_globals.count; i-- > 0;) {
         struct global *global = global_at(roots, roots->young_globals.items[i]);
-        global->is_listed = global->in_use && stays_young(visitor, &global->object);
+        global->is_listed = global->in_use && global->object >= FIRST_YOUNG_REF;
         if (!global->is_listed)
             roots->young_globals.items[i] = roots->young_globals.items[--roots->young_globals.count];
     }
     for (size_t i = roots->young_interned.count; i-- > 0;)
-        if (!stays_young(visitor, &roots->interned[roots->young_interned.items[i]].string))
+        if (roots->interned[roots->young_interned.items[i]].string < FIRST_YOUNG_REF)
             roots->young_interned.items[i] = roots->young_interned.items[--roots->young_interned.count];
 }
 
@@ -366,18 +390,28 @@ void roots_begin_sweep(struct roots *roots)
     roots->unswept_count = roots->interned_capacity;
 }
 
-void roots_drop_empty_slots(struct roots *roots)
+/* Young collections add to the old part, and shuffle the young one, which is therefore done at one go. */
+bool roots_drop_empty_slots(struct isolate *isolate)
 {
+    struct roots *roots = isolate->heap->roots;
     struct slot_list *list = &roots->slots[ROOT_WEAK];
-    size_t kept = 0, old_count = 0;
-    for (size_t i = 0; i < list->slots.count; i++) {
-        if (*slot_address(roots->isolate->base, list->slots.items[i])) {
-            list->slots.items[kept++] = list->slots.items[i];
-            old_count += i < list->old_count;
+    pthread_mutex_lock(&roots->lock);
+    slot *slots = list->slots.items;
+    size_t at = roots->checked_slots;
+    for (unsigned i = 0; at < list->slots.count && (i < SLOTS_AT_A_TIME || at > list->old_count); i++) {
+        if (*slot_address(isolate->base, slots[at])) {
+            at++;
+        } else if (at < list->old_count) {
+            slots[at] = slots[--list->old_count];
+            slots[list->old_count] = slots[--list->slots.count];
+        } else {
+            slots[at] = slots[--list->slots.count];
         }
     }
-    list->slots.count = kept;
-    list->old_count = old_count;
+    bool has_more = at < list->slots.count;
+    roots->checked_slots = has_more ? at : 0;
+    pthread_mutex_unlock(&roots->lock);
+    return has_more;
 }
 
 bool roots_sweep_interned(struct roots *roots)

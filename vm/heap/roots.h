@@ -14,6 +14,9 @@ enum root_strength {
 /* Puts a reference in a slot that holds zero, and returns what the slot then holds: of racing threads, the first wins.
  * 0 when the system has no memory. */
 ref roots_publish_slot(struct thread *self, slot number, ref object, enum root_strength strength);
+/* For class unloading, which zeroes slots and then gives their numbers to other uses: forgets a few weak slots that
+ * hold zero. From one thread at a time; false once it has been through them all. */
+bool roots_drop_empty_slots(struct isolate *isolate);
 
 /* A place that stays put until it is deleted; its address is a handle. NULL when memory is short. */
 ref *roots_new_global(struct thread *self, ref object, enum root_strength strength);

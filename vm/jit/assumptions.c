@@ -1,5 +1,6 @@
 #include "vm/base/low_memory.h"
 #include "vm/jit/compilation.h"
+#include "vm/jit/jit.h"
 #include "vm/link/known.h"
 #include "vm/runtime/isolate.h"
 
@@ -60,6 +61,12 @@ bool peek_begin(struct isolate *isolate)
 
 void peek_end(struct isolate *isolate)
 {
+    pthread_mutex_unlock(&isolate->lock);
+}
+
+void jit_await_peeks(struct isolate *isolate)
+{
+    isolate_lock_from_outside(isolate);
     pthread_mutex_unlock(&isolate->lock);
 }
 

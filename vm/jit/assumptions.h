@@ -36,7 +36,7 @@ enum verdict { ASSUMPTIONS_HOLD, ASSUMPTIONS_UNRESOLVED, ASSUMPTIONS_DIFFER };
 /* Objects must not move meanwhile. */
 enum verdict assumptions_check(const struct assumption *assumptions, uint32_t count, char *base);
 
-/* For a thread that is not the isolate's: between these two nothing moves and no class is unloaded. False if a
+/* For a thread that is not the isolate's: between these two nothing moves and no class is freed. False if a
  * collection is taking too long to wait for. */
 MUST_CHECK bool peek_begin(struct isolate *isolate);
 void peek_end(struct isolate *isolate);

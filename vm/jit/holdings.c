@@ -63,9 +63,19 @@ static bool folds_written_final(const struct jit_isolate *own, const struct code
     return false;
 }
 
+/* The slots that code assumes are those of its methods' classes, and of classes that those keep alive. */
+static bool has_dying_class(const struct jit_isolate *own, const struct code *code)
+{
+    bool has_one = class_is_dying(own->isolate->base, code->method->holder);
+    for (uint32_t i = 0; !has_one && i < code->inlined_count; i++)
+        has_one = class_is_dying(own->isolate->base, ((const struct method *)low_pointer(code->inlined[i]))->holder);
+    return has_one;
+}
+
 enum verdict holdings_check(const struct jit_isolate *own, const struct code *code)
 {
-    if (has_old_bytecode(own, code) || folds_written_final(own, code))
+    if (has_old_bytecode(own, code) || folds_written_final(own, code) ||
+        (classes_are_unloading(own->isolate) && has_dying_class(own, code)))
         return ASSUMPTIONS_UNRESOLVED;
     return assumptions_check(code->assumptions, code->assumption_count, own->isolate->base);
 }
@@ -197,18 +207,18 @@ void holdings_tidy(struct thread *self)
 
 /* Changes in the isolate */
 
-/* An unloaded class's slots are already clear, but its shape may serve another class, with the entries that it has. */
+/* A dead class's shape may come to serve another class, with the entries that it has. */
 static bool is_still_loaded(struct jit_isolate *own, const struct code *code)
 {
     bool is_loaded = class_mirror_ref(own->isolate->base, code->method->holder) != 0;
     if (!is_loaded)
         holdings_set_way_in(own, code->record, NULL);
-    else if (holdings_check(own, code) != ASSUMPTIONS_HOLD)
+    else if (has_dying_class(own, code))
         stop_entering(own, code);
     return is_loaded;
 }
 
-void jit_check_again(struct isolate *isolate)
+void jit_forget_dying_classes(struct isolate *isolate)
 {
     versions_lock();
     release_unless(isolate->jit, is_still_loaded);
@@ -240,9 +250,10 @@ bool jit_final_may_change(struct isolate *isolate, const struct field *field)
     versions_lock();
     bool is_known = is_written(own, field->mirror_slot, place.offset);
     bool is_added = !is_known && VECTOR_PUSH(&own->written_finals, place);
+    for (size_t i = 0; is_added && i < own->holds.count; i++)
+        if (folds_written_final(own, low_pointer(own->holds.items[i])))
+            stop_entering(own, low_pointer(own->holds.items[i]));
     versions_unlock();
-    if (is_added)
-        jit_check_again(isolate);
     return is_known || is_added;
 }
 

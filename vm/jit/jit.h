@@ -42,9 +42,10 @@ struct jit_usage jit_get_usage(struct isolate *isolate);
 /* JNI or Unsafe may be about to write this field. If it is static and final, the isolate's calls from now on reach no
  * code that has folded it. No safepoint; false when memory is short. */
 MUST_CHECK bool jit_final_may_change(struct isolate *isolate, const struct field *field);
-/* The isolate has unloaded classes or changed constants, so the code that it has adopted may no longer suit it. Objects
- * must not move meanwhile. */
-void jit_check_again(struct isolate *isolate);
+/* In the pause in which classes have died: the isolate enters no more code that was made from their methods. */
+void jit_forget_dying_classes(struct isolate *isolate);
+/* Returns once any compiler that has read one of the isolate's slots has pinned what it found there. */
+void jit_await_peeks(struct isolate *isolate);
 /* No thread runs in the isolate any more: drops its requests, and returns once no compilation reads it. */
 void jit_forget_isolate(struct isolate *isolate);
 /* No isolate has the shape, nor will: frees its methods' code and drops the pins that the code holds. The shape's

@@ -45,11 +45,18 @@ bool class_same_package(struct thread *self, const struct shape *first, const st
 /* As Class.getName gives it; malloc'd, or NULL. */
 char *class_external_name(const struct shape *shape);
 
-/* For the collector, in a pause after which it reads no dead object: forgets the classes whose mirror slots it has
- * zeroed. An instance, or a frame of one of its methods, keeps a class's mirror alive. */
-void classes_unload_dead(struct isolate *isolate);
+/* For the collector, in a pause in which it has zeroed mirror slots, and after which it reads no dead object. An
+ * instance, or a frame of one of its methods, keeps a class's mirror alive. */
+void classes_begin_unloading(struct isolate *isolate);
 /* After that, from any thread and until it returns false: frees a little of what those classes had. */
 bool classes_finish_unloading(struct isolate *isolate);
+bool classes_are_unloading(const struct isolate *isolate);
+
+/* Whether the slots of its sites may still hold what it had resolved. That also goes for a class being defined. */
+static inline bool class_is_dying(char *base, const struct shape *shape)
+{
+    return !class_mirror_ref(base, shape) && class_state(base, shape) != CLASS_ABSENT;
+}
 
 /* Sets isolate->linkage, over the template's if there is one; and drops the isolate's hold on its shapes. */
 MUST_CHECK bool classes_open(struct isolate *isolate);

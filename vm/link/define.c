@@ -239,7 +239,7 @@ static handle publish(struct thread *self, const struct class_definition *defini
         }
         isolate_refund(self->isolate, charge);
     }
-    slots_clear(&shape, 1, self->base);
+    slots_clear_state(shape, self->base);
     shape_cache_release(shape, false);
     return NULL;
 }
@@ -297,7 +297,7 @@ static struct shape *define(struct thread *self, const struct class_definition *
         return NULL;
     struct shape *earlier = definition->is_hidden ? NULL : loader_find_loaded(self, definition->loader, shape->name);
     if (earlier) {
-        slots_clear(&shape, 1, self->base);
+        slots_clear_state(shape, self->base);
         shape_cache_release(shape, false);
         return reject_duplicate(self, definition, earlier);
     }

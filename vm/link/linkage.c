@@ -58,7 +58,8 @@ struct class_counts classes_count(struct isolate *isolate)
 {
     struct linkage *linkage = isolate->linkage;
     pthread_mutex_lock(&linkage->lock);
-    struct class_counts counts = { linkage->classes.count + linkage->unloaded_count, linkage->unloaded_count };
+    size_t listed = linkage->classes.count - linkage->unloading.gap;
+    struct class_counts counts = { listed + linkage->unloaded_count, linkage->unloaded_count };
     pthread_mutex_unlock(&linkage->lock);
     counts.loaded += isolate->origin ? isolate->origin->linkage->classes.count : 0;
     return counts;

@@ -11,10 +11,19 @@ struct numbered {
     ref *object; /* a weak global */
 };
 
+enum unloading_step {
+    UNLOADING_DONE,
+    UNLOADING_CLASSES,
+    UNLOADING_ROOTS,
+    UNLOADING_NUMBERS,
+    UNLOADING_DICTIONARY, /* and four more tables */
+    UNLOADING_SHAPES = UNLOADING_DICTIONARY + 5,
+};
+
 /* What is left of the classes that died last: see unloading.c. */
 struct unloading {
-    enum { UNLOADING_DONE, UNLOADING_NUMBERS, UNLOADING_DICTIONARY, UNLOADING_SHAPES = UNLOADING_DICTIONARY + 5 } step;
-    size_t cursor;
+    _Atomic unsigned step;
+    size_t cursor, gap;   /* the second counts the nulls among the classes */
     uint32_t capacity;    /* of the table that the cursor is in */
     struct table numbers; /* of the dead loaders and modules */
     VECTOR(struct shape *) shapes;
@@ -27,7 +36,7 @@ struct linkage {
     struct table packages;          /* (loader, package) to the global that holds its named module */
     struct table reads;             /* (module, module) */
     struct table exports;           /* (module, module, package) */
-    VECTOR(struct shape *) classes; /* all but the template's */
+    VECTOR(struct shape *) classes; /* all but the template's; while some are unloaded, nulls too */
     VECTOR(struct numbered) numbered;
     struct loading *loading;        /* see define.c */
     _Atomic bool has_appended_path; /* there is a boot class path */

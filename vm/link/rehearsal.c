@@ -104,7 +104,7 @@ void rehearsal_run(struct thread *self)
     for (uint32_t i = 0; i < count; i++)
         load(self, lessons.names[i]);
     for (size_t i = 0; i < linkage->classes.count; i++)
-        if (rehearsal_covers(linkage->classes.items[i]))
+        if (linkage->classes.items[i] && rehearsal_covers(linkage->classes.items[i]))
             link_sites(self, linkage->classes.items[i]);
     linkage->is_rehearsing = false;
 }

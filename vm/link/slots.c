@@ -111,22 +111,20 @@ static void clear(char *base, slot number)
         *slot_address(base, number) = 0;
 }
 
-void slots_clear(struct shape *const *shapes, size_t count, char *base)
+void slots_clear_sites(const struct shape *shape, char *base)
 {
-    enum { LOOKAHEAD = 4 };
-    for (size_t at = 0; at < count; at++) {
-        const struct shape *shape = shapes[at], *next = shapes[LESSER(at + LOOKAHEAD, count - 1)];
-        __builtin_prefetch(&shapes[LESSER(at + 2L * LOOKAHEAD, count - 1)]->slots);
-        pthread_mutex_lock(&slots.lock);
-        __builtin_prefetch(next->slots);
-        for (size_t i = 0; shape->slots && i < shape->slots->uses.count; i++) {
-            clear(base, shape->slots->uses.items[i].slot);
-            clear(base, shape->slots->uses.items[i].extra);
-        }
-        pthread_mutex_unlock(&slots.lock);
-        clear(base, shape->mirror_slot);
-        clear(base, shape->state_slot);
+    pthread_mutex_lock(&slots.lock);
+    for (size_t i = 0; shape->slots && i < shape->slots->uses.count; i++) {
+        clear(base, shape->slots->uses.items[i].slot);
+        clear(base, shape->slots->uses.items[i].extra);
     }
+    pthread_mutex_unlock(&slots.lock);
+}
+
+void slots_clear_state(const struct shape *shape, char *base)
+{
+    if (!shape->original)
+        __atomic_store_n(slot_address(base, shape->state_slot), CLASS_ABSENT, __ATOMIC_RELEASE);
 }
 
 static bool has_extra(enum site_kind kind)

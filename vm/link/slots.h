@@ -7,5 +7,6 @@
 MUST_CHECK bool slots_open(struct shape *shape);
 /* Takes all of a shape's slots back. They hold zero in every isolate. */
 void slots_close(struct shape *shape);
-/* Zeroes some shapes' slots in one isolate. */
-void slots_clear(struct shape *const *shapes, size_t count, char *base);
+/* These zero a shape's slots in an isolate that has no mirror for it. After the second it may be claimed again. */
+void slots_clear_sites(const struct shape *shape, char *base);
+void slots_clear_state(const struct shape *shape, char *base);

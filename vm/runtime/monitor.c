@@ -3,6 +3,7 @@
  * cannot know the owner, who claims the monitor when it next looks. */
 #include "vm/runtime/monitor_table.h"
 
+#include "vm/heap/roots.h"
 #include "vm/link/known.h"
 #include "vm/runtime/continuation.h"
 #include "vm/runtime/exceptions.h"
@@ -121,7 +122,7 @@ static void release(struct thread *self, struct monitor *monitor)
     pthread_mutex_lock(&monitor->lock);
     const struct waiter *heir = monitor->entrants.first;
     struct thread *thread = heir ? heir->thread : NULL;
-    ref virtual_thread = heir ? heir->virtual_thread : 0;
+    ref virtual_thread = heir && !thread ? *heir->virtual_thread : 0;
     monitor->heir_is_awake = heir != NULL;
     pthread_mutex_unlock(&monitor->lock);
     if (thread)
@@ -195,6 +196,25 @@ static void contend(struct thread *self, struct waiter *waiter)
 
 /* Unmounting a virtual thread */
 
+/* NULL when memory is short. */
+static struct waiter *new_unmounted(struct thread *self, struct waiter model)
+{
+    struct waiter *waiter = malloc(sizeof *waiter);
+    model.virtual_thread = waiter ? roots_new_global(self, self->object, ROOT_STRONG) : NULL;
+    if (!model.virtual_thread) {
+        free(waiter);
+        return NULL;
+    }
+    *waiter = model;
+    return waiter;
+}
+
+static void free_unmounted(struct thread *self, struct waiter *waiter)
+{
+    roots_delete_global(self->isolate, waiter->virtual_thread);
+    free(waiter);
+}
+
 void monitor_block_pinned(struct thread *self, struct waiter *waiter)
 {
     struct monitor *monitor = waiter->monitor;
@@ -202,11 +222,11 @@ void monitor_block_pinned(struct thread *self, struct waiter *waiter)
     struct waiter pinned = *waiter;
     move_waiter(waiter, NULL);
     pthread_mutex_unlock(&monitor->lock);
-    free(waiter);
+    free_unmounted(self, waiter);
     bool has_begun = pinned.queue != NULL;
     pinned.queue = NULL;
     pinned.thread = self;
-    pinned.virtual_thread = 0;
+    pinned.virtual_thread = NULL;
     if (pinned.is_wait && !has_begun)
         await_notification(self, &pinned);
     contend(self, &pinned);
@@ -214,7 +234,6 @@ void monitor_block_pinned(struct thread *self, struct waiter *waiter)
 
 bool monitor_unmounting(struct thread *self, struct waiter *waiter)
 {
-    waiter->virtual_thread = self->object;
     if (waiter->is_wait && !waiter->queue) {
         virtual_thread_will_wait(self, waiter->millis);
         begin_wait(self, waiter);
@@ -231,7 +250,7 @@ bool monitor_try_after_mounting(struct thread *self, struct waiter *waiter)
     if (!try_enter(self, waiter))
         return false;
     finish(self, waiter);
-    free(waiter);
+    free_unmounted(self, waiter);
     return true;
 }
 
@@ -239,9 +258,8 @@ bool monitor_try_after_mounting(struct thread *self, struct waiter *waiter)
 static bool block(struct thread *self, struct waiter waiter, bool may_unmount)
 {
     waiter.monitor->users++;
-    struct waiter *unmounted = may_unmount && continuation_can_preempt(self) ? malloc(sizeof waiter) : NULL;
+    struct waiter *unmounted = may_unmount && continuation_can_preempt(self) ? new_unmounted(self, waiter) : NULL;
     if (unmounted) {
-        *unmounted = waiter;
         continuation_request_suspension(self, unmounted);
         return true;
     }
@@ -363,7 +381,7 @@ void monitor_notify(struct thread *self, handle object, bool all)
         if (waiter->thread)
             thread_set_status_of(self, waiter->thread, STATUS_BLOCKED);
         else
-            virtual_thread_notify(self, waiter->virtual_thread);
+            virtual_thread_notify(self, *waiter->virtual_thread);
         move_waiter(waiter, &monitor->entrants);
     }
     pthread_mutex_unlock(&monitor->lock);
@@ -379,5 +397,5 @@ struct thread *monitor_owner(struct isolate *isolate, ref object)
 
 ref monitor_object(const struct monitor *monitor)
 {
-    return monitor->object;
+    return *monitor->object;
 }

@@ -34,9 +34,9 @@ bool monitor_is_held(struct thread *self, handle object);
 struct thread *monitor_owner(struct isolate *isolate, ref object);
 ref monitor_object(const struct monitor *monitor);
 
-/* For the collector, before it moves anything: frees the monitors that no thread uses, and shows it the others'
- * objects. */
-void monitors_visit(struct isolate *isolate, struct ref_visitor *visitor);
+/* For the collector, before it moves anything: frees monitors that no thread uses. Unless it is to find them all, it
+ * takes time only for as many as have been made since the last call. */
+void monitors_drop_idle(struct isolate *isolate, bool all);
 
 MUST_CHECK bool monitors_open(struct isolate *isolate);
 void monitors_close(struct isolate *isolate);

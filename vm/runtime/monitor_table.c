@@ -1,9 +1,12 @@
 #include "vm/runtime/monitor_table.h"
 
+#include "vm/heap/roots.h"
 #include "vm/runtime/exceptions.h"
 #include "vm/runtime/objects.h"
 
 enum { MONITOR_CHARGE = 160 };
+/* How many places of the index a pause looks at: a few, and more for each monitor made since the last. */
+enum { FEWEST_LOOKS = 512, LOOKS_PER_MONITOR = 8 };
 
 /* Open-addressed. Readers take no lock, so an index that has been outgrown is kept until the next collection. */
 struct monitor_index {
@@ -15,7 +18,7 @@ struct monitor_index {
 struct monitor_table {
     pthread_mutex_t lock; /* for inflation */
     struct monitor_index *_Atomic index;
-    uint32_t count;
+    uint32_t count, count_after_pause, cursor;
 };
 
 static void index_insert(struct monitor_index *index, struct monitor *monitor)
@@ -52,7 +55,7 @@ struct monitor *monitor_find(struct isolate *isolate, ref object)
     const struct monitor_index *index = isolate->monitors->index;
     for (uint32_t at = mark >> HASH_SHIFT;; at++) {
         struct monitor *monitor = index->monitors[at & index->mask];
-        if (monitor->object == object)
+        if (*monitor->object == object)
             return monitor;
     }
 }
@@ -72,6 +75,7 @@ static void free_monitor(struct isolate *isolate, struct monitor *monitor)
     free_waiters(monitor->entrants.first);
     free_waiters(monitor->waiters.first);
     pthread_mutex_destroy(&monitor->lock);
+    roots_delete_global(isolate, monitor->object);
     free(monitor);
     isolate_refund(isolate, MONITOR_CHARGE);
 }
@@ -101,48 +105,48 @@ void monitors_close(struct isolate *isolate)
     free(isolate->monitors);
 }
 
-static void visit_monitor(struct monitor *monitor, struct ref_visitor *visitor)
+/* Those that follow move up, so that no search meets a gap before its monitor. */
+static void index_remove(struct monitor_index *index, uint32_t gap)
 {
-    visitor->visit(visitor, &monitor->object);
-    for (struct waiter *waiter = monitor->entrants.first; waiter; waiter = waiter->next)
-        visitor->visit(visitor, &waiter->virtual_thread);
-    for (struct waiter *waiter = monitor->waiters.first; waiter; waiter = waiter->next)
-        visitor->visit(visitor, &waiter->virtual_thread);
+    struct monitor *monitor;
+    for (uint32_t at = gap + 1; (monitor = index->monitors[at & index->mask]); at++) {
+        if (((at - monitor->hash) & index->mask) >= at - gap) {
+            atomic_store_explicit(&index->monitors[gap & index->mask], monitor, memory_order_relaxed);
+            gap = at;
+        }
+    }
+    atomic_store_explicit(&index->monitors[gap & index->mask], NULL, memory_order_relaxed);
 }
 
-void monitors_visit(struct isolate *isolate, struct ref_visitor *visitor)
+void monitors_drop_idle(struct isolate *isolate, bool all)
 {
-    struct monitor_index *index = isolate->monitors->index;
+    struct monitor_table *table = isolate->monitors;
+    struct monitor_index *index = table->index;
     if (!index)
         return;
     free_outgrown(index->outgrown);
     index->outgrown = NULL;
-    uint32_t start = 0;
-    while (index->monitors[start])
-        start++;
-    /* Going round from a gap, each monitor that is put back lands at or before its old place. */
-    for (uint32_t i = 1; i <= index->mask; i++) {
-        struct monitor *monitor = index->monitors[(start + i) & index->mask];
-        if (!monitor)
-            continue;
-        index->monitors[(start + i) & index->mask] = NULL;
-        if (monitor->owner || monitor->users) {
-            index_insert(index, monitor);
-            continue;
+    size_t looks =
+        all ? SIZE_MAX : FEWEST_LOOKS + (size_t)(table->count - table->count_after_pause) * LOOKS_PER_MONITOR;
+    for (looks = LESSER(looks, index->mask + 1UL); looks > 0 && table->count > 0;) {
+        struct monitor *monitor = index->monitors[table->cursor & index->mask];
+        if (monitor && !monitor->owner && !monitor->users) {
+            index_remove(index, table->cursor & index->mask);
+            *mark_of(isolate->base, *monitor->object) &= ~LOCK_MASK;
+            free_monitor(isolate, monitor);
+            table->count--;
+        } else {
+            table->cursor++;
+            looks--;
         }
-        *mark_of(isolate->base, monitor->object) &= ~LOCK_MASK;
-        free_monitor(isolate, monitor);
-        isolate->monitors->count--;
     }
-    for (uint32_t i = 0; i <= index->mask; i++)
-        if (index->monitors[i])
-            visit_monitor(index->monitors[i], visitor);
+    table->count_after_pause = table->count;
 }
 
 static bool install(struct thread *self, struct monitor *monitor)
 {
     struct monitor_table *table = self->isolate->monitors;
-    _Atomic uint32_t *place = mark_of(self->base, monitor->object);
+    _Atomic uint32_t *place = mark_of(self->base, *monitor->object);
     pthread_mutex_lock(&table->lock);
     uint32_t mark = *place;
     bool is_needed = (mark & LOCK_MASK) != LOCK_INFLATED && make_room(table);
@@ -167,13 +171,15 @@ bool monitor_inflate(struct thread *self, handle object)
     else if (!isolate_charge_or_throw(self, MONITOR_CHARGE, "monitor"))
         return false;
     struct monitor *monitor = calloc(1, sizeof *monitor);
-    if (!monitor) {
+    ref *global = monitor ? roots_new_global(self, deref(object), ROOT_STRONG) : NULL;
+    if (!global) {
+        free(monitor);
         isolate_refund(self->isolate, MONITOR_CHARGE);
         return throw_out_of_memory(self, "monitor");
     }
     pthread_mutex_init(&monitor->lock, NULL);
-    monitor->object = deref(object);
-    monitor->hash = object_hash(self, monitor->object);
+    monitor->object = global;
+    monitor->hash = object_hash(self, *global);
     if (!install(self, monitor))
         free_monitor(self->isolate, monitor);
     return monitor_find(self->isolate, deref(object)) || throw_out_of_memory(self, "monitor");

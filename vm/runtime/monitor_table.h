@@ -17,14 +17,14 @@ struct waiter {
     struct queue *queue; /* the monitor's that it is in, or NULL */
     struct waiter *next, *previous;
     struct thread *thread; /* NULL while it is unmounted */
-    ref virtual_thread;    /* only then */
+    ref *virtual_thread;   /* only then: a global */
     bool is_wait, notified;
     int64_t millis;
     uint64_t recursions;
 };
 
 struct monitor {
-    ref object;
+    ref *object; /* a global */
     uint32_t hash;
     _Atomic uintptr_t owner;
     uint64_t recursions;        /* entries beyond the first; the owner's to change */

@@ -25,7 +25,22 @@ public class Collector {
         }
     }
 
+    /** So few die that a full collection need not close the gaps. Then all others do, and new ones fill them. */
+    static void nearlyAllLive() {
+        Node[] nodes = new Node[2000 + Check.rounds(30_000)];
+        for (int stride : new int[] {1, 500, 301, 2, 1}) {
+            for (int i = 0; i < nodes.length; i += stride)
+                nodes[i] = new Node(i);
+            System.gc();
+            for (int i = 0; i < nodes.length; i++) {
+                nodes[i].check();
+                Check.equal(i, nodes[i].id);
+            }
+        }
+    }
+
     public static void main(String[] args) {
+        nearlyAllLive();
         Node[] table = new Node[Check.rounds(20000)];
         Random random = new Random(1);
         for (int id = 0, end = Check.rounds(600_000); id < end; id++) {
