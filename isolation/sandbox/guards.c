@@ -21,7 +21,7 @@
 static struct {
     bool (*load_library)(struct thread *, handle, handle, bool, bool);
     jboolean (*load_raw_library)(JNIEnv *, jclass, jobject, jstring);
-    void (*call_down)(struct thread *, jlong, jlong, jlong, jlong, handle, jlong, jint, handle);
+    jlong (*link_downcall)(struct thread *, handle, handle, handle, handle, bool, jint, bool);
     void (*export_to_one)(struct thread *, handle, handle, handle);
     void (*dump_heap)(struct thread *, handle, handle);
     jint (*start_process)(JNIEnv *, jobject, jint, jobject, jobject, jobject, jint, jobject, jint, jobject, jobject,
@@ -147,13 +147,13 @@ static void ensure_native_access(struct thread *self, handle owner, handle metho
                   class_name ? class_name : "", name);
 }
 
-static void call_down(struct thread *self, jlong signature, jlong function, jlong result, jlong arguments,
-                      handle state_array, jlong state, jint captured, handle arrays)
+static jlong link_downcall(struct thread *self, handle type, handle abi, handle arguments, handle results,
+                           bool has_buffer, jint captured, bool needs_transition)
 {
     if (sandbox_grants(GRANT_NATIVE))
-        unguarded.call_down(self, signature, function, result, arguments, state_array, state, captured, arrays);
-    else
-        throw_new(self, "java/lang/IllegalCallerException", "a foreign call" NEEDS("native"));
+        return unguarded.link_downcall(self, type, abi, arguments, results, has_buffer, captured, needs_transition);
+    throw_new(self, "java/lang/IllegalCallerException", "a foreign call" NEEDS("native"));
+    return 0;
 }
 
 /* internals */
@@ -352,8 +352,8 @@ const struct binding guard_bindings[] = {
     GUARD("load", load_library),
     BIND_CLASS_AS("jdk/internal/loader/RawNativeLibraries", BINDING_JNI),
     GUARD("load0", load_raw_library),
-    BIND_CLASS("jdk/internal/foreign/abi/fallback/LibFallback"),
-    GUARD("doDowncall", call_down),
+    BIND_CLASS("jdk/internal/foreign/abi/NativeEntryPoint"),
+    GUARD("makeDowncallStub", link_downcall),
     BIND_CLASS_AS("java/lang/Module", BINDING_NO_RECEIVER),
     BIND_OVER("ensureNativeAccess", "(Ljava/lang/Class;Ljava/lang/String;Ljava/lang/Class;Z)V", ensure_native_access),
     GUARD("addExports0", export_to_one),

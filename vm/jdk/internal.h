@@ -48,6 +48,7 @@ struct jdk_state {
     pthread_mutex_t lock;       /* guards the rest; never held across a safepoint */
     struct native_block blocks; /* a ring */
     struct table functions;     /* what the native methods of classes other than the boot loader's are bound to */
+    struct table upcalls;       /* by the address of their code */
     struct memory_watch *memory_watch;
     struct java_vm *java_vm;
     struct load_sample process_load, machine_load;
@@ -59,10 +60,10 @@ struct jdk_thread {
 
 // clang-format off
 #define BINDING_LISTS(X) \
-    X(agent) X(array) X(class) X(constant_pool) X(foreign) X(library) X(loader) X(management) X(memory_events) \
+    X(agent) X(array) X(class) X(constant_pool) X(downcall) X(library) X(loader) X(management) X(memory_events) \
     X(memory_management) \
     X(method_handle) X(once) X(reflection) X(signal) X(stack_trace) X(system) X(thread) X(thread_management) \
-    X(unsafe) X(zip) X(math)
+    X(unsafe) X(upcall) X(zip) X(math)
 // clang-format on
 #define DECLARE_BINDINGS(topic) extern const struct binding topic##_bindings[];
 BINDING_LISTS(DECLARE_BINDINGS)
@@ -86,6 +87,12 @@ void *binding_find_jni(struct thread *self, struct method *method);
 
 /* native_call.c: RegisterNatives. A NULL function unbinds. */
 MUST_CHECK bool native_register(struct thread *self, struct method *method, void *function);
+
+/* downcalls.c: as jdk_call_native. */
+uint64_t downcall_run(struct thread *self, const struct method *method, const uint64_t *locals);
+
+/* upcalls.c */
+void upcalls_forget(struct isolate *isolate);
 
 /* libraries.c: a symbol of the JDK's libraries, or NULL. */
 void *libraries_find(const char *symbol);
@@ -131,6 +138,8 @@ bool field_is_trusted_final(const struct field *field);
 
 /* method_handles.c: a method's bits in MemberName.flags, but for the reference kind. */
 int32_t member_method_flags(const struct method *method);
+/* A resolved MemberName for a static method of that MethodType. */
+handle member_new(struct thread *self, struct method *method, handle type);
 
 /* stack_traces.c */
 typedef VECTOR(struct activation) activation_list;

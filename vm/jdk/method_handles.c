@@ -69,6 +69,18 @@ static void set_method(struct thread *self, handle member, struct method *method
     member_set(self, member, method, holder, member_method_flags(method), kind);
 }
 
+handle member_new(struct thread *self, struct method *method, handle type)
+{
+    handle name = optional_string(self, method_name(method));
+    handle member = boot_object_new(self, "java/lang/invoke/MemberName");
+    if (!member)
+        return NULL;
+    field_set(self, member, known.MemberName_name, name);
+    field_set(self, member, known.MemberName_type, type);
+    set_method(self, member, method, method->holder, false);
+    return member;
+}
+
 static void set_field(struct thread *self, handle member, struct field *field, bool is_setter)
 {
     enum reference_kind getter = field->access & ACC_STATIC ? REF_GET_STATIC : REF_GET_FIELD;

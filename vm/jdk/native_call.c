@@ -1,47 +1,8 @@
-/* Calling a native method's C function.
- *
- * The System V ABI fills the integer registers, the vector registers and the stack independently, and a callee ignores
- * what it did not ask for. So one C type serves every signature: all the registers, then the stack's words as a struct.
- */
+/* Calling a native method's C function. */
+#include "vm/jdk/c_calls.h"
 #include "vm/jdk/jni_entry.h"
 #include "vm/link/image.h"
 #include "vm/runtime/fault.h"
-
-enum { INTEGER_REGISTERS = 6, FLOAT_REGISTERS = 8, REGISTERS = INTEGER_REGISTERS + FLOAT_REGISTERS, FEW_WORDS = 6 };
-
-struct few_words {
-    uint64_t words[FEW_WORDS];
-};
-
-struct all_words {
-    uint64_t words[MAX_ARGUMENT_SLOTS];
-};
-
-union outgoing {
-    uint64_t words[REGISTERS + MAX_ARGUMENT_SLOTS];
-    struct {
-        uint64_t integers[INTEGER_REGISTERS];
-        double floats[FLOAT_REGISTERS];
-        union {
-            struct few_words few;
-            struct all_words all;
-        };
-    };
-};
-
-/* Returned in rax and xmm0. */
-struct returned {
-    uint64_t integer;
-    double floating;
-};
-
-#define INTEGER_TYPES uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t
-#define REGISTER_TYPES INTEGER_TYPES, double, double, double, double, double, double, double, double
-#define INTEGERS(out) \
-    (out).integers[0], (out).integers[1], (out).integers[2], (out).integers[3], (out).integers[4], (out).integers[5]
-#define REGISTER_VALUES(out)                                                                            \
-    INTEGERS(out), (out).floats[0], (out).floats[1], (out).floats[2], (out).floats[3], (out).floats[4], \
-        (out).floats[5], (out).floats[6], (out).floats[7]
 
 struct move {
     uint16_t word; /* in union outgoing */
@@ -54,7 +15,8 @@ struct native_method {
     /* NULL until bound. Only a binding or a boot class's function is kept here: each isolate binds the others. */
     void *_Atomic function;
     bool is_binding, is_jni, is_guarded, passes_class, needs_admission;
-    uint16_t move_count, integer_count, float_count, stack_count;
+    uint16_t move_count;
+    struct word_counts counts;
     struct move moves[];
 };
 
@@ -62,12 +24,12 @@ static void plan_argument(struct native_method *plan, unsigned local, char type)
 {
     bool is_float = type == 'F' || type == 'D';
     unsigned word;
-    if (is_float && plan->float_count < FLOAT_REGISTERS)
-        word = INTEGER_REGISTERS + plan->float_count++;
-    else if (!is_float && plan->integer_count < INTEGER_REGISTERS)
-        word = plan->integer_count++;
+    if (is_float && plan->counts.floats < FLOAT_REGISTERS)
+        word = INTEGER_REGISTERS + plan->counts.floats++;
+    else if (!is_float && plan->counts.integers < INTEGER_REGISTERS)
+        word = plan->counts.integers++;
     else
-        word = REGISTERS + plan->stack_count++;
+        word = REGISTERS + plan->counts.stack++;
     plan->moves[plan->move_count++] = (struct move){ (uint16_t)word, (uint8_t)local, descriptor_is_reference(type) };
 }
 
@@ -93,7 +55,7 @@ static struct native_method *plan_of(struct thread *self, struct method *method)
     plan->needs_admission = !plan->is_binding && is_in_optional_module(method->holder);
     plan->is_guarded = target.mode & BINDING_RAW_MEMORY || !(method->holder->flags & SHAPE_TRUSTED);
     plan->passes_class = plan->is_jni && method->access & ACC_STATIC;
-    plan->integer_count = 1 + plan->passes_class;
+    plan->counts.integers = 1 + plan->passes_class;
 
     unsigned local = method->access & ACC_STATIC ? 0 : 1;
     if (local && !(target.mode & BINDING_NO_RECEIVER))
@@ -146,23 +108,6 @@ static void *bind_function(struct thread *self, struct method *method)
     return function && native_register(self, method, function) ? function : NULL;
 }
 
-/* Apart, so that the usual call has a small frame. */
-static __attribute__((noinline)) struct returned call_with_all_words(void *function, const union outgoing *out)
-{
-    return ((struct returned(*)(REGISTER_TYPES, struct all_words))function)(REGISTER_VALUES(*out), out->all);
-}
-
-static inline struct returned call_function(const struct native_method *plan, void *function, const union outgoing *out)
-{
-    // NOLINTBEGIN(clang-analyzer-core.CallAndMessage): the callee does not read the words that are not set
-    if (likely(!plan->stack_count && !plan->float_count))
-        return ((struct returned(*)(INTEGER_TYPES))function)(INTEGERS(*out));
-    if (plan->stack_count <= FEW_WORDS)
-        return ((struct returned(*)(REGISTER_TYPES, struct few_words))function)(REGISTER_VALUES(*out), out->few);
-    return call_with_all_words(function, out);
-    // NOLINTEND(clang-analyzer-core.CallAndMessage)
-}
-
 struct guarded_call {
     const struct native_method *plan;
     void *function;
@@ -173,7 +118,7 @@ struct guarded_call {
 static void run_guarded(void *context)
 {
     struct guarded_call *call = context;
-    call->result = call_function(call->plan, call->function, call->out);
+    call->result = call_c(call->function, call->out, &call->plan->counts);
 }
 
 static struct returned call_guarded(struct thread *self, const struct native_method *plan, void *function,
@@ -184,34 +129,10 @@ static struct returned call_guarded(struct thread *self, const struct native_met
     return call.result;
 }
 
-static inline uint64_t result_bits(char type, struct returned result)
-{
-    uint64_t floating;
-    memcpy(&floating, &result.floating, sizeof floating);
-    switch (type) {
-    case 'L':
-        return deref((handle)result.integer);
-    case 'Z':
-        return (uint8_t)result.integer != 0;
-    case 'B':
-        return (uint32_t)(int8_t)result.integer;
-    case 'C':
-        return (uint16_t)result.integer;
-    case 'S':
-        return (uint32_t)(int16_t)result.integer;
-    case 'J':
-        return result.integer;
-    case 'F':
-        return (uint32_t)floating;
-    case 'D':
-        return floating;
-    default:
-        return (uint32_t)result.integer;
-    }
-}
-
 uint64_t jdk_call_native(struct thread *self, struct method *method, uint64_t *locals)
 {
+    if (unlikely(method->is_downcall))
+        return downcall_run(self, method, locals);
     HANDLE_SCOPE(self);
     struct native_method *plan = plan_of(self, method);
     if (unlikely(!plan))
@@ -237,7 +158,7 @@ uint64_t jdk_call_native(struct thread *self, struct method *method, uint64_t *l
         thread_become_safe(self);
     }
     struct returned result =
-        plan->is_guarded ? call_guarded(self, plan, function, &out) : call_function(plan, function, &out);
+        plan->is_guarded ? call_guarded(self, plan, function, &out) : call_c(function, &out, &plan->counts);
     if (is_jni) {
         jni_end_frame(self);
         if (method->result_type == 'L' && !thread_failed(self))

@@ -24,6 +24,7 @@ void jdk_close(struct isolate *isolate)
         return;
     signals_forget(isolate);
     jni_forget(isolate);
+    upcalls_forget(isolate);
     for (struct native_block *block = state->blocks.next, *next; block != &state->blocks; block = next) {
         next = block->next;
         isolate_refund(isolate, block->bytes);

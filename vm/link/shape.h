@@ -72,6 +72,7 @@ struct method {
     uint8_t dispatch;       /* enum dispatch */
     bool overridden;        /* changes: some shape in the process overrides or implements it. Only a hint. */
     char result_type;       /* as field.type, or 'V' */
+    bool is_downcall;       /* a METHOD_NATIVE that no class lists: see jdk/downcalls.c */
 };
 
 enum shape_kind { SHAPE_INSTANCE, SHAPE_MIRROR, SHAPE_REFERENCE_ARRAY, SHAPE_PRIMITIVE_ARRAY, SHAPE_PRIMITIVE };

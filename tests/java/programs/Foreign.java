@@ -5,6 +5,7 @@ import static java.lang.foreign.ValueLayout.*;
 import java.lang.foreign.*;
 import java.lang.invoke.*;
 import java.util.Arrays;
+import java.util.Random;
 
 /** Calls to and from the C library through the foreign function API, and native memory. */
 @SuppressWarnings("restricted")
@@ -63,6 +64,65 @@ public class Foreign {
         System.out.println(word.get(JAVA_LONG, 0));
     }
 
+    static void fill(MemorySegment segment, int seed) {
+        for (long i = 0; i < segment.byteSize(); i++)
+            segment.set(JAVA_BYTE, i, (byte) (seed + i & 0x3f));
+    }
+
+    static Object sample(MemoryLayout layout, int seed, Arena arena) {
+        MemorySegment segment = arena.allocate(layout);
+        fill(segment, seed);
+        return layout instanceof ValueLayout value ? value.varHandle().get(segment, 0L) : segment;
+    }
+
+    static void checkSame(Object expected, Object actual) {
+        Check.that(expected instanceof MemorySegment segment ? segment.mismatch((MemorySegment) actual) < 0
+            : expected.equals(actual));
+    }
+
+    static Object answer(Object result, Object[] expected, Object[] actual) {
+        for (int i = 0; i < expected.length; i++)
+            checkSame(expected[i], actual[i]);
+        return result;
+    }
+
+    /** Random signatures go down and straight up again, through registers, the stack and memory. */
+    static void roundTrips(Arena arena) throws Throwable {
+        MemoryLayout[] layouts = {JAVA_BYTE, JAVA_SHORT, JAVA_CHAR, JAVA_INT, JAVA_LONG, JAVA_FLOAT, JAVA_DOUBLE,
+            MemoryLayout.structLayout(JAVA_LONG, JAVA_LONG), MemoryLayout.structLayout(JAVA_DOUBLE, JAVA_LONG),
+            MemoryLayout.structLayout(JAVA_LONG, JAVA_DOUBLE), MemoryLayout.structLayout(JAVA_FLOAT, JAVA_FLOAT, JAVA_FLOAT),
+            MemoryLayout.structLayout(JAVA_BYTE, JAVA_BYTE, JAVA_BYTE), MemoryLayout.unionLayout(JAVA_DOUBLE, JAVA_LONG),
+            MemoryLayout.structLayout(MemoryLayout.sequenceLayout(5, JAVA_LONG))};
+        MethodHandle answer = MethodHandles.lookup().findStatic(Foreign.class, "answer",
+            MethodType.methodType(Object.class, Object.class, Object[].class, Object[].class));
+        Random random = new Random(1);
+        for (int round = 0; round < layouts.length + Check.rounds(42) - 2; round++) {
+            MemoryLayout[] parameters = new MemoryLayout[random.nextInt(20)];
+            Arrays.setAll(parameters, _ -> layouts[random.nextInt(layouts.length)]);
+            FunctionDescriptor type = FunctionDescriptor.of(layouts[round % layouts.length], parameters);
+            Object result = sample(type.returnLayout().orElseThrow(), round, arena);
+            Object[] arguments = new Object[parameters.length];
+            Arrays.setAll(arguments, i -> sample(parameters[i], i, arena));
+            MethodHandle target = MethodHandles.insertArguments(answer, 0, result, arguments)
+                .asCollector(Object[].class, arguments.length).asType(type.toMethodType());
+            MethodHandle call = LINKER.downcallHandle(LINKER.upcallStub(target, type, arena), type);
+            checkSame(result, (result instanceof MemorySegment ? call.bindTo(arena) : call).invokeWithArguments(arguments));
+        }
+    }
+
+    static final MethodHandle LDIV = function("ldiv",
+        FunctionDescriptor.of(MemoryLayout.structLayout(JAVA_LONG, JAVA_LONG), JAVA_LONG, JAVA_LONG));
+    static final MethodHandle LDEXP = function("ldexp", FunctionDescriptor.of(JAVA_DOUBLE, JAVA_DOUBLE, JAVA_INT));
+
+    static void hotCalls(Arena arena) throws Throwable {
+        SegmentAllocator reused = SegmentAllocator.prefixAllocator(arena.allocate(JAVA_LONG, 2));
+        for (int i = 0, end = Check.rounds(100_000); i < end; i++) {
+            MemorySegment result = (MemorySegment) LDIV.invokeExact(reused, (long) i, 7L);
+            Check.that(result.get(JAVA_LONG, 0) == i / 7 && result.get(JAVA_LONG, 8) == i % 7);
+            Check.that((double) LDEXP.invokeExact((double) i, 3) == i * 8.0);
+        }
+    }
+
     /** A compiled loop that has no other reason to look at its segment again still sees it closed. */
     static void closeUnderALoop() throws InterruptedException {
         Arena arena = Arena.ofShared();
@@ -83,6 +143,8 @@ public class Foreign {
         try (Arena arena = Arena.ofShared()) {
             downcalls(arena);
             upcalls(arena);
+            roundTrips(arena);
+            hotCalls(arena);
             large = arena.allocate(3 << 20).fill((byte) 1);
             large.set(JAVA_BYTE, (2 << 20) - 1, (byte) 2);
             MemorySegment.copy(large, 0, large, 1, large.byteSize() - 1);
