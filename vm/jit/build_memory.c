@@ -332,6 +332,12 @@ static struct node *load_field(struct builder *b, const struct field *field, str
     return value;
 }
 
+struct node *build_unbox(struct builder *b, const struct shape *shape, struct node *box)
+{
+    const struct field *field = shape_declared_field(shape, "value", NULL);
+    return load_field(b, field, field_access(field, box));
+}
+
 /* A field that is only known at run time is taken for volatile. */
 static struct access unknown_field_access(struct builder *b, struct node *field, struct node *object)
 {

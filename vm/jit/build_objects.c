@@ -3,6 +3,7 @@
 #include "vm/jit/builder.h"
 #include "vm/link/class.h"
 #include "vm/runtime/entries.h"
+#include "vm/runtime/objects.h"
 
 #include <string.h>
 
@@ -111,21 +112,47 @@ static struct node *build_reference(struct builder *b, const struct site *site)
     return object;
 }
 
+/* NULL unless the constant is resolved. A number comes in its box. */
+static struct node *load_dynamic_constant(struct builder *b, const struct site *site)
+{
+    struct node *array = make_slot(b->c, TYPE_REF, site->slot);
+    struct access access = { .base = array,
+                             .offset = (int32_t)array_data_offset(2),
+                             .element = 'L',
+                             .alias = alias_of_array('L'),
+                             .flags = NODE_PINNED };
+    struct node *value = b->c->is_portable ? NULL : build_assumed(b, access, HOLDS_SHAPE, true);
+    if (value || !peek_slot(b->c, site->slot, HOLDS_NUMBER) || builder_has_failed(b, REASON_SLOT))
+        return value;
+    build_guard(b, test_of(TEST_NOT_EQUAL, array, make_null(b->c)), REASON_SLOT);
+    return build_load(b, access);
+}
+
+static struct node *build_dynamic_constant(struct builder *b, const struct site *site)
+{
+    struct compilation *c = b->c;
+    struct node *value = load_dynamic_constant(b, site);
+    if (value && site->type == 'L')
+        return value;
+    if (value && value->assumption && fact_sum(c, value).shape == box_shape(site->type))
+        return build_unbox(b, box_shape(site->type), value);
+    struct node *arguments[] = { make_pointer(c, b->scope->method->holder),
+                                 make_constant(c, TYPE_LONG, (intptr_t)site) };
+    return build_runtime_call(b, runtime_resolve, ir_type_of(site->type), 2, arguments);
+}
+
 void build_constant(struct builder *b)
 {
     struct compilation *c = b->c;
     const struct site *site = builder_site(b);
-    enum ir_type type = ir_type_of(site->type);
     if (site->kind == SITE_NUMBER) {
-        builder_push(b, make_constant(c, type, (int64_t)site->number));
+        builder_push(b, make_constant(c, ir_type_of(site->type), (int64_t)site->number));
     } else if (site->kind == SITE_CLASS) {
         builder_push(b, make_mirror(c, build_site(b, HOLDS_SHAPE, true)));
     } else if (site->kind == SITE_REFERENCE) {
         builder_push(b, build_reference(b, site));
     } else {
-        struct node *arguments[] = { make_pointer(c, b->scope->method->holder),
-                                     make_constant(c, TYPE_LONG, (intptr_t)site) };
-        builder_push(b, build_runtime_call(b, runtime_resolve, type, 2, arguments));
+        builder_push(b, build_dynamic_constant(b, site));
     }
 }
 

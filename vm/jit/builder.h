@@ -166,6 +166,7 @@ struct node *build_assumed(struct builder *b, struct access access, enum slot_co
 void builder_assume_object(struct builder *b, struct node *object);
 /* `box` is what valueOf has given for the number. */
 struct node *build_box(struct builder *b, struct shape *shape, struct node *number, struct node *box);
+struct node *build_unbox(struct builder *b, const struct shape *shape, struct node *box);
 void build_field_access(struct builder *b, enum opcode opcode);
 void build_array_load(struct builder *b, char element);
 void build_array_store(struct builder *b, char element);

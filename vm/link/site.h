@@ -25,7 +25,7 @@ enum site_kind {                   /* `slot` holds:                       `extra
                                              or 0 */
                  SITE_INVOKE_DYNAMIC,     /* the same                            the same */
                  SITE_REFERENCE,          /* a String, MethodType or MethodHandle */
-                 SITE_DYNAMIC_CONSTANT,   /* nothing that code may use: ask site_resolve each time */
+                 SITE_DYNAMIC_CONSTANT,   /* an array that holds the value, or its box */
                  SITE_NUMBER,             /* no slots: see `number` */
 };
 

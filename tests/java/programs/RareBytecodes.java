@@ -89,6 +89,28 @@ public class RareBytecodes {
         };
     }
 
+    static Object nextConstant;
+
+    public static Object next(MethodHandles.Lookup lookup, String name, Class<?> type) {
+        return nextConstant;
+    }
+
+    /** The same bytes get another constant in each class, and keep it when compiled. */
+    static void hotConstants(ClassDesc type, Object... values) throws ReflectiveOperationException {
+        var bootstrap = ofConstantBootstrap(ClassDesc.of("RareBytecodes"), "next", CD_Object);
+        for (Object value : values) {
+            var get = new Check.Loader().define("Made", made -> made.withFlags(ACC_PUBLIC).withMethodBody("get",
+                    MethodTypeDesc.of(type), ACC_PUBLIC | ACC_STATIC,
+                    code -> code.ldc(DynamicConstantDesc.ofNamed(bootstrap, "next", type)).return_(TypeKind.from(type))))
+                    .getMethod("get");
+            nextConstant = value;
+            for (int i = Check.rounds(30_000); i > 0; i--) {
+                Check.equal(value, get.invoke(null));
+                nextConstant = "stale";
+            }
+        }
+    }
+
     public static void main(String[] args) throws Throwable {
         Check.equal(Long.parseLong("1212312123" + "2312123" + "312123", 4), run(69, CD_long, RareBytecodes::resumeLoops));
         Check.equal(3421, shuffle(0, code -> code.nop().swap()));
@@ -125,6 +147,11 @@ public class RareBytecodes {
         Check.equal(1L << 40, run(69, CD_long,
                 code -> code.ldc(DynamicConstantDesc.ofNamed(bootstrap, "good", CD_long)).lreturn()));
         Check.equal(1, bootstraps);
+        hotConstants(CD_Object, "text", null, String.class, List.of(1));
+        hotConstants(CD_long, 1L << 40, -1L);
+        hotConstants(CD_float, 1.5f, 0f);
+        hotConstants(CD_boolean, true, false);
+        hotConstants(CD_byte, (byte) -3);
         Check.fails(BootstrapMethodError.class, () -> run(69, CD_long,
                 code -> code.ldc(DynamicConstantDesc.ofNamed(bootstrap, "broken", CD_long)).lreturn()));
 
