@@ -31,6 +31,7 @@ enum {
     MOST_NANOS_PER_SURVIVING_BYTE = 10,
     MOST_NANOS_PER_YOUNG_CARD = 400,
     PAUSE_GOAL_MILLIS = 10,
+    LASTING_LIFETIME = 32, /* in young collections */
     /* With less than this fraction of the budget free, full collections are futile; and cycles with less than that. */
     FUTILE_SHARE = 50,
     FUTILE_CYCLE_SHARE = 12,
@@ -251,11 +252,18 @@ static size_t largest_eden(const struct heap *heap, size_t reserved)
     return LESSER(LESSER(bytes, (YOUNG_START - heap->old.top) / 4), EDEN_MAXIMUM);
 }
 
+/* An old space that holds only a few collections' worth of survivors shows that they die soon after all. */
+static bool survivors_outlast_any_eden(const struct heap *heap)
+{
+    size_t held = heap->counts.cycles ? heap->live : heap->old.used;
+    return heap->lasting_collections && held > LASTING_LIFETIME * heap->survived;
+}
+
 /* Pauses vary, so eden is sized for a part of the goal: a small one if a larger eden would spare no object its copy.
  * Where the threads alone take longer than that, eden may take as long again. */
 static size_t eden_for_goal(const struct heap *heap)
 {
-    double nanos = (heap->lasting_collections ? 0.25 : 0.6) * (double)heap->pause_goal;
+    double nanos = (survivors_outlast_any_eden(heap) ? 0.25 : 0.6) * (double)heap->pause_goal;
     double bytes = GREATER(nanos, heap->fixed_nanos) / GREATER(heap->nanos_per_eden_byte, 1e-6);
     return bytes < EDEN_MAXIMUM ? (size_t)bytes : EDEN_MAXIMUM;
 }
