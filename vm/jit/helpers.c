@@ -272,14 +272,31 @@ static const char *bytes_of(char *base, ref array)
     return (char *)object_address(base, array) + array_data_offset(0);
 }
 
+/* Where two byte arrays first differ, or anything from `count` on. It reads whole words, up to the objects' padding. */
+static inline int64_t first_difference(const char *left, const char *right, int64_t count)
+{
+    enum { HEAD = 4, SHORT = 36 };
+    uint64_t difference = (word_at(left - HEAD) ^ word_at(right - HEAD)) >> 8 * HEAD;
+    if (difference)
+        return __builtin_ctzll(difference) / 8;
+    if (count > SHORT) {
+        int64_t at = mismatch(left, right, count);
+        return at < 0 ? count : at;
+    }
+    for (int64_t at = HEAD; at < count; at += sizeof difference)
+        if ((difference = word_at(left + at) ^ word_at(right + at)))
+            return at + __builtin_ctzll(difference) / 8;
+    return count;
+}
+
 int32_t helper_compare_utf16(char *base, ref first, ref second)
 {
     if (!first || !second)
         return HELPER_DECLINES;
     const char *left = bytes_of(base, first), *right = bytes_of(base, second);
     int32_t left_length = helper_length(base, first) / 2, right_length = helper_length(base, second) / 2;
-    int64_t at = mismatch(left, right, 2L * LESSER(left_length, right_length));
-    return at < 0 ? left_length - right_length : ((const uint16_t *)left)[at / 2] - ((const uint16_t *)right)[at / 2];
+    int64_t count = LESSER(left_length, right_length), at = first_difference(left, right, 2 * count) / 2;
+    return at >= count ? left_length - right_length : ((const uint16_t *)left)[at] - ((const uint16_t *)right)[at];
 }
 
 int32_t helper_find_utf16_char(char *base, ref units, int32_t wanted, int32_t from, int32_t end)
@@ -303,8 +320,8 @@ int32_t helper_compare_latin1(char *base, ref first, ref second)
         return HELPER_DECLINES;
     const char *left = bytes_of(base, first), *right = bytes_of(base, second);
     int32_t left_length = helper_length(base, first), right_length = helper_length(base, second);
-    int64_t at = mismatch(left, right, LESSER(left_length, right_length));
-    return at < 0 ? left_length - right_length : (uint8_t)left[at] - (uint8_t)right[at];
+    int64_t count = LESSER(left_length, right_length), at = first_difference(left, right, count);
+    return at >= count ? left_length - right_length : (uint8_t)left[at] - (uint8_t)right[at];
 }
 
 int32_t helper_count_positives(char *base, ref bytes, int32_t index, int32_t count)
