@@ -39,11 +39,9 @@ static bool is_in_optional_module(const struct shape *holder)
     return module && strcmp(module, "java.base") != 0;
 }
 
-static struct native_method *plan_of(struct thread *self, struct method *method)
+static struct native_method *make_plan(struct thread *self, struct method *method)
 {
-    struct native_method *published = __atomic_load_n(&method->native, __ATOMIC_ACQUIRE);
-    if (likely(published))
-        return published;
+    struct native_method *published = NULL;
     ASSERT(method->kind == METHOD_NATIVE);
     struct native_method *plan = calloc(1, sizeof *plan + method->argument_slots * sizeof(struct move));
     if (!plan)
@@ -68,6 +66,12 @@ static struct native_method *plan_of(struct thread *self, struct method *method)
         return plan;
     free(plan);
     return published;
+}
+
+static inline struct native_method *plan_of(struct thread *self, struct method *method)
+{
+    struct native_method *plan = __atomic_load_n(&method->native, __ATOMIC_ACQUIRE);
+    return likely(plan) ? plan : make_plan(self, method);
 }
 
 /* The mirror's hash tells a method from an unloaded one that had its address. */

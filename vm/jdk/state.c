@@ -41,11 +41,14 @@ void jdk_close(struct isolate *isolate)
 static void *allocate_charged(struct isolate *isolate, size_t bytes)
 {
     struct jdk_state *state = isolate->jdk;
-    struct native_block *block = calloc(1, bytes);
+    /* calloc passes by the thread's cache of small blocks. */
+    struct native_block *block = bytes <= KIB ? malloc(bytes) : calloc(1, bytes);
     if (!block) {
         isolate_refund(isolate, bytes);
         return NULL;
     }
+    if (bytes <= KIB)
+        memset(block + 1, 0, bytes - sizeof *block);
     pthread_mutex_lock(&state->lock);
     *block = (struct native_block){ state->blocks.next, &state->blocks, state, bytes };
     block->next->previous = block;

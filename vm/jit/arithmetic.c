@@ -259,6 +259,8 @@ struct node *make_unary(struct compilation *c, enum ir_op op, struct node *input
 
 struct node *make_convert(struct compilation *c, enum ir_type type, struct node *input)
 {
+    if (input->type == type)
+        return input;
     bool is_integral = !type_is_float(input->type);
     if (is_constant(input) && is_integral && !type_is_float(type))
         return make_constant(c, type, input->value);

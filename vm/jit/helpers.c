@@ -36,6 +36,16 @@ double helper_double_fma(UNUSED char *base, double left, double right, double ad
     return fma(left, right, addend);
 }
 
+__attribute__((target("bmi2"))) uint64_t helper_gather_bits(UNUSED char *base, uint64_t bits, uint64_t mask)
+{
+    return __builtin_ia32_pext_di(bits, mask);
+}
+
+__attribute__((target("bmi2"))) uint64_t helper_scatter_bits(UNUSED char *base, uint64_t bits, uint64_t mask)
+{
+    return __builtin_ia32_pdep_di(bits, mask);
+}
+
 /* Java allows an error of one ulp. Only glibc's long double functions reduce a huge argument exactly enough for that.
  */
 #define DEFINE_PERIODIC(name)                                                        \

@@ -24,6 +24,9 @@ float helper_float_remainder(char *base, float left, float right);
 double helper_double_remainder(char *base, double left, double right);
 float helper_float_fma(char *base, float left, float right, float addend);
 double helper_double_fma(char *base, double left, double right, double addend);
+/* Long.compress and Long.expand. They need BMI2. */
+uint64_t helper_gather_bits(char *base, uint64_t bits, uint64_t mask);
+uint64_t helper_scatter_bits(char *base, uint64_t bits, uint64_t mask);
 int32_t helper_identity_hash(char *base, ref object);
 /* NULL if the receiver lacks the method's interface, or `interface`, which may be NULL. */
 struct method *helper_select_method(char *base, ref receiver, struct method *resolved, const struct shape *interface);

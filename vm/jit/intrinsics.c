@@ -113,6 +113,19 @@ static void fused_multiply_add(const struct use *use)
                                                    : call_helper(use, type));
 }
 
+/* The processors that shift without flags also gather and scatter bits. */
+static void move_bits(const struct use *use)
+{
+    struct compilation *c = use->c;
+    struct node *inputs[] = { make_convert(c, TYPE_LONG, use->arguments[0]),
+                              make_convert(c, TYPE_LONG, second_argument(use)) };
+    if (use->arguments[0]->type == TYPE_INT)
+        inputs[1] = make_with(c, IR_AND, inputs[1], UINT32_MAX);
+    if (machine_supports(IR_SHL))
+        finish(use, make_convert(c, use->arguments[0]->type,
+                                 build_leaf_call(use->b, (const void *)use->detail, TYPE_LONG, 2, inputs)));
+}
+
 static void power(const struct use *use)
 {
     struct node *number = use->arguments[0], *two = make_convert(use->c, TYPE_DOUBLE, make_int(use->c, 2));
@@ -500,6 +513,11 @@ static void is_compile_constant(const struct use *use)
     finish(use, make_int(use->c, use->arguments[0]->assumption || node_is(use->arguments[0], FLOATS)));
 }
 
+static void nothing(const struct use *use)
+{
+    finish(use, NULL);
+}
+
 static void first_argument(const struct use *use)
 {
     finish(use, use->arguments[0]);
@@ -534,6 +552,13 @@ static const struct intrinsic {
     { "currentCarrierThread", "", thread_member, offsetof(struct thread, carrier) },
     { "scopedValueCache", "", thread_member, offsetof(struct thread, scoped_value_cache) },
     { "onSpinWait", "", marker, IR_SPIN_WAIT },
+    { "ensureMaterializedForStackWalk", "", nothing, 0 },
+    { NULL, "java/lang/VirtualThread", NULL, 0 },
+    { "notifyJvmtiStart", "", nothing, 0 },
+    { "notifyJvmtiEnd", "", nothing, 0 },
+    { "notifyJvmtiMount", "", nothing, 0 },
+    { "notifyJvmtiUnmount", "", nothing, 0 },
+    { "notifyJvmtiDisableSuspend", "", nothing, 0 },
     { NULL, "java/lang/ref/Reference", NULL, 0 },
     { "refersTo0", "", refers_to, 0 },
     { "reachabilityFence", "", marker, IR_KEEP_ALIVE },
@@ -588,6 +613,8 @@ static const struct intrinsic {
     { "numberOfLeadingZeros", "", unary, IR_LEADING_ZEROS },
     { "numberOfTrailingZeros", "", unary, IR_TRAILING_ZEROS },
     { "reverseBytes", "", unary, IR_REVERSE_BYTES },
+    { "compress", "", move_bits, FUNCTION(helper_gather_bits) },
+    { "expand", "", move_bits, FUNCTION(helper_scatter_bits) },
 
     { NULL, "java/lang/StringLatin1", NULL, 0 },
     { "equals", "", bytes_equal, 0 },

@@ -110,6 +110,14 @@ public class Routines {
         });
     }
 
+    static long moveBits() {
+        long bits = RANDOM.nextLong(), mask = RANDOM.nextLong() | (RANDOM.nextBoolean() ? RANDOM.nextLong() : 0);
+        return Arrays.hashCode(new long[] {
+            Long.compress(bits, mask), Long.expand(bits, mask), Integer.compress((int) bits, (int) mask),
+            Integer.expand((int) bits, (int) mask), Integer.compress((int) bits, -1), Integer.expand(-1, (int) mask),
+        });
+    }
+
     static long sort() {
         int spread = 1 + RANDOM.nextInt(RANDOM.nextBoolean() ? 5 : Integer.MAX_VALUE);
         int[] ints = RANDOM.ints(RANDOM.nextInt(RANDOM.nextInt(8) == 0 ? 1200 : 90), -spread, spread).toArray();
@@ -173,6 +181,7 @@ public class Routines {
         repeat("multiply", () -> number(9000).multiply(number(2000)).hashCode());
         repeat("square", () -> number(3000).pow(2).hashCode());
         repeat("modPow", () -> number(900).modPow(number(12), number(700).setBit(0)).hashCode());
+        repeat("bits", Routines::moveBits);
         repeat("sort", Routines::sort);
         repeat("copy", Routines::copy);
         repeat("texts", Routines::compareTexts);
