@@ -214,14 +214,18 @@ class Writer:
 
     def lane(self, kind: str, index: str, depth: int) -> str:
         if depth <= 0 or self.dice.random() < 0.2:
-            source = kind if self.dice.random() < 0.9 else self.dice.choice(NUMERIC)
+            source = kind if self.dice.random() < 0.8 else self.dice.choice(NUMERIC)
             element = f"({kind}) {source}{self.dice.choice(['Row', 'Column'])}[{index}{self.dice.choice(SKEWS)}]"
             return self.dice.choice([element, element, element, self.value(kind, 0)])
         left, right = (self.lane(kind, index, depth - 1) for _ in range(2))
         ways = [f"{left} {operator} {right}" for operator in ("+-*&|^" if kind in INTEGRAL else "+-*/")]
         ways += [f"-({left})", f"Math.abs({left})", f"Math.{self.dice.choice(['min', 'max'])}({left}, {right})"]
         shift = f"{left} {self.dice.choice(['<<', '>>', '>>>'])} {self.dice.choice([1, 5, 9, 33])}"
-        ways += [shift, f"{left} & 255"] if kind in INTEGRAL else [f"Math.sqrt({left})"]
+        ways += (
+            [shift, f"{left} & 255"]
+            if kind in INTEGRAL
+            else [f"Math.{name}({left})" for name in ("sqrt", "floor", "rint")]
+        )
         return f"(({kind}) ({self.dice.choice([*ways, f'{left} > {right} ? {left} : 1'])}))"
 
     def sweep(self) -> str:
@@ -249,7 +253,7 @@ class Writer:
         stir = f"{kind}Row[d * 9] = ({kind}) (sum >> 7); {kind}Column[(int) sum & 63] = ({kind}) (int) sum;"
         upwards = f"{start}; {index} {self.dice.choice(['<', '<', '<='])} {end}; {index}"
         downwards = f"{end}; {index} {self.dice.choice(['>', '>='])} {start}; {index}"
-        head = self.dice.choice([f"{upwards}++"] * 3 + [f"{upwards} += 3", f"{downwards}--", f"{downwards} -= 2"])
+        head = self.dice.choice([f"{upwards}++", f"{downwards}--"] * 2 + [f"{upwards} += 3", f"{downwards} -= 2"])
         loop = f"for (int {index} = {head}) {{ {body} }}"
         return f"{{ {wide} {total} = a; {aliasing} {stir} {loop} note({total}); note(Arrays.hashCode({kind}Row)); }}"
 

@@ -184,6 +184,55 @@ static uint8_t choose_lanes(struct vectoriser *v, struct node *node)
     return add_value(v, step);
 }
 
+static uint8_t compare_lanes(struct vectoriser *v, enum lane_relation relation, char lane, uint8_t left, uint8_t right)
+{
+    return add_value(
+        v, (struct vector_step){ .op = LANE_COMPARE, .mode = relation, .lane = lane, .sources = { left, right } });
+}
+
+/* Both orders together get the sign of a zero right, and a sum is the NaN if there is one. */
+static uint8_t extreme_lanes(struct vectoriser *v, struct node *node)
+{
+    char lane = lane_of(v, node);
+    unsigned op = node->op == IR_FLOAT_MIN ? LANE_LEAST : LANE_GREATEST;
+    uint8_t left = vector_of(v, node->inputs[0]), right = vector_of(v, node->inputs[1]);
+    uint32_t taken = v->taken;
+    uint8_t one = add_operation(v, op, lane, left, right), other = add_operation(v, op, lane, right, left);
+    struct vector_step step = { .op = LANE_BLEND, .lane = lane };
+    step.sources[0] = add_operation(v, op == LANE_LEAST ? IR_OR : IR_AND, lane, one, other);
+    step.sources[1] = add_operation(v, IR_ADD, lane, left, right);
+    step.sources[2] = compare_lanes(v, LANES_UNORDERED, lane, left, right);
+    v->taken = taken;
+    return add_value(v, step);
+}
+
+static uint8_t convert_lanes(struct vectoriser *v, char lane, char from, uint8_t value)
+{
+    v->has_failed |= !machine_has_lanes(IR_CONVERT, lane, from);
+    return add_value(v, (struct vector_step){ .op = IR_CONVERT, .lane = lane, .other = from, .sources = { value } });
+}
+
+/* The processor gives the least int for a NaN and for a number that is too great, where Java wants 0 and the greatest.
+ */
+static uint8_t truncate_lanes(struct vectoriser *v, struct node *input)
+{
+    const int64_t float_past_ints = 0x4f000000, double_greatest_int = 0x41dfffffffc00000;
+    char lane = lane_of(v, input);
+    uint8_t value = vector_of(v, input);
+    uint8_t limit = constant_lanes(v, input, lane == 'F' ? float_past_ints : double_greatest_int);
+    uint32_t taken = v->taken;
+    value = add_operation(v, IR_AND, lane, value, compare_lanes(v, LANES_ORDERED, lane, value, value));
+    if (lane == 'D') {
+        value = add_operation(v, LANE_LEAST, lane, value, limit);
+        v->taken = taken;
+        return convert_lanes(v, 'I', lane, value);
+    }
+    uint8_t is_past = compare_lanes(v, LANES_AT_LEAST, lane, value, limit);
+    value = convert_lanes(v, 'I', lane, value);
+    v->taken = taken;
+    return add_operation(v, IR_XOR, 'I', value, is_past);
+}
+
 static uint8_t compute(struct vectoriser *v, struct node *node)
 {
     char lane = lane_of(v, node);
@@ -201,12 +250,18 @@ static uint8_t compute(struct vectoriser *v, struct node *node)
         return shift_lanes(v, node);
     if (op == IR_NARROW)
         return narrow_lanes(v, node);
+    if (op == IR_FLOAT_MIN || op == IR_FLOAT_MAX)
+        return extreme_lanes(v, node);
+    if (op == IR_CONVERT && lane == 'I' && type_is_float(node->inputs[0]->type))
+        return truncate_lanes(v, node->inputs[0]);
     uint8_t first = vector_of(v, node->inputs[0]);
-    if (op == IR_CONVERT) {
-        char from = lane_of(v, node->inputs[0]);
-        v->has_failed |= !machine_has_lanes(op, lane, from);
-        return add_value(v,
-                         (struct vector_step){ .op = IR_CONVERT, .lane = lane, .other = from, .sources = { first } });
+    if (op == IR_CONVERT)
+        return convert_lanes(v, lane, lane_of(v, node->inputs[0]), first);
+    if (op == IR_ROUND || op == IR_FUSED_MUL_ADD) {
+        struct vector_step step = { .op = (uint8_t)op, .mode = (uint8_t)node->value, .lane = lane };
+        for (unsigned i = 0; i < node->input_count; i++)
+            step.sources[i] = vector_of(v, node->inputs[i]);
+        return add_value(v, step);
     }
     if (op == IR_NEG && !type_is_float(node->type))
         return add_operation(v, IR_SUB, lane, constant_lanes(v, node, 0), first);
@@ -347,7 +402,8 @@ static struct node *safe_bound(const struct vectoriser *v)
             const struct node *one = earlier->access, *other = later->access;
             if (one->alias != other->alias || (one->op == IR_LOAD && other->op == IR_LOAD))
                 continue;
-            struct node *gap = make_with(c, IR_ADD, make_binary(c, IR_SUB, later->offset, earlier->offset), -1);
+            struct node *lead = make_binary(c, IR_SUB, later->offset, earlier->offset);
+            struct node *gap = make_with(c, IR_ADD, make_with(c, IR_MUL, lead, v->counter.step), -1);
             struct node *is_near = make_test(c, test_of(TEST_BELOW, gap, make_int(c, v->program.lane_count - 1)));
             if (is_constant_of(is_near, 0))
                 continue;
@@ -355,7 +411,8 @@ static struct node *safe_bound(const struct vectoriser *v)
             clashes = make_binary(c, IR_OR, clashes, make_binary(c, IR_AND, is_near, is_same));
         }
     }
-    return make_select(c, test_of(TEST_EQUAL, clashes, make_int(c, 0)), v->counter.bound, make_int(c, INT32_MIN));
+    return make_select(c, test_of(TEST_EQUAL, clashes, make_int(c, 0)), v->counter.bound,
+                       make_int(c, v->counter.step > 0 ? INT32_MIN : INT32_MAX));
 }
 
 static struct node *append_vector_loop(struct vectoriser *v, struct node *bound)
@@ -379,14 +436,16 @@ static struct node *take_turns(struct compilation *c, const struct counter *coun
     struct node *start = counter->phi->inputs[0];
     for (unsigned lanes = VECTOR_BYTES; lanes >= VECTOR_BYTES / sizeof(int64_t); lanes /= 2) {
         struct vectoriser v = { .c = c, .counter = *counter, .input_count = 2, .register_inputs = 2 };
-        v.program = (struct vector_program){ .lane_count = lanes, .constraints = "aa" };
+        v.program =
+            (struct vector_program){ .lane_count = lanes, .direction = (int)counter->step, .constraints = "aa" };
         if (!try_lanes(&v))
             continue;
         if (!v.program.step_count)
-            return make_select(c, test_of(TEST_LESS, start, counter->bound), counter->bound, start);
+            return make_select(c, test_of(counter->step > 0 ? TEST_LESS : TEST_GREATER, start, counter->bound),
+                               counter->bound, start);
         struct node *bound = safe_bound(&v);
-        bool is_long_enough = (int64_t)bound->high - start->low >= lanes;
-        return is_long_enough && machine_has_lanes(IR_ADD, 'I', 0) ? append_vector_loop(&v, bound) : NULL;
+        int64_t most_turns = counter->step > 0 ? (int64_t)bound->high - start->low : (int64_t)start->high - bound->low;
+        return most_turns >= lanes && machine_has_lanes(IR_ADD, 'I', 0) ? append_vector_loop(&v, bound) : NULL;
     }
     return NULL;
 }
@@ -394,13 +453,14 @@ static struct node *take_turns(struct compilation *c, const struct counter *coun
 static bool vectorise(struct compilation *c, struct loop *loop)
 {
     struct counter counter = { 0 };
-    if (!find_loop_counter(c, loop, &counter) || counter.step != 1)
+    if (!find_loop_counter(c, loop, &counter) || (counter.step != 1 && counter.step != -1))
         return false;
     c->block = loop->header->predecessors[0];
     struct node *jump = c->block->last;
     ir_remove(jump);
     struct node *reached = take_turns(c, &counter);
-    struct node *turns = reached ? make_binary(c, IR_SUB, reached, counter.phi->inputs[0]) : NULL;
+    struct node *turns =
+        reached ? make_with(c, IR_MUL, make_binary(c, IR_SUB, reached, counter.phi->inputs[0]), counter.step) : NULL;
     FOR_PHIS (phi, loop->header) {
         int64_t step = reached ? induction_step(loop, phi) : 0;
         if (step && phi != counter.phi) {

@@ -1,4 +1,4 @@
-/* Vector loops (see jit/vectors.h), in AVX2. The counter is in the node's temporary, as a long. */
+/* Vector loops (see jit/vectors.h), in AVX2. The node's temporary has the lowest counter of a group, as a long. */
 #include "vm/jit/code_memory.h"
 #include "vm/jit/vectors.h"
 #include "vm/runtime/thread.h"
@@ -44,14 +44,17 @@ static const struct lane_instructions {
     { IR_SHL, 0, { [2] = NEWER(0x47), NEWER(0x47) | VEX_WIDE } },
     { IR_USHR, 0, { [2] = NEWER(0x45), NEWER(0x45) | VEX_WIDE } },
     { IR_SHR, 0, { [2] = NEWER(0x46) } },
-    { LANE_LEAST, 0, { [2] = NEWER(0x39) } },
-    { LANE_GREATEST, 0, { [2] = NEWER(0x3d) } },
+    { LANE_LEAST, 0, { [2] = NEWER(0x39), [4] = PLAIN(0x5d), PACKED(0x5d) } },
+    { LANE_GREATEST, 0, { [2] = NEWER(0x3d), [4] = PLAIN(0x5f), PACKED(0x5f) } },
     { LANE_EQUAL, 0, { [2] = PACKED(0x76), NEWER(0x29) } },
     { LANE_GREATER, 0, { [2] = PACKED(0x66), NEWER(0x37) } },
+    { LANE_COMPARE, 0, { [4] = PLAIN(0xc2), PACKED(0xc2) } },
+    { IR_ROUND, 0, { [5] = VEX(0x66, 0x3a, 0x09) } },
+    { IR_FUSED_MUL_ADD, 0, { [4] = NEWER(0xb8), NEWER(0xb8) | VEX_WIDE } },
     { LANE_SPREAD, 0, { NEWER(0x78), NEWER(0x79), NEWER(0x58), NEWER(0x59), NEWER(0x58), NEWER(0x59) } },
     { IR_CONVERT, 'I', { [3] = NEWER(0x25), PLAIN(0x5b), VEX(0xf3, 0x0f, 0xe6) } },
-    { IR_CONVERT, 'F', { [5] = PLAIN(0x5a) } },
-    { IR_CONVERT, 'D', { [4] = PACKED(0x5a) } },
+    { IR_CONVERT, 'F', { [2] = VEX(0xf3, 0x0f, 0x5b), [5] = PLAIN(0x5a) } },
+    { IR_CONVERT, 'D', { [2] = PACKED(0xe6), [4] = PACKED(0x5a) } },
     { IR_LOAD, 'B', { [2] = NEWER(0x21) } },
     { IR_LOAD, 'S', { [2] = NEWER(0x23) } },
     { IR_LOAD, 'C', { [2] = NEWER(0x33) } },
@@ -143,12 +146,16 @@ static void emit_step(struct assembler *a, const struct node *node, const struct
     } else if (step->op == LANE_BLEND) {
         asm_vex(a, VPBLENDVB, whole, target, first, second);
         asm_data(a, W8, step->sources[2] << 4);
-    } else if (step->op == IR_CONVERT || step->op == IR_SQRT) {
+    } else if (step->op == IR_CONVERT || step->op == IR_SQRT || step->op == IR_ROUND) {
         asm_vex(a, code_for(step->op, step->lane, step->other), whole || step->other == 'D', target, NO_REG,
                 reg(first));
     } else {
+        if (step->op == IR_FUSED_MUL_ADD) /* its sources are still taken, so the target is none of them */
+            asm_vex(a, VMOVDQU_LOAD, whole, target, NO_REG, reg(vector_register(step->sources[2])));
         asm_vex(a, code_for(step->op, step->lane, 0), whole, target, first, second);
     }
+    if (step->op == IR_ROUND || step->op == LANE_COMPARE)
+        asm_data(a, W8, step->mode);
 }
 
 /* Folds the upper half of the lanes onto the lower, until one is left. */
@@ -175,13 +182,18 @@ static void load_widened(struct assembler *a, struct operand target, struct oper
 #define FOR_STEPS(step, program) \
     for (const struct vector_step *step = (program)->steps; step < (program)->steps + (program)->step_count; step++)
 
+static enum condition is_past(const struct vector_program *program)
+{
+    return program->direction > 0 ? IF_GREATER : IF_LESS;
+}
+
 /* Makes `groups` at a time, for as long as the counter has not passed `last`. */
 static void emit_turns(struct assembler *a, const struct node *node, unsigned groups, struct label *finish)
 {
     struct operand counter = reg(node->allocation->temporary), last = reg(result_of(node));
     struct label turn = { 0 }, done = { 0 };
     asm_2(a, X86_CMP, W64, counter, last);
-    asm_branch(a, IF_GREATER, &done);
+    asm_branch(a, is_past(node->program), &done);
     asm_align(a, CODE_LINE_BYTES);
     asm_bind(a, &turn);
     macro_poll(a, finish);
@@ -189,10 +201,10 @@ static void emit_turns(struct assembler *a, const struct node *node, unsigned gr
         FOR_STEPS (step, node->program)
             if (step->op < LANE_NUMBERS)
                 emit_step(a, node, step);
-        asm_2(a, X86_ADD, W64, counter, imm(node->program->lane_count));
+        asm_2(a, X86_ADD, W64, counter, imm((int64_t)node->program->direction * node->program->lane_count));
     }
     asm_2(a, X86_CMP, W64, counter, last);
-    asm_branch(a, IF_LESS_EQUAL, &turn);
+    asm_branch(a, node->program->direction > 0 ? IF_LESS_EQUAL : IF_GREATER_EQUAL, &turn);
     asm_bind(a, &done);
 }
 
@@ -209,15 +221,17 @@ void emit_vector_loop(struct emitter *e, const struct node *node)
             emit_move(e, node->inputs[step->input]->type, THREAD(arguments[totals++]), input_of(node, step->input));
     load_widened(a, counter, input_of(node, 0));
     load_widened(a, last, input_of(node, 1));
-    asm_2(a, X86_SUB, W64, last, imm(program->lane_count));
+    if (program->direction < 0)
+        asm_2(a, X86_SUB, W64, counter, imm(program->lane_count - 1));
+    asm_2(a, X86_SUB, W64, last, imm(program->direction > 0 ? (int64_t)program->lane_count : -1));
     asm_2(a, X86_CMP, W64, counter, last);
-    asm_branch(a, IF_GREATER, &done);
+    asm_branch(a, is_past(node->program), &done);
     FOR_STEPS (step, program)
         if (step->op >= LANE_NUMBERS)
             emit_preparation(e, node, step);
 
     if (program->step_count <= FEW_STEPS) {
-        struct operand further = imm((MANY_GROUPS - 1L) * program->lane_count);
+        struct operand further = imm((MANY_GROUPS - 1L) * program->direction * program->lane_count);
         asm_2(a, X86_SUB, W64, last, further);
         emit_turns(a, node, MANY_GROUPS, &finish);
         asm_2(a, X86_ADD, W64, last, further);
@@ -231,5 +245,5 @@ void emit_vector_loop(struct emitter *e, const struct node *node)
             emit_total(a, node, step, THREAD(arguments[totals++]));
     asm_0(a, X86_VZEROUPPER);
     asm_bind(a, &done);
-    asm_move(a, W32, last, counter);
+    asm_2(a, X86_LEA, W32, last, mem(counter.base, program->direction > 0 ? 0 : (int32_t)program->lane_count - 1));
 }
