@@ -110,6 +110,12 @@ public class Collecting {
         return list;
     }
 
+    /** Trees of up to 64 MiB, which outlive a small eden and then die whole. */
+    static Consumer<SplittableRandom> trees(int mebibytes) {
+        Map<Long, Item> map = filledMap(mebibytes);
+        return random -> sink = List.of(map, Tree.of(14 + random.nextInt(8)));
+    }
+
     /** Arrays of up to 8 MiB, each written once through. One in four is kept. */
     static Consumer<SplittableRandom> arrays(int mebibytes) {
         long[][] ring = new long[Math.max(mebibytes / 4, 1)][];
@@ -224,6 +230,7 @@ public class Collecting {
             case "requests", "threads" -> requests(mebibytes);
             case "recent" -> recent(mebibytes);
             case "linked" -> linked(mebibytes);
+            case "trees" -> trees(mebibytes);
             case "arrays" -> arrays(mebibytes);
             case "finalizers" -> replacing(mebibytes, _ -> new Finalizable());
             case "classes" -> replacing(mebibytes, random -> new Loader().define(random.nextInt()));

@@ -23,7 +23,7 @@ from harness import Server, eventually, jdk_home, sunda_program  # noqa: E402
 from peer import Instance, await_answer, free_port, plain_copy  # noqa: E402
 from real_apps import SPEC, make_release  # noqa: E402
 
-LOADS = ("cache", "recent", "requests", "linked", "arrays", "threads", "spin")
+LOADS = ("cache", "recent", "requests", "linked", "trees", "arrays", "threads", "spin")
 SCALING_LOADS = ("compact", "cache", "linked")
 VMS = {"sunda": [], "g1": ["-XX:+UseG1GC"], "zgc": ["-XX:+UseZGC"]}
 LIVE_MIB = 512
@@ -95,7 +95,7 @@ def large(bench: Bench) -> None:
 
 
 def mortal(bench: Bench) -> None:
-    """The same while half a million finalizable objects, or 30,000 classes, are being replaced; or 100,000 threads wait"""
+    """The same while 500,000 finalizable objects or 30,000 classes are being replaced, or 100,000 threads wait"""
     bench.compare("finalizers", LIVE_MIB, 3 * LIVE_MIB, bench.args.vm)
     bench.compare("classes", 30, 3 * LIVE_MIB, bench.args.vm)
     bench.compare("waiters", LIVE_MIB, 3 * LIVE_MIB, bench.args.vm)

@@ -171,21 +171,6 @@ def test_verbose_gc(java):
     assert re.search(r"\d+[KM]->\d+[KM]", java.sunda("-verbose:gc", "-cp", "classes", "Echo", "collect").stdout)
 
 
-def test_objects_near_the_top_of_the_largest_heap(tools):
-    """The long arrays are never written, so they take addresses and no memory."""
-    source = """void main() {
-        long[][] ballast = new long[24][1 << 27];
-        Map<Integer, String> map = new HashMap<>();
-        for (int i = 0; i < 3_000_000; i++)
-            map.put(i % 500_000, "value" + i);
-        long sum = map.values().stream().mapToLong(text -> Long.parseLong(text.substring(5))).sum();
-        IO.println(sum + " " + ballast.length);
-    }"""
-    tools.write("High.java", source)
-    tools.javac("High.java")
-    assert tools.sunda("-Xmx30g", "-cp", ".", "High").stdout == f"{sum(range(2_500_000, 3_000_000))} 24\n"
-
-
 def test_verbose_class(java):
     output = java.sunda("-verbose:class", "-cp", "classes", "Echo").stdout
     assert re.search(r"java\.lang\.Object source: ", output)

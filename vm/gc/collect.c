@@ -1,6 +1,7 @@
 /* What surrounds every collection, and the ways to ask for one. */
 #include "vm/gc/cards.h"
 #include "vm/gc/cycle.h"
+#include "vm/gc/lifetimes.h"
 #include "vm/gc/mark.h"
 #include "vm/heap/root_tables.h"
 #include "vm/heap/sizing.h"
@@ -32,8 +33,10 @@ enum {
 static void collect_young(struct heap *heap, bool promotes_all)
 {
     gc_scavenge(heap, promotes_all);
-    for (struct thread *thread = heap->isolate->threads; thread; thread = thread->next)
+    for (struct thread *thread = heap->isolate->threads; thread; thread = thread->next) {
         set_allocation_buffer(thread, 0, 0);
+        thread->eden_bytes_taken = 0;
+    }
     if (heap_is_stressed(heap, STRESS_COLLECTOR))
         memset(heap->base + EDEN_START, POISON, heap->eden_top - EDEN_START);
     heap->allocated = heap_allocated(heap);
@@ -46,6 +49,7 @@ static const char *collect_young_in_cycle(struct heap *heap, enum collection_kin
 {
     bool is_idle = heap->phase == PHASE_IDLE, is_mixed = heap->phase == PHASE_SWEEPING && heap->groups;
     collect_young(heap, is_idle && kind == COLLECT_BEGIN_WHOLE_CYCLE);
+    lifetimes_watch(heap);
     if (is_idle && (kind != COLLECT_YOUNG || heap_is_stressed(heap, STRESS_MARK))) {
         cycle_begin(heap);
         return "Concurrent Start";
@@ -67,6 +71,7 @@ static void collect_all(struct heap *heap, enum collection_kind kind)
     mark_unload_classes(heap);
     team_run(heap->team, mark_clear_dead, NULL, TO_THE_END);
     roots_shrink(heap->roots);
+    lifetimes_forget(heap);
 }
 
 struct pause {
@@ -164,6 +169,14 @@ void heap_collect(struct thread *self, const char *cause)
     safepoint_begin(self);
     gc_collect(self->isolate->heap, COLLECT_FULL, cause);
     gc_resume(self);
+}
+
+void heap_collect_beside(struct thread *self, const char *cause)
+{
+    if (heap_retained(self->isolate->heap) <= QUICK_TO_COMPACT_BYTES)
+        heap_collect(self, cause);
+    else
+        (void)!cycle_run(self, cause);
 }
 
 void heap_begin_cycle(struct thread *self, const char *cause)

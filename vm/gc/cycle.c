@@ -1,6 +1,7 @@
 #include "vm/gc/cycle.h"
 
 #include "vm/gc/evacuation.h"
+#include "vm/gc/lifetimes.h"
 #include "vm/gc/mark.h"
 #include "vm/gc/refine.h"
 #include "vm/heap/sizing.h"
@@ -32,6 +33,11 @@ static bool work_in_background(struct worker *worker, void *context UNUSED)
     } else if (heap->phase == PHASE_CLEARING) {
         has_more = mark_clear_dead(worker, NULL);
         is_drained = !has_more && !references_await(&heap->marking->trace, STRENGTH_SOFT, STRENGTH_PHANTOM);
+        /* Enqueuing the references has written to each. */
+        if (is_drained && refine_begin_pass(heap, heap->pace.refinements)) {
+            heap->pace.refinements++;
+            return true;
+        }
     } else if (heap->phase == PHASE_SWEEPING) {
         has_more = sweep(worker, NULL);
     }
@@ -52,6 +58,7 @@ void cycle_close(struct heap *heap)
     prefault_stop(heap);
     team_close(heap->team);
     free(heap->marking);
+    lifetimes_forget(heap);
     heap->team = NULL;
     heap->marking = NULL;
 }
@@ -66,7 +73,7 @@ static void enter(struct heap *heap, enum phase phase, size_t work)
 void cycle_begin(struct heap *heap)
 {
     evacuation_choose(heap);
-    mark_begin(heap, false);
+    mark_begin(heap, heap->clears_soft);
     mark_roots(heap, true);
     sizing_cycle_begins(heap);
     enter(heap, PHASE_MARKING, (LESSER(heap->live, heap->old.used) + heap->old.used) / 2);
@@ -77,6 +84,7 @@ static void begin_clearing(struct heap *heap)
     size_t traced = heap->marking->bytes;
     heap->old.used = traced + heap->pace.promoted;
     sizing_marking_ends(heap, traced, heap->pace.promoted + heap->pace.allocated);
+    lifetimes_judge(heap);
     mark_hide_unmarked(heap, true);
     enter(heap, PHASE_CLEARING, 0);
     mark_unload_classes(heap);

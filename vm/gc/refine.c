@@ -25,11 +25,18 @@ static ALWAYS_INLINE void look_at_object(const struct window *window, char *obje
     window_each_reference(window, object, look_at);
 }
 
+/* What young collections leave for marking after it has ended falls to the first that evacuates. */
+static uint8_t cards_to_refine(const struct heap *heap)
+{
+    return heap->groups && heap->phase != PHASE_MARKING ? CARD_DIRTY | CARD_UNSHADED : CARD_DIRTY;
+}
+
 /* Marking will look at these cards for itself. After it, only the evacuation needs to hear of old objects. */
 static void refine(struct heap *heap, size_t card, size_t end)
 {
     bool is_marking = heap->phase == PHASE_MARKING;
-    struct card_rule rule = { CARD_DIRTY, (uint8_t)~CARD_DIRTY, is_marking ? CARD_UNSHADED : 0 };
+    uint8_t wanted = cards_to_refine(heap);
+    struct card_rule rule = { wanted, (uint8_t)~wanted, is_marking ? CARD_UNSHADED : 0 };
     ref lowest = heap->groups && !is_marking ? offset_ref(heap->old.start) : FIRST_YOUNG_REF;
     struct card_batch batch;
     while (card < end) {
@@ -61,7 +68,7 @@ static size_t estimate_dirty_cards(const struct heap *heap)
 {
     size_t count = 0;
     for (size_t card = heap->old.start >> CARD_SHIFT; card < heap->old.top >> CARD_SHIFT; card += SAMPLE_STRIDE)
-        count += (size_t)__builtin_popcountll(cards_in_line(heap_cards(heap->base) + card, CARD_DIRTY));
+        count += (size_t)__builtin_popcountll(cards_in_line(heap_cards(heap->base) + card, cards_to_refine(heap)));
     return count * (SAMPLE_STRIDE / CACHE_LINE);
 }
 
@@ -72,15 +79,22 @@ static bool has_many_idle_cards(const struct heap *heap)
     return estimate_dirty_cards(heap) > 2 * heap->young_cards + (size_t)heap->pause_goal / 4 / NANOS_PER_CARD;
 }
 
+bool refine_begin_pass(struct heap *heap, unsigned passes_made)
+{
+    if (passes_made >= MOST_PASSES || !has_many_idle_cards(heap))
+        return false;
+    if (heap->refine_cursor >= heap->refine_end) {
+        heap->refine_cursor = heap->old.start >> CARD_SHIFT;
+        heap->refine_end = heap->old.top >> CARD_SHIFT;
+    }
+    return true;
+}
+
 bool refine_cards(struct thread *self)
 {
     struct heap *heap = self->isolate->heap;
     uint64_t seen = heap_pause_count(heap);
-    for (unsigned pass = 0; pass < MOST_PASSES && heap_pause_count(heap) == seen && has_many_idle_cards(heap); pass++) {
-        if (heap->refine_cursor >= heap->refine_end) {
-            heap->refine_cursor = heap->old.start >> CARD_SHIFT;
-            heap->refine_end = heap->old.top >> CARD_SHIFT;
-        }
+    for (unsigned pass = 0; heap_pause_count(heap) == seen && refine_begin_pass(heap, pass); pass++) {
         team_offer_background(heap->team);
         while (heap->refine_cursor < heap->refine_end) {
             team_assist(heap->team, self, TURN_NANOS);

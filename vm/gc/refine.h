@@ -9,3 +9,5 @@
 MUST_CHECK bool refine_cards(struct thread *self);
 /* A turn between pauses, as a team's job. */
 bool refine_some_cards(struct worker *worker);
+/* Gives that job a pass to make, if there are many such cards and few passes have been made. */
+bool refine_begin_pass(struct heap *heap, unsigned passes_made);

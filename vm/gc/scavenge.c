@@ -7,6 +7,7 @@
  * write the same value. The copier publishes an object before it adds to its cards, and the scanner cleans a card
  * before it looks for objects, so one of them leaves the card right. */
 #include "vm/gc/evacuation.h"
+#include "vm/gc/lifetimes.h"
 #include "vm/gc/mark.h"
 #include "vm/gc/root_walk.h"
 #include "vm/heap/sizing.h"
@@ -18,6 +19,7 @@ enum {
     SURVIVOR_BUFFER_BYTES = 16 << 10,
     PLACES_IN_FLIGHT = 32, /* found under cards, and being fetched */
     WORTH_PROMOTING_BYTES = 32 << 10,
+    WORTH_NOTING_BYTES = 4 << 10,
     CARD_SHARE = 32768,
     CARDS_AT_A_TIME = 256,
     /* For so many collections survivors are taken to be lasting, and in the last few that is put to the test. */
@@ -51,7 +53,7 @@ struct copier {
     struct ref_visitor visitor;
     struct scavenge *scavenge;
     struct worker *worker;
-    size_t bytes_of_age[MAXIMUM_TENURE + 1], promoted, cards;
+    size_t bytes_of_age[MAXIMUM_TENURE + 1], promoted, noted, cards;
     int64_t nanos_draining; /* in the midst of roots */
     bool has_young_root;
     size_t unmarked, unmarked_end; /* promoted neighbours, which are marked together */
@@ -286,6 +288,10 @@ static bool drain(struct copier *copier)
             copy_some(copier, SHARED);
         else
             copy_some(copier, EXCLUSIVE);
+        if (copier->promoted > copier->noted + WORTH_NOTING_BYTES) {
+            lifetimes_note(copier->worker, copier->promoted - copier->noted);
+            copier->noted = copier->promoted;
+        }
         if (stack->top == stack->entries)
             return true;
         if (!worker_goes_on(copier->worker))

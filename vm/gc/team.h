@@ -25,6 +25,7 @@ struct worker {
 
     struct old_allocator allocator;
     size_t survivor_top, survivor_end;
+    size_t unsampled;            /* lifetimes.c */
     _Atomic uint64_t card_share; /* scavenge.c: the next card, with the end above it */
 
     /* references.c */

@@ -127,19 +127,24 @@ static size_t take_from_eden(struct heap *heap, size_t least, size_t *most, size
     return top;
 }
 
+/* If each thread took this much, a quarter of eden would be gone. */
+static size_t modest_bytes(const struct heap *heap)
+{
+    return heap_eden_bytes(heap) / (4 * (size_t)__atomic_load_n(&heap->isolate->thread_count, __ATOMIC_RELAXED) + 4);
+}
+
 /* A buffer is zeroed just before it is filled, so it is kept small enough to stay in the processor's cache. */
 static size_t buffer_bytes(const struct heap *heap)
 {
-    size_t threads = __atomic_load_n(&heap->isolate->thread_count, __ATOMIC_RELAXED);
-    size_t share = (heap->eden_end - EDEN_START) / (4 * threads + 4);
-    return LESSER(GREATER(share, BUFFER_SMALLEST), BUFFER_LARGEST) & ~(size_t)63;
+    return LESSER(GREATER(modest_bytes(heap), BUFFER_SMALLEST), BUFFER_LARGEST) & ~(size_t)63;
 }
 
-/* A thread that wants its first buffer since the last collection has allocated little. It is given none of the
+/* A thread that has allocated little since the last collection is given none of the
  * collector's work, and finds room while a busier thread prepares the next collection. */
 static bool is_modest(const struct thread *self, const struct heap *heap, size_t bytes)
 {
-    return !self->buffer_end && bytes <= BUFFER_SMALLEST / 2 && !heap_is_stressed(heap, STRESS_GC);
+    return self->eden_bytes_taken <= modest_bytes(heap) / 2 && bytes <= BUFFER_SMALLEST / 2 &&
+           !heap_is_stressed(heap, STRESS_GC);
 }
 
 static size_t allocate_young(struct thread *self, struct heap *heap, size_t bytes)
@@ -147,11 +152,12 @@ static size_t allocate_young(struct thread *self, struct heap *heap, size_t byte
     size_t wanted = buffer_bytes(heap);
     size_t spared = is_modest(self, heap, bytes) ? 0 : heap_eden_bytes(heap) / SPARED_SHARE & ~(size_t)63;
     bool keeps_buffer = bytes > wanted / 2 || self->buffer_end - self->buffer_top > wanted / 8;
-    if (keeps_buffer || heap->isolate->options.stress & STRESS_GC)
-        return take_from_eden(heap, bytes, &bytes, spared);
+    keeps_buffer |= heap_is_stressed(heap, STRESS_GC);
+    wanted = keeps_buffer ? bytes : wanted;
     size_t offset = take_from_eden(heap, bytes, &wanted, spared);
-    if (offset)
+    if (offset && !keeps_buffer)
         set_allocation_buffer(self, offset + bytes, offset + wanted);
+    self->eden_bytes_taken += offset ? wanted : 0;
     return offset;
 }
 

@@ -25,6 +25,8 @@ void heap_thread_ends(struct thread *self);
 
 /* A full collection. `cause` is for -verbose:gc. */
 void heap_collect(struct thread *self, const char *cause);
+/* Also returns once all that was dead has been found, but in a large heap the other threads run on meanwhile. */
+void heap_collect_beside(struct thread *self, const char *cause);
 /* Has all that is dead found soon, beside the program, unless a cycle is under way already. */
 void heap_begin_cycle(struct thread *self, const char *cause);
 bool heap_is_in_cycle(const struct thread *self);

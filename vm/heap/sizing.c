@@ -31,7 +31,16 @@ enum {
     MOST_NANOS_PER_SURVIVING_BYTE = 10,
     MOST_NANOS_PER_YOUNG_CARD = 400,
     PAUSE_GOAL_MILLIS = 10,
-    LASTING_LIFETIME = 32, /* in young collections */
+    /* If less than this fraction of the promoted objects outlive the horizon, that is taken to hold
+     * for so many collections. */
+    BRIEF_SHARE = 3,
+    BRIEF_COLLECTIONS = 32,
+    /* The goal gives way by this factor if pauses take more than that share of the time, and longer ones would not. */
+    GOAL_STRETCH = 4,
+    SWAMPED_SHARE = 5,
+    /* A cycle that leaves less than this fraction of the budget for the old space has the next clear soft references.
+     */
+    PRESSED_SHARE = 8,
     /* With less than this fraction of the budget free, full collections are futile; and cycles with less than that. */
     FUTILE_SHARE = 50,
     FUTILE_CYCLE_SHARE = 12,
@@ -184,8 +193,8 @@ static bool bulky_objects_are_cheaper_old(const struct heap *heap)
 bool sizing_cycle_may_help(const struct heap *heap, size_t bytes)
 {
     size_t budget = sizing_budget(heap);
-    return heap->futile_cycles < FUTILE_CYCLES_ALLOWED &&
-           minus(budget, heap->live + bytes) > budget / FUTILE_CYCLE_SHARE;
+    return heap->clears_soft || (heap->futile_cycles < FUTILE_CYCLES_ALLOWED &&
+                                 minus(budget, heap->live + bytes) > budget / FUTILE_CYCLE_SHARE);
 }
 
 bool sizing_cycle_is_due(const struct heap *heap, size_t bytes)
@@ -207,6 +216,7 @@ size_t sizing_allowance(const struct heap *heap)
 void sizing_cycle_begins(struct heap *heap)
 {
     heap->cpu_at_cycle = heap->background_nanos;
+    heap->allocated_at_cycle = heap->allocated;
 }
 
 void sizing_marking_ends(struct heap *heap, size_t traced, size_t grown)
@@ -214,6 +224,9 @@ void sizing_marking_ends(struct heap *heap, size_t traced, size_t grown)
     heap->live = traced;
     heap->used_after_marking = heap->old.used;
     heap->runway = grown * 2;
+    size_t budget = sizing_budget(heap);
+    heap->clears_soft =
+        !heap->clears_soft && minus(budget, heap->old.used + young_reserve(heap, budget)) < budget / PRESSED_SHARE;
 }
 
 void sizing_cycle_ends(struct heap *heap)
@@ -238,6 +251,7 @@ void sizing_compaction_ends(struct heap *heap)
 {
     heap->live = heap->used_after_marking = heap->old.used;
     heap->futile_cycles = 0;
+    heap->clears_soft = false;
     heap->promoted = heap->survived = 0;
     old_release(heap, SIZE_MAX);
 }
@@ -252,18 +266,41 @@ static size_t largest_eden(const struct heap *heap, size_t reserved)
     return LESSER(LESSER(bytes, (YOUNG_START - heap->old.top) / 4), EDEN_MAXIMUM);
 }
 
-/* An old space that holds only a few collections' worth of survivors shows that they die soon after all. */
-static bool survivors_outlast_any_eden(const struct heap *heap)
+size_t sizing_horizon(const struct heap *heap)
 {
-    size_t held = heap->counts.cycles ? heap->live : heap->old.used;
-    return heap->lasting_collections && held > LASTING_LIFETIME * heap->survived;
+    return GREATER(LESSER(minus(sizing_budget(heap), heap->live) / 4, EDEN_MAXIMUM), 4 * heap_eden_bytes(heap));
+}
+
+/* An eden as large as the horizon would have had only `living` to copy. A goal that the user has set does not give way.
+ */
+void sizing_note_lifetimes(struct heap *heap, size_t promoted, size_t living)
+{
+    if (living > promoted / 2)
+        heap->brief_collections = heap->stretches_goal = false;
+    if (living > promoted / BRIEF_SHARE)
+        return;
+    bool would_fit = (double)living * heap->nanos_per_survivor_byte < (double)(GOAL_STRETCH * heap->pause_goal);
+    heap->brief_collections = BRIEF_COLLECTIONS;
+    heap->stretches_goal |=
+        heap->pause_share * SWAMPED_SHARE > 1 && would_fit && !heap->isolate->options.pause_goal_millis;
+}
+
+/* A long pause whose survivors do not last shows that the large eden is still of use. */
+static void age_brief_lives(struct heap *heap, int64_t pause_nanos)
+{
+    if (!heap->brief_collections)
+        return;
+    bool is_confirmed = !heap->lasting_collections && pause_nanos > heap->pause_goal / 4;
+    heap->brief_collections = is_confirmed ? BRIEF_COLLECTIONS : heap->brief_collections - 1;
+    heap->stretches_goal &= heap->brief_collections > 0;
 }
 
 /* Pauses vary, so eden is sized for a part of the goal: a small one if a larger eden would spare no object its copy.
  * Where the threads alone take longer than that, eden may take as long again. */
 static size_t eden_for_goal(const struct heap *heap)
 {
-    double nanos = (survivors_outlast_any_eden(heap) ? 0.25 : 0.6) * (double)heap->pause_goal;
+    double share = heap->lasting_collections && !heap->brief_collections ? 0.25 : 0.6;
+    double nanos = share * (heap->stretches_goal ? GOAL_STRETCH : 1) * (double)heap->pause_goal;
     double bytes = GREATER(nanos, heap->fixed_nanos) / GREATER(heap->nanos_per_eden_byte, 1e-6);
     return bytes < EDEN_MAXIMUM ? (size_t)bytes : EDEN_MAXIMUM;
 }
@@ -336,6 +373,8 @@ bool sizing_grow_eden_for(struct heap *heap, size_t bytes)
 
 void sizing_observe(struct heap *heap, size_t eden_used, int64_t pause_nanos, int64_t running_nanos)
 {
+    heap->pause_share += ((double)pause_nanos / (double)(pause_nanos + running_nanos + 1) - heap->pause_share) / 16;
+    age_brief_lives(heap, pause_nanos);
     if (heap->eden_is_halved)
         return;
     size_t bytes = heap_eden_bytes(heap);
@@ -356,6 +395,8 @@ void sizing_observe(struct heap *heap, size_t eden_used, int64_t pause_nanos, in
     int64_t fixed = LESSER(heap->thread_nanos, pause_nanos);
     heap->fixed_nanos += ((double)fixed - heap->fixed_nanos) / 4;
     double rate = (double)LESSER((size_t)(pause_nanos - fixed), explained) / (double)eden_used;
+    if (heap->survived > eden_used / BUSY_SHARE)
+        heap->nanos_per_survivor_byte = rate * (double)eden_used / (double)heap->survived;
     heap->nanos_per_eden_byte += (rate - heap->nanos_per_eden_byte) * (rate > heap->nanos_per_eden_byte ? 0.5 : 0.125);
     heap->eden_wanted =
         GREATER(LESSER(bytes, eden_for_goal(heap)), LESSER(first_eden(heap), (size_t)heap->pause_goal / 4));
@@ -366,6 +407,7 @@ void sizing_forget_activity(struct heap *heap)
 {
     heap->eden_wanted = EDEN_FIRST_HOSTED;
     heap->least_growth = first_growth(heap);
+    heap->brief_collections = heap->stretches_goal = false;
     heap->promoted = heap->survived = heap->large_allocations = 0;
     old_release(heap, SIZE_MAX);
     /* Whole ranges, so that the kernel can drop their page tables too. */

@@ -29,6 +29,10 @@ size_t sizing_allowance(const struct heap *heap);
 /* What it learns from. `grown` is what was added to the old space during the marking. */
 void sizing_cycle_begins(struct heap *heap);
 void sizing_marking_ends(struct heap *heap, size_t traced, size_t grown);
+/* An amount of allocation that eden might grow to hold; and how much of what was promoted during that much still lived
+ * at the end of it. */
+size_t sizing_horizon(const struct heap *heap);
+void sizing_note_lifetimes(struct heap *heap, size_t promoted, size_t living);
 void sizing_cycle_ends(struct heap *heap);
 void sizing_compaction_ends(struct heap *heap);
 /* A young collection of `eden_used` bytes, and how long the program ran before it. */

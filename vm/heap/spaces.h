@@ -119,6 +119,7 @@ struct pace {
     size_t work, allowance;     /* the bytes to mark or sweep, and how much the old space may grow meanwhile */
     size_t promoted, allocated; /* in the old space since */
     unsigned attempts;          /* to end it */
+    _Atomic unsigned refinements;
     _Atomic bool wants_pause;
 };
 
@@ -129,6 +130,7 @@ struct heap {
     struct roots *roots;
     struct team *team;
     struct marking *marking;
+    struct lifetimes *lifetimes; /* NULL while the old space is small */
     enum phase phase;
     uint8_t groups; /* of regions that this cycle has yet to evacuate */
     struct pace pace;
@@ -157,6 +159,11 @@ struct heap {
     double fixed_nanos;         /* of a young collection, whatever the size of eden */
     double nanos_per_eden_byte; /* of the dearest recent young collections */
     int64_t busy_nanos;         /* of those that have lately asked for a larger eden */
+    double nanos_per_survivor_byte;
+    double pause_share;               /* of the time, lately */
+    unsigned brief_collections;       /* for how many more, promoted objects are taken to die soon */
+    bool stretches_goal, clears_soft; /* the second is of the present cycle, or else the next */
+    uint64_t allocated_at_cycle;
     int64_t cycle_ended, cpu_at_cycle, cycle_nanos;
     _Atomic size_t bulky_allocated, bulky_survived; /* in eden */
     double bulky_survival;

@@ -113,10 +113,20 @@ static jlong max_memory(struct thread *self)
     return (jlong)system_heap_usage(self).maximum;
 }
 
+/* The library calls System.gc when direct buffers reach their limit, and needs only to learn which are dead. */
+static bool seeks_dead_buffers(struct thread *self)
+{
+    struct stack_walk walk = stack_walk(self);
+    for (unsigned depth = 0; depth < 3; depth++)
+        if (!stack_walk_next(&walk))
+            return false;
+    return strcmp(walk.method->holder->name, "java/nio/Bits") == 0;
+}
+
 static void collect(struct thread *self)
 {
     if (!self->isolate->options.no_explicit_gc)
-        heap_collect(self, "System.gc()");
+        (seeks_dead_buffers(self) ? heap_collect_beside : heap_collect)(self, "System.gc()");
 }
 
 static void halt(struct thread *self, jint code)

@@ -55,6 +55,7 @@ struct thread {
     bool is_transforming; /* it is in an agent's transformer */
     uint32_t hash_state;
     uint64_t allocation_bias;        /* with buffer_top added, the bytes that it has allocated */
+    size_t eden_bytes_taken;         /* since the last collection */
     struct fault_guard *fault_guard; /* the innermost; see fault.h */
     uint8_t fault_signal;
     bool has_signal_stack;
