@@ -150,10 +150,9 @@ bool app_charge_from_native(struct app *app, size_t bytes)
     if (!self->is_safe || bytes > isolate_memory_limit(app->isolate))
         return false;
     thread_become_managed(self);
-    if (!app->isolate->dying)
-        heap_squeeze(self);
+    bool is_charged = isolate_charge_or_collect(self, bytes);
     thread_become_safe(self);
-    return isolate_charge(app->isolate, bytes);
+    return is_charged;
 }
 
 static void run_main_thread(struct thread *self, void *argument UNUSED)

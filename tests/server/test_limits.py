@@ -83,6 +83,13 @@ def test_what_a_living_app_frees_goes_back_to_the_system(server, limits_jar):
     eventually(lambda: server.reset_peak_memory() - before < 32 * MIB)
 
 
+@pytest.mark.parametrize("kind", ["buffers", "arenas", "deflaters"])
+def test_garbage_outside_the_heap_is_cleaned_before_memory_runs_out(server, limits_jar, kind):
+    spec = {"main_class": "Litterer", "args": [kind], "limits": {"memory": "64M"}, "restart": "never"}
+    app = server.deploy("litterer", limits_jar, **spec)
+    assert app.wait_for_exit()["exit_code"] == 0, app.logs()
+
+
 @pytest.mark.parametrize("kind", ["files", "sockets", "pipes", "folders", "watchers"])
 def test_descriptors_stop_at_their_limit(run_away, kind):
     app, _, error = run_away(kind, open_files=40)

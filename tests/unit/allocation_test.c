@@ -98,6 +98,7 @@ WRAP(void *, mmap, MAP_FAILED, (void *at, size_t size, int access, int flags, in
 WRAP(int, pthread_create, EAGAIN, (pthread_t *thread, const pthread_attr_t *how, void *(*body)(void *), void *argument),
      thread, how, body, argument)
 WRAP(bool, isolate_charge, false, (struct isolate *isolate, size_t bytes), isolate, bytes)
+WRAP(bool, isolate_charge_or_collect, false, (struct thread *self, size_t bytes), self, bytes)
 WRAP(bool, isolate_charge_or_throw, collect_and_throw(self, what),
      (struct thread *self, size_t bytes, const char *what), self, bytes, what)
 // clang-format on

@@ -177,8 +177,15 @@ void references_publish(struct heap *heap)
     int64_t *clock = soft_clock(heap);
     if (clock)
         *clock = (monotonic_nanos() - heap->isolate->started_nanos) / 1000000;
-    if (heap->pending_references)
-        wake_waiter(heap);
+    if (!heap->pending_references)
+        return;
+    heap->last_enqueued = monotonic_nanos();
+    wake_waiter(heap);
+}
+
+int64_t heap_last_enqueued(const struct isolate *isolate)
+{
+    return isolate->heap->last_enqueued;
 }
 
 void heap_call_attendant(struct isolate *isolate)

@@ -32,6 +32,8 @@ void heap_begin_cycle(struct thread *self, const char *cause);
 bool heap_is_in_cycle(const struct thread *self);
 /* As heap_collect, and also clears soft references and gives all free memory back to the isolate's account. */
 void heap_squeeze(struct thread *self);
+/* When a collection last left references to be enqueued, by the monotonic clock. */
+int64_t heap_last_enqueued(const struct isolate *isolate);
 /* Gives back what an idle program does not need; soft references stay. */
 void heap_trim(struct thread *self);
 /* To be asked every second, by any one thread: whether the program has gone quiet with memory worth trimming. */

@@ -177,6 +177,7 @@ struct heap {
     int64_t thread_nanos;                 /* that it spent on the threads */
 
     _Atomic ref pending_references;
+    _Atomic int64_t last_enqueued;
     struct thread *reference_waiter; /* under `lock` */
     _Atomic bool attendant_is_called, has_weak_handles;
 

@@ -120,7 +120,7 @@ static bool filter_some(struct isolate *isolate)
 
 static bool take_step(struct isolate *isolate)
 {
-    switch (isolate->linkage->unloading.step) {
+    switch (atomic_load(&isolate->linkage->unloading.step)) {
     case UNLOADING_CLASSES:
         return find_dead_classes(isolate);
     case UNLOADING_ROOTS:

@@ -15,6 +15,7 @@
 /* Thread.PRIMORDIAL_TID is 3. */
 enum { FIRST_THREAD_ID = 4 };
 enum { LOCK_PATIENCE_NANOS = 1000000 };
+enum { FIRST_CLEANING_WAIT_NANOS = 200000, CLEANING_PATIENCE_NANOS = 500000000 };
 
 struct isolate *isolate_new(struct vm_options *options, struct isolate *origin)
 {
@@ -145,13 +146,25 @@ bool isolate_charge(struct isolate *isolate, size_t bytes)
     return true;
 }
 
+/* What a dead object holds outside the heap is freed by a cleaner or a finalizer, some time after the collection. */
+bool isolate_charge_or_collect(struct thread *self, size_t bytes)
+{
+    struct isolate *isolate = self->isolate;
+    if (isolate_charge(isolate, bytes))
+        return true;
+    if (isolate->dying || (isolate->memory_limit && bytes > isolate->memory_limit))
+        return false;
+    heap_squeeze(self);
+    int64_t end = heap_last_enqueued(isolate) + CLEANING_PATIENCE_NANOS;
+    for (int64_t nanos = FIRST_CLEANING_WAIT_NANOS; !isolate_charge(isolate, bytes); nanos += nanos / 2)
+        if (monotonic_nanos() >= end || !thread_block(self, self->wakeups, LESSER(deadline_after(nanos), end)))
+            return false;
+    return true;
+}
+
 bool isolate_charge_or_throw(struct thread *self, size_t bytes, const char *what)
 {
-    if (isolate_charge(self->isolate, bytes))
-        return true;
-    if (bytes <= self->isolate->memory_limit || !self->isolate->memory_limit)
-        heap_squeeze(self);
-    return isolate_charge(self->isolate, bytes) || throw_out_of_memory(self, what);
+    return isolate_charge_or_collect(self, bytes) || throw_out_of_memory(self, what);
 }
 
 void isolate_refund(struct isolate *isolate, size_t bytes)

@@ -127,9 +127,10 @@ void isolate_set_paused(struct isolate *isolate, bool paused);
 /* The CPU time of all its threads, past and present. */
 int64_t isolate_cpu_nanos(struct isolate *isolate);
 
-/* The memory account. isolate_charge only counts; isolate_charge_or_throw is a safepoint, and over the limit it
- * collects, and then throws an OutOfMemoryError that names `what`. */
+/* The memory account. isolate_charge only counts. The next two are safepoints, and over the limit they collect and wait
+ * a little for cleaners; the last then throws an OutOfMemoryError that names `what`. */
 MUST_CHECK bool isolate_charge(struct isolate *isolate, size_t bytes);
+MUST_CHECK bool isolate_charge_or_collect(struct thread *self, size_t bytes);
 MUST_CHECK bool isolate_charge_or_throw(struct thread *self, size_t bytes, const char *what);
 void isolate_refund(struct isolate *isolate, size_t bytes);
 /* For what cannot be refused. `change` may be negative. */

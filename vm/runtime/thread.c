@@ -95,21 +95,21 @@ void threads_free_ended(struct isolate *isolate)
     free_threads(take_ended(isolate));
 }
 
+enum { FIRST_CHARGE = OVERHEAD_BYTES + STACK_STEP_BYTES };
+
+/* The caller has made the first charge, which a failure refunds. */
 static struct thread *allocate_thread(struct isolate *isolate, size_t stack_bytes)
 {
     stack_bytes = stack_bytes ? stack_bytes : isolate->options.stack_bytes;
     stack_bytes = stack_bytes ? LESSER(GREATER(stack_bytes, LEAST_STACK_BYTES), MOST_STACK_BYTES) : DEFAULT_STACK_BYTES;
     stack_bytes = align_up(stack_bytes, PAGE_BYTES);
     size_t below = GUARD_BYTES + RESERVE_BYTES + stack_bytes, bytes = below + GREATER(stack_bytes, MIB);
-    size_t charge = OVERHEAD_BYTES + STACK_STEP_BYTES;
-    if (!isolate_charge(isolate, charge))
-        return NULL;
     char *mapping =
         mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
     if (mapping == MAP_FAILED || mprotect(mapping, GUARD_BYTES, PROT_NONE) != 0) {
         if (mapping != MAP_FAILED)
             munmap(mapping, bytes);
-        isolate_refund(isolate, charge);
+        isolate_refund(isolate, FIRST_CHARGE);
         return NULL;
     }
     struct thread *thread = (struct thread *)(mapping + below);
@@ -119,7 +119,7 @@ static struct thread *allocate_thread(struct isolate *isolate, size_t stack_byte
     thread->mapping = mapping;
     thread->mapping_bytes = bytes;
     thread->stack_bytes = stack_bytes;
-    thread->charged_bytes = charge;
+    thread->charged_bytes = FIRST_CHARGE;
     thread->stack_floor = (uintptr_t)thread - stack_bytes;
     thread->stack_limit = (uintptr_t)thread - STACK_STEP_BYTES;
     thread->next_handle = thread->handles;
@@ -259,7 +259,7 @@ static bool launch(struct thread *thread)
 
 bool thread_spawn(struct isolate *isolate, size_t stack_bytes, void (*body)(struct thread *, void *), void *argument)
 {
-    struct thread *thread = allocate_thread(isolate, stack_bytes);
+    struct thread *thread = isolate_charge(isolate, FIRST_CHARGE) ? allocate_thread(isolate, stack_bytes) : NULL;
     if (!thread)
         return false;
     thread->body = body;
@@ -283,7 +283,8 @@ static uintptr_t foreign_stack_floor(void)
 struct thread *thread_attach(struct isolate *isolate, const char *name, bool is_daemon)
 {
     uintptr_t floor = foreign_stack_floor();
-    struct thread *self = floor ? allocate_thread(isolate, LEAST_STACK_BYTES) : NULL;
+    struct thread *self =
+        floor && isolate_charge(isolate, FIRST_CHARGE) ? allocate_thread(isolate, LEAST_STACK_BYTES) : NULL;
     if (!self)
         return NULL;
     self->pthread = pthread_self();
@@ -388,6 +389,19 @@ bool thread_start_service(struct thread *self, enum service service)
     return has_started;
 }
 
+/* A service may be what frees memory, so it starts even at the limit. */
+static bool charge_for_thread(struct thread *self, handle object)
+{
+    const struct isolate *origin = self->isolate->origin;
+    for (unsigned i = 0; origin && i < SERVICE_COUNT; i++) {
+        if (origin->services[i] && *origin->services[i] == deref(object)) {
+            isolate_charge_anyway(self->isolate, FIRST_CHARGE);
+            return true;
+        }
+    }
+    return isolate_charge_or_collect(self, FIRST_CHARGE);
+}
+
 bool thread_start(struct thread *self, handle object)
 {
     struct isolate *isolate = self->isolate;
@@ -398,11 +412,7 @@ bool thread_start(struct thread *self, handle object)
     if (thread_of(self, object))
         return throw_new(self, "java/lang/IllegalThreadStateException", NULL);
     size_t stack_bytes = GREATER(FIELD(self, holder, known.ThreadHolder_stackSize, int64_t), 0);
-    struct thread *thread = allocate_thread(isolate, stack_bytes);
-    if (!thread) {
-        heap_squeeze(self);
-        thread = allocate_thread(isolate, stack_bytes);
-    }
+    struct thread *thread = charge_for_thread(self, object) ? allocate_thread(isolate, stack_bytes) : NULL;
     if (thread) {
         thread->body = run_object;
         thread->is_daemon = FIELD(self, holder, known.ThreadHolder_daemon, bool);
