@@ -180,6 +180,8 @@ def idle(bench: Bench) -> None:
             eventually(lambda: "RESULT" in app.logs())  # noqa: B023
             began, before = time.monotonic(), app.status()["usage"]["memory_bytes"] >> 20
             while (after := app.status()["usage"]["memory_bytes"] >> 20) > live * 1.3 + 4:
+                if time.monotonic() > began + 30:
+                    break
                 time.sleep(0.1)
             print(f"{live:5} MiB live {before:6} {after:6} {time.monotonic() - began:6.1f}", flush=True)
             app.delete().ok()

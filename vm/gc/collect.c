@@ -230,15 +230,17 @@ void heap_squeeze(struct thread *self)
     collect_and_release(self, COLLECT_EVERYTHING, "Memory Limit");
 }
 
-/* A large heap is compacted only if a cycle leaves much of it in holes. */
+/* A large heap is compacted only if a cycle leaves much of it in holes, or in huge pages that are partly free. */
 void heap_trim(struct thread *self)
 {
     const struct heap *heap = self->isolate->heap;
-    bool compacts = heap_retained(heap) <= QUICK_TO_COMPACT_BYTES;
-    if (!compacts && !cycle_run(self, "Idle"))
+    bool is_large = heap_retained(heap) > QUICK_TO_COMPACT_BYTES;
+    if (is_large && !cycle_run(self, "Idle"))
         return;
-    compacts |= minus(heap->old.occupied, heap->old.used) > heap->old.used / TRIM_WORTH_SHARE;
-    collect_and_release(self, compacts ? COLLECT_PACKED : COLLECT_YOUNG, "Idle");
+    if (is_large)
+        collect_and_release(self, COLLECT_YOUNG, "Idle");
+    if (!is_large || minus(heap->old.committed, heap->old.used) > heap->old.used / TRIM_WORTH_SHARE)
+        collect_and_release(self, COLLECT_PACKED, "Idle");
     char *frame = __builtin_frame_address(0); /* below it lie the collector's own */
     if (self->body)
         heap_discard(GREATER(frame - COLLECTOR_STACK_BYTES, (char *)self->stack_floor), frame - KIB);
