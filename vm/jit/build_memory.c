@@ -379,8 +379,14 @@ static struct access element_access(struct builder *b, char element)
     struct node *check = build_check(b, test_of(TEST_BELOW, index, length), "ArrayIndexOutOfBoundsException");
     uint8_t flags = check || (is_constant(length) && is_constant(index)) ? 0 : NODE_DEPENDENT;
     unsigned shift = type_shift(element);
-    return (struct access){ array, index, (int32_t)array_data_offset(shift), shift, element, alias_of_array(element),
-                            flags, check };
+    return (struct access){ array,
+                            index,
+                            (int32_t)array_data_offset(shift),
+                            shift,
+                            element,
+                            alias_of_array(element),
+                            flags,
+                            flags ? length : check };
 }
 
 void build_array_load(struct builder *b, char element)

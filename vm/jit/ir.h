@@ -124,7 +124,7 @@ enum node_flag {
     NODE_PINNED = 0x1,     /* not to be numbered or moved */
     NODE_MAYBE_NULL = 0x2, /* a test's object; or an access's base, which then makes the index a raw address */
     NODE_FAULTS = 0x4,     /* deoptimises if its access faults */
-    NODE_DEPENDENT = 0x8,  /* a load that is safe because of checks that it does not name */
+    NODE_DEPENDENT = 0x8,  /* a load of an element whose index was already known to be below `check`, the length */
     NODE_STABLE = 0x10,    /* an array whose elements never change once they are set */
     NODE_INTO_NEW = 0x20,  /* a store into an object that is surely young */
     NODE_IS_LIVE = 0x40,

@@ -24,10 +24,23 @@ static bool keeps_its_type(const struct hoister *h, const struct node *object)
     return true;
 }
 
-static bool can_hoist_load(const struct hoister *h, const struct node *load)
+/* Whether what made a dependent load's check needless is known before the loop too. */
+static bool stays_in_range(const struct hoister *h, const struct node *load)
+{
+    struct node *index = load->inputs[1];
+    if (!index)
+        index = make_int(h->c, (load->value - (int64_t)array_data_offset(load->shift)) >> load->shift);
+    struct test test = test_of(TEST_BELOW, index, load->check);
+    return test_decide(h->c, &test) == HOLDS;
+}
+
+static bool can_hoist_load(const struct hoister *h, struct node *load)
 {
     const struct node *base = load->inputs[0];
-    if ((load->flags & NODE_DEPENDENT) || (h->changes >> load->alias & 1) || !is_invariant(h->c, h->loop, load->check))
+    if (load->flags & NODE_DEPENDENT)
+        ir_follow(&load->check);
+    if ((h->changes >> load->alias & 1) || !is_invariant(h->c, h->loop, load->check) ||
+        ((load->flags & NODE_DEPENDENT) && !stays_in_range(h, load)))
         return false;
     if (base && base->op == IR_LOAD && base->type == TYPE_INT && load->value >= (int64_t)offsetof(struct shape, vtable))
         return base->inputs[0] && keeps_its_type(h, base->inputs[0]);
@@ -36,7 +49,7 @@ static bool can_hoist_load(const struct hoister *h, const struct node *load)
     return fact_sum(h->c, base).is_not_null && (load->value == OBJECT_SHAPE || keeps_its_type(h, base));
 }
 
-static bool can_hoist(const struct hoister *h, const struct node *node, bool is_in_every_turn)
+static bool can_hoist(const struct hoister *h, struct node *node, bool is_in_every_turn)
 {
     if (node->flags & NODE_PINNED)
         return false;

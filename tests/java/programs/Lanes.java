@@ -79,6 +79,17 @@ public class Lanes {
             for (int i = to; i > from; i--)
                 in.bytes[i + skew] = (byte) (in.bytes[i] + 1);
         });
+        repeat("rows", (in, from, to, skew) -> {
+            int[][] rows = {in.ints, new int[LENGTH], in.ints.clone()};
+            for (int row = 0; row < rows.length; row++)
+                for (int i = from; i < to; i++)
+                    in.ints[i] += rows[row][i + skew];
+            // The index is known to be in range only inside the test, so its load must not leave the loop.
+            int wild = skew << 26;
+            for (int i = from; i < to; i++)
+                if (wild >= 0 && wild < rows.length)
+                    in.total += rows[wild][i];
+        });
         repeat("falling totals", (in, from, to, _) -> {
             int total = 0, steps = 0;
             for (int i = to; i >= from; i--, steps += 3)
