@@ -44,12 +44,16 @@ ref runtime_new_multi_array(struct thread *self, const struct shape *array, uint
 
 void runtime_monitor_enter(struct thread *self, ref object)
 {
+    if (monitor_enter_if_idle(self, object))
+        return;
     HANDLE_SCOPE(self);
     monitor_enter_or_unmount(self, handle_new(self, object));
 }
 
 void runtime_monitor_exit(struct thread *self, ref object)
 {
+    if (monitor_exit_if_inflated(self, object))
+        return;
     HANDLE_SCOPE(self);
     monitor_exit(self, handle_new(self, object));
 }

@@ -317,6 +317,12 @@ static bool enter(struct thread *self, handle object, bool may_unmount)
     return block(self, (struct waiter){ .monitor = monitor }, may_unmount);
 }
 
+bool monitor_enter_if_idle(struct thread *self, ref object)
+{
+    struct monitor *monitor = monitor_find(self->isolate, object);
+    return monitor && try_own(self, monitor);
+}
+
 bool monitor_enter(struct thread *self, handle object)
 {
     return enter(self, object, false);
@@ -332,6 +338,18 @@ static bool throw_not_owner(struct thread *self)
     return throw_new(self, "java/lang/IllegalMonitorStateException", "current thread is not owner");
 }
 
+bool monitor_exit_if_inflated(struct thread *self, ref object)
+{
+    struct monitor *monitor = monitor_find(self->isolate, object);
+    if (!owns(self, monitor))
+        return false;
+    if (monitor->recursions)
+        monitor->recursions--;
+    else
+        release(self, monitor);
+    return true;
+}
+
 bool monitor_exit(struct thread *self, handle object)
 {
     uint32_t count = light_entries(self, deref(object));
@@ -339,14 +357,8 @@ bool monitor_exit(struct thread *self, handle object)
         drop_light_entries(self, deref(object), 1);
         return true;
     }
-    struct monitor *monitor = claim_monitor(self, deref(object));
-    if (!owns(self, monitor))
-        return throw_not_owner(self);
-    if (monitor->recursions)
-        monitor->recursions--;
-    else
-        release(self, monitor);
-    return true;
+    claim_monitor(self, deref(object));
+    return monitor_exit_if_inflated(self, deref(object)) || throw_not_owner(self);
 }
 
 static bool holds(const struct thread *thread, ref object)

@@ -15,6 +15,10 @@ bool monitor_enter(struct thread *self, handle object);
 bool monitor_exit(struct thread *self, handle object);
 void monitor_notify(struct thread *self, handle object, bool all);
 
+/* Short cuts for a lock that is inflated already. False if they have done nothing. */
+bool monitor_enter_if_idle(struct thread *self, ref object);
+bool monitor_exit_if_inflated(struct thread *self, ref object);
+
 /* These may instead ask for the virtual thread to be unmounted (see continuation.h), and then have taken effect when it
  * goes on. So the caller must return to generated code at once. */
 bool monitor_enter_or_unmount(struct thread *self, handle object);

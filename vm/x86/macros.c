@@ -245,13 +245,13 @@ static struct operand lock_entry(enum reg count, int from_count)
     return indexed(THREAD_REG, count, W32, (int64_t)offsetof(struct thread, locks) + 4L * from_count);
 }
 
+/* One of `from` and `to` is LOCK_FREE. */
 static void swap_lock_bits(struct assembler *a, enum reg object, enum reg scratch, int from, int to, struct label *slow)
 {
     asm_move(a, W32, reg(RAX), in_object(object, OBJECT_MARK));
-    asm_2(a, X86_AND, W32, reg(RAX), imm(~LOCK_MASK));
-    asm_2(a, X86_LEA, W32, reg(scratch), mem(RAX, to));
-    if (from)
-        asm_2(a, X86_OR, W32, reg(RAX), imm(from));
+    asm_2(a, X86_LEA, W32, reg(scratch), mem(RAX, to - from));
+    asm_2(a, X86_TEST, W32, reg(from == LOCK_FREE ? RAX : scratch), imm(LOCK_MASK));
+    asm_branch(a, IF_NOT_EQUAL, slow);
     asm_2(a, X86_LOCK_CMPXCHG, W32, in_object(object, OBJECT_MARK), reg(scratch));
     asm_branch(a, IF_NOT_EQUAL, slow);
 }
