@@ -16,14 +16,23 @@ typedef uint64_t two_words __attribute__((vector_size(16), aligned(1), may_alias
 
 #define EACH_BYTE(value) (0x0101010101010101U * (value))
 
-float helper_float_remainder(UNUSED char *base, float left, float right)
+float helper_float_remainder(char *base, float left, float right)
 {
-    return fmodf(left, right);
+    return (float)helper_double_remainder(base, left, right);
 }
 
+/* fmod may take a step for each bit of the quotient. A rounded quotient is right or one too great, and the remainder
+ * for the right one is exact. */
 double helper_double_remainder(UNUSED char *base, double left, double right)
 {
-    return fmod(left, right);
+    double dividend = fabs(left), divisor = fabs(right), quotient = dividend / divisor;
+    if (dividend < divisor)
+        return left;
+    if (!(quotient < 0x1p52))
+        return fmod(left, right);
+    quotient = (double)(int64_t)quotient;
+    double rest = fma(-quotient, divisor, dividend);
+    return copysign(rest < 0 ? fma(1 - quotient, divisor, dividend) : rest, left);
 }
 
 float helper_float_fma(UNUSED char *base, float left, float right, float addend)

@@ -3,7 +3,6 @@
 #include "vm/jit/helpers.h"
 #include "vm/kernels/big_integers.h"
 #include "vm/kernels/poly1305.h"
-#include "vm/kernels/sorting.h"
 #include "vm/runtime/thread.h"
 #include "vm/x86/kernels.h"
 
@@ -13,7 +12,7 @@
 #include <openssl/sha.h>
 #include <string.h>
 
-enum { MAX_BYTES = 64 << 20, MAX_PRODUCTS = 1 << 26, MAX_SORTED = 1 << 19 };
+enum { MAX_BYTES = 64 << 20, MAX_PRODUCTS = 1 << 26, MAX_SORTED = 1 << 20 };
 
 #define SECURITY "sun/security/provider/"
 #define CRYPTO "com/sun/crypto/provider/"
@@ -361,10 +360,10 @@ static const struct {
     { "java/math/BigInteger", "implSquareToLen", "([II[II)[I", square, false },
     { "java/math/BigInteger", "implMontgomeryMultiply", "([I[I[IIJ[I)[I", montgomery_multiply, false },
     { "java/math/BigInteger", "implMontgomerySquare", "([I[IIJ[I)[I", montgomery_square, false },
-    { QUICKSORT, "sort", "(L" QUICKSORT "$Sorter;[IIII)V", sort_int_array, false },
-    { QUICKSORT, "sort", "(L" QUICKSORT "$Sorter;[JIII)V", sort_long_array, false },
-    { QUICKSORT, "sort", "(L" QUICKSORT "$Sorter;[FIII)V", sort_float_array, false },
-    { QUICKSORT, "sort", "(L" QUICKSORT "$Sorter;[DIII)V", sort_double_array, false },
+    { QUICKSORT, "sort", "(L" QUICKSORT "$Sorter;[IIII)V", sort_int_array, true },
+    { QUICKSORT, "sort", "(L" QUICKSORT "$Sorter;[JIII)V", sort_long_array, true },
+    { QUICKSORT, "sort", "(L" QUICKSORT "$Sorter;[FIII)V", sort_float_array, true },
+    { QUICKSORT, "sort", "(L" QUICKSORT "$Sorter;[DIII)V", sort_double_array, true },
 };
 
 routine *routine_for(const struct method *method)

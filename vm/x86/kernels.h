@@ -1,4 +1,4 @@
-/* Ciphers, checksums and codecs in the processor's own instructions. None keeps state or allocates. */
+/* Ciphers, checksums, codecs and sorting in the processor's own instructions. None keeps state or allocates. */
 #pragma once
 
 #include <stdbool.h>
@@ -50,3 +50,12 @@ enum { HASH_BATCH = 32 };
 
 /* Goes on with Java's hash of a sequence. The type is B, C or I, or Z for unsigned bytes. */
 uint32_t hash_batches(uint32_t hash, const void *data, size_t batches, char type);
+
+/* kernels_sorting.c */
+
+/* False, with the numbers in some order, for input that is mostly in runs or that defeats the choice of pivots. There
+ * is no NaN or negative zero among them. They may change meanwhile, and nothing outside them is touched even then. */
+bool sort_ints(void *numbers, size_t count);
+bool sort_longs(void *numbers, size_t count);
+bool sort_floats(void *numbers, size_t count);
+bool sort_doubles(void *numbers, size_t count);

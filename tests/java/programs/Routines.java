@@ -120,9 +120,12 @@ public class Routines {
 
     static long sort() {
         int spread = 1 + RANDOM.nextInt(RANDOM.nextBoolean() ? 5 : Integer.MAX_VALUE);
-        int[] ints = RANDOM.ints(RANDOM.nextInt(RANDOM.nextInt(8) == 0 ? 1200 : 90), -spread, spread).toArray();
+        int[] ints = RANDOM.ints(RANDOM.nextInt(RANDOM.nextInt(8) == 0 ? 1200 : 150), -spread, spread).toArray();
         if (RANDOM.nextInt(4) == 0) {
             Arrays.sort(ints, RANDOM.nextInt(1 + ints.length / 8), ints.length);
+        }
+        if (RANDOM.nextInt(8) == 0) {
+            Arrays.setAll(ints, i -> ints[i] % 5 == 0 ? Integer.MIN_VALUE : ints[i] % 7 == 1 ? i : Integer.MAX_VALUE);
         }
         long[] longs = Arrays.stream(ints).mapToLong(x -> x > 0 ? Long.MAX_VALUE / x : Long.MIN_VALUE - x).toArray();
         double[] doubles = Arrays.stream(ints).mapToDouble(x -> x % 3 / (double) (x / 2)).toArray();
@@ -135,6 +138,20 @@ public class Routines {
         Arrays.sort(doubles);
         Arrays.sort(floats);
         return Arrays.deepHashCode(new Object[] {ints, longs, doubles, floats});
+    }
+
+    /** Near a multiple of the divisor, the rounded quotient can be one too great. */
+    static long remainder() {
+        double[] odd = {0, -0.0, Double.NaN, 1 / 0.0, Double.MIN_VALUE, Double.MAX_VALUE, -1};
+        double divisor = RANDOM.nextInt(9) == 0 ? odd[RANDOM.nextInt(odd.length)]
+                : Math.scalb(RANDOM.nextDouble(-1, 1), RANDOM.nextInt(8) == 0 ? -1050 : RANDOM.nextInt(-40, 40));
+        double multiple = divisor * (RANDOM.nextLong() >> RANDOM.nextInt(64));
+        long hash = 0;
+        for (double dividend : new double[] {multiple, Math.nextUp(multiple), Math.nextDown(multiple),
+                odd[RANDOM.nextInt(odd.length)], RANDOM.nextDouble(1e6)}) {
+            hash = hash * 31 + Double.hashCode(dividend % divisor) + Float.hashCode((float) dividend % (float) divisor);
+        }
+        return hash;
     }
 
     static long copy() {
@@ -183,6 +200,7 @@ public class Routines {
         repeat("modPow", () -> number(900).modPow(number(12), number(700).setBit(0)).hashCode());
         repeat("bits", Routines::moveBits);
         repeat("sort", Routines::sort);
+        repeat("remainder", Routines::remainder);
         repeat("copy", Routines::copy);
         repeat("texts", Routines::compareTexts);
         System.out.println(strays(Math::sin, StrictMath::sin) + " " + strays(Math::cos, StrictMath::cos) + " "
