@@ -2,11 +2,13 @@
 #include "isolation/app.h"
 #include "isolation/environment.h"
 #include "isolation/first_thread.h"
+#include "isolation/nested_jars.h"
 #include "isolation/outcome.h"
 #include "isolation/sandbox/guards.h"
 #include "isolation/template.h"
 #include "isolation/template_generations.h"
 #include "vm/heap/heap.h"
+#include "vm/link/image.h"
 #include "vm/runtime/call.h"
 #include "vm/runtime/exceptions.h"
 #include "vm/runtime/launch.h"
@@ -33,10 +35,16 @@ static bool fail(struct isolation_error *error, const char *format, ...)
     return false;
 }
 
+static struct bytes edit_class(const char *name, struct bytes file)
+{
+    return nested_jars_edit_class(name, guards_edit_class(name, file));
+}
+
 bool isolation_start(struct isolation_error *error)
 {
     if (!first_thread_prepare())
         return fail(error, "cannot open /dev/null: %m");
+    image_set_editor(edit_class);
     if (!sandbox_start())
         return fail(error, "out of memory");
     AUTO_FREE char *problem = vm_start();

@@ -1,4 +1,5 @@
 #include "isolation/template.h"
+#include "isolation/embedded.h"
 #include "vm/heap/heap.h"
 #include "vm/heap/roots.h"
 #include "vm/link/loader.h"
@@ -13,12 +14,7 @@
 
 #define HELPER "java/lang/SundaTemplate"
 
-__asm__(".pushsection .rodata\n"
-        "helper_class: .incbin \"isolation/" HELPER ".class\"\n"
-        "helper_class_end:\n"
-        ".popsection");
-extern const uint8_t helper_class[] __attribute__((visibility("hidden")));
-extern const uint8_t helper_class_end[] __attribute__((visibility("hidden")));
+EMBED_CLASS(helper, "isolation/" HELPER)
 
 /* Only the properties: all that the JDK has in a template. Written once, before any app starts. */
 static struct vm_options booted_with;
@@ -120,7 +116,7 @@ static bool record_properties(struct thread *self)
 static bool warm(struct thread *self)
 {
     HANDLE_SCOPE(self);
-    struct class_definition helper = { .name = HELPER, .bytes = { helper_class, helper_class_end - helper_class } };
+    struct class_definition helper = { .name = HELPER, .bytes = { helper_start, helper_end - helper_start } };
     if (!boot_library(self) || !loader_define(self, &helper))
         return false;
     call_static_named(self, HELPER, "warm", NULL);

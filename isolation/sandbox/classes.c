@@ -3,7 +3,7 @@
  * are changed too, to name the grant. */
 #include "isolation/sandbox/guards.h"
 
-#include <string.h>
+#include "isolation/embedded.h"
 
 #define ADDED_CLASSES(X)                            \
     X(internals, "misc/Internals")                  \
@@ -18,11 +18,7 @@
     X(maker, "reflect/CallerCheckingAccessorMaker") \
     X(accessor, "reflect/CallerCheckingAccessorMaker$Checking")
 
-#define EMBED(label, name)                                                                           \
-    __asm__(".pushsection .rodata\n" #label "_start: .incbin \"isolation/sandbox/jdk/internal/" name \
-            ".class\"\n" #label "_end:\n.popsection");                                               \
-    extern const uint8_t label##_start[] __attribute__((visibility("hidden")));                      \
-    extern const uint8_t label##_end[] __attribute__((visibility("hidden")));
+#define EMBED(label, name) EMBED_CLASS(label, "isolation/sandbox/jdk/internal/" name)
 ADDED_CLASSES(EMBED)
 
 #define AS_ROW(label, name) { "jdk/internal/" name, label##_start, label##_end },
@@ -92,11 +88,8 @@ struct bytes guards_edit_class(const char *name, struct bytes file)
     for (size_t i = 0; file.data && i < COUNT_OF(rewordings); i++)
         if (strcmp(name, rewordings[i].holder) == 0)
             file = reword(file, rewordings[i].from, rewordings[i].to);
-    for (size_t i = 0; !file.data && i < COUNT_OF(added); i++) {
-        size_t length = (size_t)(added[i].end - added[i].start);
-        uint8_t *copy = strcmp(name, added[i].name) == 0 ? malloc(length) : NULL;
-        if (copy)
-            file = (struct bytes){ memcpy(copy, added[i].start, length), (uint32_t)length };
-    }
+    for (size_t i = 0; !file.data && i < COUNT_OF(added); i++)
+        if (strcmp(name, added[i].name) == 0)
+            file = embedded_copy(added[i].start, added[i].end);
     return file;
 }

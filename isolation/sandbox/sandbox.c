@@ -3,7 +3,6 @@
 #include "isolation/sandbox/guards.h"
 #include "isolation/sandbox/paths.h"
 #include "vm/jdk/binding.h"
-#include "vm/link/image.h"
 #include "vm/runtime/vm.h"
 
 #include <string.h>
@@ -28,7 +27,6 @@ static const char *const system_programs[] = { "/bin",           "/sbin",       
 
 bool sandbox_start(void)
 {
-    image_set_editor(guards_edit_class);
     return jdk_add_bindings(guard_bindings);
 }
 
