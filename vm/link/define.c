@@ -276,8 +276,10 @@ static void collect_if_many_may_be_dead(struct thread *self, const struct class_
     linkage->unloadable_bytes += shape->bytes;
     if (!definition->is_hidden || definition->is_strong) {
         uint32_t loader = loader_number(self, definition->loader);
-        linkage->first_mortal_loader = linkage->first_mortal_loader ? linkage->first_mortal_loader : loader;
-        linkage->bytes_after_unloading += loader == linkage->first_mortal_loader ? shape->bytes : 0;
+        bool is_built_in = loader_is_built_in(self, definition->loader);
+        if (!linkage->first_mortal_loader && !is_built_in)
+            linkage->first_mortal_loader = loader;
+        linkage->bytes_after_unloading += is_built_in || loader == linkage->first_mortal_loader ? shape->bytes : 0;
     }
     bool is_due = linkage->unloadable_bytes > linkage->bytes_after_unloading * 2 + UNLOADING_STEP_BYTES &&
                   !heap_is_in_cycle(self);
