@@ -93,7 +93,10 @@ void diagnostics_report(const struct compilation *c, int64_t nanos)
     if (c->listing && code)
         list_code(code, c->listing);
     if (name && tools.perf_map && code) {
-        fprintf(tools.perf_map, "%" PRIxPTR " %x %s%s\n", (uintptr_t)code->start, code->size, name, loop ? loop : "");
+        fprintf(tools.perf_map, "%" PRIxPTR " %x %s%s%s\n", (uintptr_t)code->start, code->size, name, loop ? loop : "",
+                code->is_portable    ? ", portable"
+                : code->modest_calls ? ", modest"
+                                     : "");
         fflush(tools.perf_map);
     }
     if (name && is_verbose && code)

@@ -48,6 +48,7 @@ struct jit_method *versions_record(struct method *method)
         return NULL;
     }
     record->method = method;
+    __atomic_store_n(&method->version_offset, record->version_slot - SLOT_NOTHING, __ATOMIC_RELEASE);
     record->next = versions.records;
     if (versions.records)
         versions.records->previous = record;
@@ -189,6 +190,7 @@ void jit_forget_shape(struct shape *shape)
             forget_record(method->jit);
         method->jit = (struct jit_method *)&forgotten;
         method->entry = stubs.interpret;
+        method->version_offset = 0;
     }
     versions_unlock();
 }

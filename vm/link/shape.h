@@ -55,6 +55,9 @@ struct redirect {
 
 struct method {
     const void *entry; /* changes: the code that every call goes to */
+    /* The compiler's own: how far from SLOT_NOTHING the slot is by which compiled code goes past a dispatcher. */
+    int32_t version_offset;
+    uint32_t name_hash;
     struct shape *holder;
     const struct method_info *info;
     struct prepared_method *prepared; /* set once, before the first run: see interp/prepare.h */
@@ -63,7 +66,6 @@ struct method {
         struct native_method *native; /* METHOD_NATIVE: one malloc'd block, freed with the shape */
     };
     struct redirect *redirect; /* set at most once */
-    uint32_t name_hash;
     uint32_t table_index;
     uint16_t counted_since; /* the compiler's own: when the prepared method's countdown began */
     uint16_t access;

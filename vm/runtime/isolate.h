@@ -20,6 +20,7 @@ enum fixed_slot {
     SLOT_DEATH = -20,         /* what is pending in a dying thread; no handler catches it */
     SLOT_PLATFORM_LOADER = -24,
     SLOT_APP_LOADER = -28,
+    SLOT_NOTHING = -32, /* always zero */
     /* -52 and -56 are the collector's: see heap/object.h */
     SLOT_UNBLOCKED = -60, /* an Object[1] with a list of the virtual threads that may try a monitor again */
     FIXED_SLOT_BYTES = 64,

@@ -121,12 +121,16 @@ static void emit_call(struct emitter *e, const struct node *node)
         result = type_is_float(node->type) ? XMM0 : RAX;
     } else {
         _Static_assert(offsetof(struct method, entry) == 0, "a method serves as a way in");
-        if (node->value) {
-            asm_move(a, W32, reg(RAX), in_slot((slot)node->value));
+        bool is_versioned = node->value || e->c->is_shared;
+        if (is_versioned) {
+            if (!node->value)
+                asm_2(a, X86_MOVSX32, W64, reg(RAX), MEMBER(METHOD_REG, struct method, version_offset));
+            asm_move(a, W32, reg(RAX),
+                     node->value ? in_slot((slot)node->value) : indexed(BASE_REG, RAX, 0, SLOT_NOTHING));
             asm_2(a, X86_TEST, W32, reg(RAX), reg(RAX));
             asm_move_if(a, IF_EQUAL, W32, RAX, reg(METHOD_REG));
         }
-        asm_1(a, X86_CALL, W64, mem(node->value ? RAX : METHOD_REG, 0));
+        asm_1(a, X86_CALL, W64, mem(is_versioned ? RAX : METHOD_REG, 0));
         add_stop(e, node, a->size);
     }
     for (const struct node *catch = node->next; catch->op == IR_CATCH; catch = catch->block->successors[0]->first) {
