@@ -80,7 +80,6 @@ static void call_out(struct builder *b, const struct call *call, struct node *me
     node->inputs[0] = method;
     memcpy(node->inputs + 1, call->arguments, count * sizeof method);
     struct method *callee = constant_pointer(method);
-    node->value = callee ? policy_version_slot(b->c, callee) : 0;
     if (callee && callee->kind == METHOD_BYTECODE && callee->result_type == 'Z' && node->type == TYPE_INT) {
         node->low = 0;
         node->high = 1;

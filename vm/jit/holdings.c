@@ -4,6 +4,7 @@
 #include "vm/jit/code_memory.h"
 #include "vm/jit/profiles.h"
 #include "vm/link/class.h"
+#include "vm/x86/machine.h"
 #include "vm/x86/stubs.h"
 
 #include <wchar.h>
@@ -110,7 +111,11 @@ void holdings_set_way_in(struct jit_isolate *own, const struct jit_method *recor
     if (old && old != way_in_code(low_number(way_in)))
         own->retired_bytes += old->bytes;
     __atomic_store_n(slot_address(own->isolate->base, record->version_slot), low_number(way_in), __ATOMIC_RELEASE);
-    if (!shares_process(own->isolate))
+    const uint8_t *entry = way_in_code(low_number(way_in)) ? *way_in : compiler_stubs.enter_method;
+    if (shares_process(own->isolate))
+        __atomic_store_n(slot_address(own->isolate->base, record->entry_slot),
+                         (uint32_t)(entry - compiler_stubs.enter_method), __ATOMIC_RELEASE);
+    else
         versions_set_entry(record, way_in ? *way_in : stubs.interpret);
 }
 

@@ -66,8 +66,7 @@ enum op_flag {
     X(LOCK, KEPT | THROWS) X(UNLOCK, KEPT | THROWS) X(POLL, KEPT | THROWS) \
     X(COUNT, KEPT | THROWS)          /* warms the method in this isolate by a loop's turn */ \
     X(ARGUMENT, KEPT)                /* value: its index in thread->arguments */ \
-    X(CALL, KEPT | THROWS | CALLS)   /* a method, then the argument slots that travel in registers, or NULL;
-                                        value: the method's version slot, or 0 */ \
+    X(CALL, KEPT | THROWS | CALLS)   /* a method, then the argument slots that travel in registers, or NULL */ \
     X(CALL_RUNTIME, KEPT | THROWS | CALLS) /* value: a function for stubs.call_runtime */ \
     X(CALL_LEAF, KEPT | CALLS)       /* value: a C function that is no safepoint */ \
     X(VECTOR_LOOP, KEPT) /* see vectors.h */ \

@@ -571,17 +571,6 @@ void policy_weigh(const struct compilation *c, struct code *code)
         c->is_modest ? LEAST_MODEST_CALLS + (uint32_t)LESSER((float)MODEST_WORK / work, GUEST_CALLS) : 0;
 }
 
-slot policy_version_slot(const struct compilation *c, struct method *method)
-{
-    if (!c->is_shared || method->kind != METHOD_BYTECODE || !method->jit)
-        return 0;
-    versions_lock();
-    const struct jit_method *record = versions_record(method);
-    slot number = record ? record->version_slot : 0;
-    versions_unlock();
-    return number;
-}
-
 uint32_t policy_code_size(const struct compilation *c, struct method *method)
 {
     if (!method->jit)

@@ -18,6 +18,5 @@ void policy_finish(struct compilation *c, int64_t nanos);
 /* Sets `work` and `modest_calls`. */
 void policy_weigh(const struct compilation *c, struct code *code);
 
-/* The version slot that calls of a method go by, or 0; and the size of the optimised code that they reach, or 0. */
-slot policy_version_slot(const struct compilation *c, struct method *method);
+/* The size of the optimised code that calls of a method reach, or 0. */
 uint32_t policy_code_size(const struct compilation *c, struct method *method);

@@ -43,12 +43,13 @@ struct jit_method *versions_record(struct method *method)
     if (method->jit)
         return method->jit == &forgotten ? NULL : method->jit;
     struct jit_method *record = calloc(1, sizeof *record);
-    if (!record || !site_take_slots(method->holder, &record->version_slot, &record->heat_slot)) {
+    if (!record || !site_take_slot(method->holder, &record->version_slot) ||
+        !site_take_slot(method->holder, &record->heat_slot) || !site_take_slot(method->holder, &record->entry_slot)) {
         free(record);
         return NULL;
     }
     record->method = method;
-    __atomic_store_n(&method->version_offset, record->version_slot - SLOT_NOTHING, __ATOMIC_RELEASE);
+    __atomic_store_n(&method->entry_slot_offset, record->entry_slot - SLOT_NOTHING, __ATOMIC_RELEASE);
     record->next = versions.records;
     if (versions.records)
         versions.records->previous = record;
@@ -154,7 +155,7 @@ bool jit_add_redirect(struct method *method)
 {
     versions_lock();
     struct redirect *redirect = method->redirect ? NULL : low_alloc(sizeof *redirect);
-    if (redirect && site_take_slots(method->holder, &redirect->slot, &(slot){ 0 })) {
+    if (redirect && site_take_slot(method->holder, &redirect->slot)) {
         redirect->entry = method->entry;
         __atomic_store_n(&method->redirect, redirect, __ATOMIC_RELEASE);
         __atomic_store_n(&method->entry, stubs.redirect, __ATOMIC_RELEASE);
@@ -190,7 +191,7 @@ void jit_forget_shape(struct shape *shape)
             forget_record(method->jit);
         method->jit = (struct jit_method *)&forgotten;
         method->entry = stubs.interpret;
-        method->version_offset = 0;
+        method->entry_slot_offset = 0;
     }
     versions_unlock();
 }

@@ -14,6 +14,8 @@ struct jit_method {
     struct code *newest;       /* of those for calls and for loops alike */
     struct failures failures;  /* of portable code */
     slot version_slot, heat_slot;
+    /* For shared code's calls: how far the version that the isolate runs is from compiler_stubs.enter_method. */
+    slot entry_slot;
     uint8_t portable_count; /* how many have been replaced */
     bool has_varying_numbers;
     struct jit_method *next, *previous;

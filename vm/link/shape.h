@@ -55,8 +55,8 @@ struct redirect {
 
 struct method {
     const void *entry; /* changes: the code that every call goes to */
-    /* The compiler's own: how far from SLOT_NOTHING the slot is by which compiled code goes past a dispatcher. */
-    int32_t version_offset;
+    /* The compiler's own: how far its entry slot (jit/versions.h) is from SLOT_NOTHING. */
+    int32_t entry_slot_offset;
     uint32_t name_hash;
     struct shape *holder;
     const struct method_info *info;

@@ -190,7 +190,7 @@ static struct method *stand_in(struct shape *shape, const struct method *model, 
     *method = *model;
     method->prepared = NULL;
     method->jit = NULL;
-    method->version_offset = 0;
+    method->entry_slot_offset = 0;
     method->kind = kind;
     method->entry = stubs.entries[kind];
     return method;

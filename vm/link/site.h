@@ -78,8 +78,8 @@ MUST_CHECK bool site_assign_slots(struct shape *holder, struct site *site);
 /* Whether an invokevirtual of this constant is linked by the JDK (JVMS 2.9.3), in every isolate. */
 bool site_is_polymorphic(const struct classfile *file, unsigned constant);
 
-/* Two slots that no site has, which last and are zeroed with the shape's others. */
-MUST_CHECK bool site_take_slots(struct shape *holder, slot *first, slot *second);
+/* A slot that no site has, which lasts and is zeroed with the shape's others. */
+MUST_CHECK bool site_take_slot(struct shape *holder, slot *number);
 
 /* Resolves the site in this isolate, initialising a class if the instruction would. Returns what `slot` holds or, while
  * this thread is still initialising that class, will hold; for a dynamic constant, its value as a register holds it.

@@ -146,8 +146,9 @@ static const struct slot_use *use_for(struct shape *holder, const struct site *s
             return &run->uses.items[at - 1];
     struct pool *pool = pool_of(holder);
     struct slot_use use = { .slot = take(pool), .next = *first, .kind = site->kind };
-    use.extra = has_extra(site->kind) ? take(pool) : 0;
-    if (!use.slot || (has_extra(site->kind) && !use.extra) || !VECTOR_PUSH(&run->uses, use)) {
+    bool needs_extra = site->constant && has_extra(site->kind);
+    use.extra = needs_extra ? take(pool) : 0;
+    if (!use.slot || (needs_extra && !use.extra) || !VECTOR_PUSH(&run->uses, use)) {
         give_back(pool, use.slot);
         give_back(pool, use.extra);
         return NULL;
@@ -168,12 +169,11 @@ bool site_assign_slots(struct shape *holder, struct site *site)
     return use != NULL;
 }
 
-/* No instruction names constant 0, and each call site gets a pair of its own. */
-bool site_take_slots(struct shape *holder, slot *first, slot *second)
+/* No instruction names constant 0. */
+bool site_take_slot(struct shape *holder, slot *number)
 {
     struct site site = { .kind = SITE_INVOKE_DYNAMIC };
-    bool has_slots = site_assign_slots(holder, &site);
-    *first = site.slot;
-    *second = site.extra;
-    return has_slots;
+    bool has_slot = site_assign_slots(holder, &site);
+    *number = site.slot;
+    return has_slot;
 }

@@ -419,6 +419,14 @@ void asm_call_code(struct assembler *a, const void *code)
     put_relocation(a, code);
 }
 
+void asm_address_of_code(struct assembler *a, enum reg target, const void *code)
+{
+    put(a, 0x48 | (target >= R8) << 2);
+    put(a, 0x8d);
+    put(a, (target & 7U) << 3 | 5);
+    put_relocation(a, code);
+}
+
 void asm_branch_to_code(struct assembler *a, enum condition condition, const void *code)
 {
     put_branch(a, condition);

@@ -223,6 +223,7 @@ static inline void asm_jump(struct assembler *a, struct label *label)
 
 /* To code that is already installed. For C functions, see macro_call_leaf. */
 void asm_call_code(struct assembler *a, const void *code);
+void asm_address_of_code(struct assembler *a, enum reg target, const void *code);
 void asm_branch_to_code(struct assembler *a, enum condition condition, const void *code);
 
 /* Pads with no-operations. `unit` is at most CODE_LINE_BYTES. */

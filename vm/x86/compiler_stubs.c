@@ -61,7 +61,7 @@ static void emit_constructor_entry(struct assembler *a)
 bool compiler_stubs_generate(void)
 {
     struct assembler assembler = { 0 }, *a = &assembler;
-    struct label at = { 0 }, handler = { 0 }, hash = { 0 }, constructor = { 0 };
+    struct label at = { 0 }, handler = { 0 }, hash = { 0 }, constructor = { 0 }, method = { 0 };
     asm_pop(a, reg(RAX));
     emit_deoptimise(a, false);
     asm_bind(a, &at);
@@ -74,12 +74,16 @@ bool compiler_stubs_generate(void)
     asm_align(a, 16);
     asm_bind(a, &constructor);
     emit_constructor_entry(a);
+    asm_align(a, 16);
+    asm_bind(a, &method);
+    asm_1(a, X86_JMP, W64, MEMBER(METHOD_REG, struct method, entry));
     const uint8_t *code = asm_install(a, NULL);
     struct ways_in *interpreted = low_alloc(sizeof *interpreted);
     if (!code || !interpreted)
         return false;
     interpreted->plain = stubs.interpret;
-    compiler_stubs = (struct compiler_stubs){ code, code + at.offset, code + handler.offset, interpreted };
+    compiler_stubs =
+        (struct compiler_stubs){ code, code + at.offset, code + handler.offset, code + method.offset, interpreted };
     shape_declared_method(known.Object, "hashCode", "()I")->entry = code + hash.offset;
     shape_declared_method(known.Object, "<init>", "()V")->entry = code + constructor.offset;
     return true;

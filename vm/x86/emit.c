@@ -109,6 +109,25 @@ static void call_leaf(struct emitter *e, const void *function)
     asm_2(e->a, X86_LEA, W64, reg(RSP), mem(RBP, -8L * e->c->frame_words));
 }
 
+/* Shared code goes by the entry slot, which spares it the dispatcher's jump and a load from the version's record. */
+static void call_method(struct emitter *e, const struct node *node)
+{
+    struct assembler *a = e->a;
+    const struct method *callee = is_constant(node->inputs[0]) ? (const void *)node->inputs[0]->value : NULL;
+    if (!e->c->is_shared || (callee && callee->kind != METHOD_BYTECODE)) {
+        asm_1(a, X86_CALL, W64, MEMBER(METHOD_REG, struct method, entry));
+        return;
+    }
+    int32_t offset = callee ? __atomic_load_n(&callee->entry_slot_offset, __ATOMIC_ACQUIRE) : 0;
+    if (!offset)
+        asm_2(a, X86_MOVSX32, W64, reg(RAX), MEMBER(METHOD_REG, struct method, entry_slot_offset));
+    asm_2(a, X86_MOVSX32, W64, reg(RAX),
+          offset ? in_slot(SLOT_NOTHING + offset) : indexed(BASE_REG, RAX, 0, SLOT_NOTHING));
+    asm_address_of_code(a, R11, compiler_stubs.enter_method);
+    asm_2(a, X86_ADD, W64, reg(RAX), reg(R11));
+    asm_1(a, X86_CALL, W64, reg(RAX));
+}
+
 static void emit_call(struct emitter *e, const struct node *node)
 {
     struct assembler *a = e->a;
@@ -120,17 +139,7 @@ static void emit_call(struct emitter *e, const struct node *node)
         call_leaf(e, (const void *)node->value);
         result = type_is_float(node->type) ? XMM0 : RAX;
     } else {
-        _Static_assert(offsetof(struct method, entry) == 0, "a method serves as a way in");
-        bool is_versioned = node->value || e->c->is_shared;
-        if (is_versioned) {
-            if (!node->value)
-                asm_2(a, X86_MOVSX32, W64, reg(RAX), MEMBER(METHOD_REG, struct method, version_offset));
-            asm_move(a, W32, reg(RAX),
-                     node->value ? in_slot((slot)node->value) : indexed(BASE_REG, RAX, 0, SLOT_NOTHING));
-            asm_2(a, X86_TEST, W32, reg(RAX), reg(RAX));
-            asm_move_if(a, IF_EQUAL, W32, RAX, reg(METHOD_REG));
-        }
-        asm_1(a, X86_CALL, W64, mem(is_versioned ? RAX : METHOD_REG, 0));
+        call_method(e, node);
         add_stop(e, node, a->size);
     }
     for (const struct node *catch = node->next; catch->op == IR_CATCH; catch = catch->block->successors[0]->first) {

@@ -36,6 +36,7 @@ extern struct compiler_stubs {
      * address in rax in place of on the stack. */
     const uint8_t *deoptimise, *deoptimise_at;
     const uint8_t *enter_handler;      /* see frames_enter_handler */
+    const uint8_t *enter_method;       /* goes to the entry of the method in METHOD_REG */
     const struct ways_in *interpreted; /* for a version slot: to stubs.interpret */
 } compiler_stubs;
 
