@@ -559,6 +559,7 @@ bool parse_class_attributes(struct parser *parser)
     file->access = shared.access;
     file->signature = shared.signature;
     file->annotations = shared.annotations;
+    file->annotated = shared.annotated;
     file->type_annotations = shared.type_annotations;
     return file->bootstraps || !parser->bootstraps_named || parser_fail(parser, "Missing BootstrapMethods attribute");
 }

@@ -40,6 +40,7 @@ enum vm_annotation {
     ANNOTATED_SCOPED = 0x80,
     ANNOTATED_RESERVED_STACK_ACCESS = 0x100,
     ANNOTATED_CHANGES_CURRENT_THREAD = 0x200,
+    ANNOTATED_CONTENDED = 0x400,
 };
 
 enum constant_tag {
@@ -159,6 +160,7 @@ struct classfile {
     struct bytes bytes; /* the file itself */
     uint16_t minor_version, major_version;
     uint16_t access;
+    uint16_t annotated;               /* enum vm_annotation */
     uint16_t this_class, super_class; /* super_class is 0 for Object */
     uint16_t constant_count, field_count, method_count, inner_class_count, bootstrap_count, component_count;
     uint16_t nest_host, enclosing_class, enclosing_method; /* constant indexes, or 0 */

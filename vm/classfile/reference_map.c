@@ -31,7 +31,19 @@ struct point {
     uint64_t locals : 23; /* the snapshot's number, or a tracked local's number plus one, or NONE */
 };
 
+/* The answer for a small frame, in one word that threads can share. A virtual thread asks at each of its yields. */
+union answer {
+    uint64_t word;
+    struct {
+        uint32_t bits;
+        uint16_t bci;
+        uint8_t depth;
+        bool is_set;
+    };
+};
+
 struct reference_maps {
+    union answer recent[4];
     uint32_t point_count;
     uint16_t max_locals, max_stack, words;
     const uint64_t *snapshots; /* `words` each, with a bit for each tracked local */
@@ -380,7 +392,7 @@ static struct reference_maps *make_maps(struct analysis *analysis, size_t *bytes
     uint32_t point_count = make_points(analysis, points, sets, sets + analysis->words);
     *bytes = sizeof(struct reference_maps) + point_count * sizeof *points + analysis->snapshots.count * sizeof *sets +
              analysis->stacks.count * sizeof(struct stack) + analysis->tracked_count * sizeof *analysis->tracked;
-    struct reference_maps *maps = analysis->failed ? NULL : malloc(*bytes);
+    struct reference_maps *maps = analysis->failed ? NULL : calloc(1, *bytes);
     if (!maps)
         return NULL;
 
@@ -447,7 +459,7 @@ static void flip(uint64_t *bits, unsigned index)
     bits[index / WORD_BITS] ^= (uint64_t)1 << index % WORD_BITS;
 }
 
-unsigned reference_maps_at(const struct reference_maps *maps, uint32_t bci, uint64_t *bits)
+static unsigned work_out(const struct reference_maps *maps, uint32_t bci, uint64_t *bits)
 {
     const struct point *point = maps->points;
     for (uint32_t count = maps->point_count; count > 1; count -= count / 2)
@@ -467,4 +479,21 @@ unsigned reference_maps_at(const struct reference_maps *maps, uint32_t bci, uint
         for (uint64_t rest = snapshot[word]; rest; rest &= rest - 1)
             flip(bits, maps->tracked[word * WORD_BITS + __builtin_ctzll(rest)]);
     return top->depth;
+}
+
+unsigned reference_maps_at(const struct reference_maps *maps, uint32_t bci, uint64_t *bits)
+{
+    unsigned slots = maps->max_locals + maps->max_stack;
+    if (!slots || slots > 32)
+        return work_out(maps, bci, bits);
+    uint64_t *place = (uint64_t *)&maps->recent[bci % COUNT_OF(maps->recent)].word;
+    union answer answer = { __atomic_load_n(place, __ATOMIC_RELAXED) };
+    if (!answer.is_set || answer.bci != bci) {
+        unsigned depth = work_out(maps, bci, bits);
+        answer =
+            (union answer){ .bits = (uint32_t)*bits, .bci = (uint16_t)bci, .depth = (uint8_t)depth, .is_set = true };
+        __atomic_store_n(place, answer.word, __ATOMIC_RELAXED);
+    }
+    *bits = answer.bits;
+    return answer.depth;
 }

@@ -6,7 +6,8 @@
 
 struct reference_maps;
 
-/* Analyses a verified method. The result is immutable, and one malloc'd block of `*bytes`. NULL when memory is short.
+/* Analyses a verified method. Threads may share the result, which is one malloc'd block of `*bytes`. NULL when memory
+ * is short.
  */
 struct reference_maps *reference_maps_compute(const struct classfile *file, const struct method_info *method,
                                               size_t *bytes);

@@ -17,6 +17,7 @@ static const struct {
     { VM_ANNOTATION("Stable"), ANNOTATED_STABLE },
     { VM_ANNOTATION("Hidden"), ANNOTATED_HIDDEN },
     { VM_ANNOTATION("DontInline"), ANNOTATED_DONT_INLINE },
+    { VM_ANNOTATION("Contended"), ANNOTATED_CONTENDED },
     { VM_ANNOTATION("ReservedStackAccess"), ANNOTATED_RESERVED_STACK_ACCESS },
     { VM_ANNOTATION("ChangesCurrentThread"), ANNOTATED_CHANGES_CURRENT_THREAD },
     { "Ljdk/internal/reflect/CallerSensitive;", ANNOTATED_CALLER_SENSITIVE },

@@ -5,6 +5,10 @@
 
 /* Statics start here. Classes are laid out before java.lang.Class is, so this cannot come from its shape. */
 enum { MIRROR_BYTES = 104 };
+/* Processors fetch cache lines in pairs. */
+enum { CONTENDED_PADDING = 128 };
+
+enum field_group { GROUP_STATIC, GROUP_PLAIN, GROUP_CONTENDED };
 
 #define AS_INJECTED(holder, field, type) { #holder, { .name = #field, .descriptor = (type), .access = ACC_PRIVATE } },
 static const struct {
@@ -44,9 +48,17 @@ static void describe_fields(struct shape *shape)
     }
 }
 
-/* Places the unplaced fields of one kind from `end` on, always the widest that needs no padding. Returns the new end.
+/* No class of the JDK names more than one group in its @Contended annotations. */
+static enum field_group group_of(const struct field *field)
+{
+    if (field->access & ACC_STATIC)
+        return GROUP_STATIC;
+    return field->info->annotated & ANNOTATED_CONTENDED ? GROUP_CONTENDED : GROUP_PLAIN;
+}
+
+/* Places the unplaced fields of one group from `end` on, always the widest that needs no padding. Returns the new end.
  */
-static uint32_t place_fields(struct shape *shape, uint16_t static_flag, uint32_t end)
+static uint32_t place_fields(struct shape *shape, enum field_group group, uint32_t end)
 {
     uint32_t next[4] = { 0 }; /* for each size, where the search for another field goes on */
     for (;;) {
@@ -55,7 +67,7 @@ static uint32_t place_fields(struct shape *shape, uint16_t static_flag, uint32_t
             struct field *field = NULL;
             for (; !field && next[shift] < shape->field_count; next[shift] += !field) {
                 struct field *candidate = &shape->fields[next[shift]];
-                if (!candidate->offset && (candidate->access & ACC_STATIC) == static_flag &&
+                if (!candidate->offset && group_of(candidate) == group &&
                     type_shift(candidate->type) == (unsigned)shift)
                     field = candidate;
             }
@@ -71,6 +83,14 @@ static uint32_t place_fields(struct shape *shape, uint16_t static_flag, uint32_t
     }
 }
 
+static uint32_t place_instance_fields(struct shape *shape, uint32_t end)
+{
+    uint32_t padding = shape->file && shape->file->annotated & ANNOTATED_CONTENDED ? CONTENDED_PADDING : 0;
+    end = place_fields(shape, GROUP_PLAIN, end + padding);
+    uint32_t contended_end = place_fields(shape, GROUP_CONTENDED, end + CONTENDED_PADDING);
+    return contended_end > end + CONTENDED_PADDING ? contended_end + CONTENDED_PADDING : end + padding;
+}
+
 static void place_statics(struct shape *shape)
 {
     uint32_t end = shape->static_references_offset = MIRROR_BYTES;
@@ -82,7 +102,7 @@ static void place_statics(struct shape *shape)
             shape->static_reference_count += words;
         }
     }
-    shape->mirror_bytes = align_up(place_fields(shape, ACC_STATIC, end), 8);
+    shape->mirror_bytes = align_up(place_fields(shape, GROUP_STATIC, end), 8);
 }
 
 static bool is_traced(const struct shape *shape, const struct field *field)
@@ -116,7 +136,7 @@ bool shape_lay_out(struct shape *shape)
 {
     if (shape->file)
         describe_fields(shape);
-    shape->fields_end = place_fields(shape, 0, shape->super ? shape->super->fields_end : OBJECT_HEADER_BYTES);
+    shape->fields_end = place_instance_fields(shape, shape->super ? shape->super->fields_end : OBJECT_HEADER_BYTES);
     shape->instance_bytes = align_up(shape->fields_end, 8);
     if (shape->kind == SHAPE_MIRROR) {
         ASSERT(shape->instance_bytes <= MIRROR_BYTES);

@@ -146,9 +146,9 @@ static void visit_interpreted(const struct frame *frame, struct ref_visitor *vis
     size_t count = code->max_locals + reference_maps_at(maps, bci_of(state), bits);
     /* The instruction may have taken its operands off already. */
     count = LESSER(count, (size_t)(locals + 1 - frame->sp));
-    for (size_t i = 0; i < count; i++)
-        if (bits[i / 64] >> i % 64 & 1)
-            visitor->visit(visitor, (ref *)(locals - i));
+    for (size_t first = 0; first < count; first += 64)
+        for (uint64_t rest = bits[first / 64]; rest && first + __builtin_ctzll(rest) < count; rest &= rest - 1)
+            visitor->visit(visitor, (ref *)(locals - first - __builtin_ctzll(rest)));
 }
 
 void frame_visit(char *base, const struct frame *frame, struct ref_visitor *visitor)
