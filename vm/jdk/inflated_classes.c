@@ -8,7 +8,7 @@
 #include <openssl/sha.h>
 #include <stdatomic.h>
 
-/* The JDK and Spring Boot pass an entry of up to 64 KiB in one piece. */
+/* The JDK passes an entry of up to 64 KiB in one piece, and Spring Boot one of up to 10 KiB. */
 enum { MOST_INPUT_BYTES = (64 << 10) + 2, MOST_EXPANSION = 8, BUCKET_COUNT = 1 << 14, BUCKET_ENTRIES = 8 };
 
 /* It does not keep its shape, and is void once that is gone. */
@@ -100,11 +100,13 @@ static struct inflated_class *inflate_whole(struct isolate *isolate, z_stream *s
     bool is_class =
         inflate(stream, Z_SYNC_FLUSH) == Z_OK && !stream->avail_out && read_u32(class->output) == 0xcafebabe;
     stream->avail_out = room - sizeof(uint32_t);
-    if (is_class && inflate(stream, Z_FINISH) == Z_STREAM_END) {
+    int status = is_class ? inflate(stream, Z_SYNC_FLUSH) : Z_DATA_ERROR;
+    *class = (struct inflated_class){ .input_bytes = stream->total_in, .output_bytes = stream->total_out };
+    class->is_unfinished = status == Z_OK && stream->avail_out > 0;
+    if (class->is_unfinished)
+        return class;
+    if (status == Z_STREAM_END) {
         class->digest = digest_of(input);
-        class->input_bytes = stream->total_in;
-        class->output_bytes = stream->total_out;
-        class->is_known = false;
     } else {
         jdk_free(isolate, class);
         class = NULL;
@@ -123,7 +125,9 @@ struct inflated_class *inflated_class_open(struct isolate *isolate, z_stream *st
 
 void inflated_class_close(struct isolate *isolate, struct inflated_class *class)
 {
-    jdk_free(isolate, class && !class->is_known ? atomic_exchange(&isolate->jdk->last_inflated, class) : class);
+    jdk_free(isolate, class && !class->is_known && !class->is_unfinished
+                          ? atomic_exchange(&isolate->jdk->last_inflated, class)
+                          : class);
 }
 
 struct inflated_class *inflated_class_take_last(struct isolate *isolate)

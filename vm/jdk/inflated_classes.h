@@ -10,17 +10,19 @@
 
 #include <zlib.h>
 
-/* The whole output of a stream. It is memory from jdk_allocate. */
+/* The output of a stream's first input. It is memory from jdk_allocate. */
 struct inflated_class {
     struct digest {
         uint8_t bytes[32];
     } digest;
     uint32_t input_bytes, output_bytes;
     bool is_known;
-    uint8_t output[];
+    bool is_unfinished;                  /* the stream has used all its input, and goes on from there */
+    _Alignas(uint32_t) uint8_t output[]; /* past the padding, which assigning the struct writes */
 };
 
-/* NULL unless `input` starts with all of a compressed class file. The stream is raw and fresh, and stays so. */
+/* NULL unless `input` starts with a compressed class file. The stream is raw and fresh, and stays so unless the result
+ * is unfinished. */
 struct inflated_class *inflated_class_open(struct isolate *isolate, z_stream *stream, struct bytes input);
 /* The app has read it, and may be about to define it. NULL is allowed. */
 void inflated_class_close(struct isolate *isolate, struct inflated_class *class);

@@ -161,6 +161,10 @@ static struct progress hand_out(struct thread *self, struct inflater *inflater, 
         return (struct progress){ 0, done.written, Z_OK };
     done.read = LESSER(input.length, (jint) class->input_bytes);
     inflater->class = NULL;
+    if (class->is_unfinished) {
+        inflater->handed_out = 0;
+        done.status = Z_OK;
+    }
     inflated_class_close(self->isolate, class);
     return done;
 }

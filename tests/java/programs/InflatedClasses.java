@@ -1,3 +1,4 @@
+import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
 import java.util.Arrays;
 import java.util.zip.*;
@@ -44,6 +45,13 @@ public class InflatedClasses {
             inflate(inflater, Arrays.copyOf(packed, packed.length + 7), 500);
             inflate(inflater, Arrays.copyOf(packed, packed.length / 2), 1 << 16);
             inflate(wrapped, packed, 1 << 16);
+            for (int piece = 1; piece < packed.length; piece += 29) {
+                var in = new InflaterInputStream(new ByteArrayInputStream(packed), inflater, piece);
+                Check.that(Arrays.equals(file, 0, piece, in.readNBytes(piece), 0, piece));
+                Check.that(Arrays.equals(Arrays.copyOfRange(file, piece, file.length), in.readAllBytes()));
+                Check.equal((long) packed.length, inflater.getBytesRead());
+                inflater.reset();
+            }
             for (int at = 0; at < packed.length; at += 37) {
                 byte[] damaged = packed.clone();
                 damaged[at] ^= 0x10;
