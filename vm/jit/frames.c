@@ -188,46 +188,69 @@ struct resumption frames_enter_handler(struct thread *self, uint64_t *fp, uint64
     return resumption;
 }
 
-static void go_to_handler(struct thread *self, struct frame *frame, const struct record *record,
-                          const struct kept *catcher, uint32_t bci)
+static void go_to_handler(struct thread *self, struct frame *frame, const struct record *record, struct method *method,
+                          uint32_t level, uint32_t bci)
 {
     const struct code *code = record->code;
     for (const struct landing *landing = code->landings; landing < code->landings + code->landing_count; landing++) {
-        if (code->start + landing->call == frame->pc && landing->level == catcher->level && landing->bci == bci) {
+        if (code->start + landing->call == frame->pc && landing->level == level && landing->bci == bci) {
             frame->pc = code->start + landing->offset;
             return;
         }
     }
     bool is_call = record->reason == REASON_CATCH;
-    policy_note_trap(self, (struct code *)code, low_pointer(catcher->position->method), bci,
-                     is_call ? REASON_CATCH : REASON_THROWS);
+    policy_note_trap(self, (struct code *)code, method, bci, is_call ? REASON_CATCH : REASON_THROWS);
     self->arguments[CATCH_PC] = (uintptr_t)frame->pc;
-    self->arguments[CATCH_LEVEL] = catcher->level;
+    self->arguments[CATCH_LEVEL] = level;
     self->arguments[CATCH_BCI] = bci;
     frame->pc = compiler_stubs.enter_handler;
 }
 
+/* From the record's objects on. */
+static void release_own_lock(struct thread *self, struct record record, uint32_t level)
+{
+    HANDLE_SCOPE(self);
+    struct kept kept[MAX_ACTIVATIONS];
+    unsigned count = list_kept(&record, self->base, kept);
+    ASSERT(count && level - kept[0].level < count);
+    record.next = kept[level - kept[0].level].values;
+    ref locked = (ref)record_value(&record, self->base);
+    if (locked)
+        monitor_exit(self, handle_new(self, locked));
+}
+
+/* From the record's objects on: the innermost activation that may have a handler or a lock. One without values is
+ * outside its handlers, as it is entered or left. */
+static uint32_t first_level_to_search(struct record record, char *base)
+{
+    record_skip_objects(&record, base);
+    uint32_t skipped = record_number(&record), level = 0;
+    for (const struct position *at = record.position; at; at = position_caller(record.code, at)) {
+        if (level++ == skipped) {
+            record_number(&record);
+            return skipped + !record_number(&record);
+        }
+    }
+    return skipped;
+}
+
+/* Only a lock needs the values, which take long to read. */
 bool jit_frame_catch(struct thread *self, struct frame *frame)
 {
     struct record record = record_open(frame->pc, frame->fp);
-    struct kept kept[MAX_ACTIVATIONS];
     record_skip_roots(&record);
-    unsigned count = list_kept(&record, self->base, kept);
-    for (const struct kept *at = kept; at < kept + count; at++) {
-        HANDLE_SCOPE(self);
-        /* Without values it is outside its handlers, taking or releasing its own lock. */
-        if (!at->value_count)
+    uint32_t first = first_level_to_search(record, self->base), level = 0;
+    for (const struct position *at = record.position; at; at = position_caller(record.code, at), level++) {
+        if (level < first)
             continue;
-        struct method *method = low_pointer(at->position->method);
-        int index = exception_find_handler(self, method, at->position->bci);
+        struct method *method = low_pointer(at->method);
+        int index = exception_find_handler(self, method, at->bci);
         if (index >= 0) {
-            go_to_handler(self, frame, &record, at, method->info->code.handlers[index].handler);
+            go_to_handler(self, frame, &record, method, level, method->info->code.handlers[index].handler);
             return true;
         }
-        record.next = at->values;
-        ref locked = (ref)record_value(&record, self->base);
-        if (locked)
-            monitor_exit(self, handle_new(self, locked));
+        if (method->access & ACC_SYNCHRONIZED)
+            release_own_lock(self, record, level);
     }
     return false;
 }

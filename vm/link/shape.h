@@ -164,7 +164,7 @@ static inline struct shape *shape_class(struct shape *shape)
 /* The class itself or the superclass whose file has this name, or NULL. Not for an array. */
 static inline const struct shape *shape_super_named(const struct shape *shape, const char *name)
 {
-    while (shape && strcmp(shape->file->name, name) != 0)
+    while (shape && (*shape->file->name != *name || strcmp(shape->file->name, name) != 0))
         shape = shape->super;
     return shape;
 }
