@@ -20,7 +20,7 @@
 
 enum { MAX_ACTIVATIONS = 64 };
 
-/* What jit_frame_catch leaves in thread->arguments. */
+/* What frames_find_handler leaves in thread->arguments. */
 enum { CATCH_PC, CATCH_LEVEL, CATCH_BCI };
 
 bool jit_frame_activation(const struct frame *frame, struct activation_cursor *cursor, struct activation *activation)
@@ -188,14 +188,15 @@ struct resumption frames_enter_handler(struct thread *self, uint64_t *fp, uint64
     return resumption;
 }
 
-static void go_to_handler(struct thread *self, struct frame *frame, const struct record *record, struct method *method,
+/* Returns whether the handler is in the same code. */
+static bool go_to_handler(struct thread *self, struct frame *frame, const struct record *record, struct method *method,
                           uint32_t level, uint32_t bci)
 {
     const struct code *code = record->code;
     for (const struct landing *landing = code->landings; landing < code->landings + code->landing_count; landing++) {
         if (code->start + landing->call == frame->pc && landing->level == level && landing->bci == bci) {
             frame->pc = code->start + landing->offset;
-            return;
+            return true;
         }
     }
     bool is_call = record->reason == REASON_CATCH;
@@ -204,6 +205,7 @@ static void go_to_handler(struct thread *self, struct frame *frame, const struct
     self->arguments[CATCH_LEVEL] = level;
     self->arguments[CATCH_BCI] = bci;
     frame->pc = compiler_stubs.enter_handler;
+    return false;
 }
 
 /* From the record's objects on. */
@@ -235,8 +237,9 @@ static uint32_t first_level_to_search(struct record record, char *base)
 }
 
 /* Only a lock needs the values, which take long to read. */
-bool jit_frame_catch(struct thread *self, struct frame *frame)
+enum catch_result frames_find_handler(struct thread *self, struct frame *frame)
 {
+    enum catch_result result = CATCH_NONE;
     struct record record = record_open(frame->pc, frame->fp);
     record_skip_roots(&record);
     uint32_t first = first_level_to_search(record, self->base), level = 0;
@@ -245,14 +248,16 @@ bool jit_frame_catch(struct thread *self, struct frame *frame)
             continue;
         struct method *method = low_pointer(at->method);
         int index = exception_find_handler(self, method, at->bci);
-        if (index >= 0) {
-            go_to_handler(self, frame, &record, method, level, method->info->code.handlers[index].handler);
-            return true;
-        }
-        if (method->access & ACC_SYNCHRONIZED)
+        if (method->access & ACC_SYNCHRONIZED && index < 0) {
             release_own_lock(self, record, level);
+            result = CATCH_NONE_AFTER_UNLOCKING;
+        } else if (index >= 0) {
+            bool is_compiled =
+                go_to_handler(self, frame, &record, method, level, method->info->code.handlers[index].handler);
+            return is_compiled && result == CATCH_NONE ? CATCH_IN_CODE : CATCH_WITH_WORK;
+        }
     }
-    return false;
+    return result;
 }
 
 /* A stop that follows the start of an instruction by one byte can be no return address. */

@@ -226,6 +226,7 @@ static bool is_still_loaded(struct jit_isolate *own, const struct code *code)
 void jit_forget_dying_classes(struct isolate *isolate)
 {
     versions_lock();
+    isolate->jit->unloadings++;
     release_unless(isolate->jit, is_still_loaded);
     profiles_forget(isolate->jit, false);
     versions_unlock();

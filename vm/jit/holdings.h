@@ -17,6 +17,7 @@ struct static_place {
 struct jit_isolate {
     struct isolate *isolate;
     uint32_t number;        /* no other isolate has had it */
+    uint32_t unloadings;    /* how often classes have died */
     VECTOR(uint32_t) holds; /* of struct code, oldest first */
     size_t held_bytes, retired_bytes, profile_bytes;
     int64_t evicted_at;

@@ -66,6 +66,7 @@ static void free_thread(struct thread *thread)
 {
     isolate_refund(thread->isolate, thread->charged_bytes);
     free(thread->jdk);
+    free(thread->throws);
     munmap(thread->mapping, thread->mapping_bytes);
 }
 

@@ -61,6 +61,7 @@ struct thread {
     bool has_signal_stack;
     struct initialisation *initialising; /* the classes that it is initialising */
     struct jdk_thread *jdk;              /* jdk/'s own; one malloc'd block, freed with the thread */
+    struct outcome_of_throw *throws;     /* jit/'s own, likewise */
 
     _Atomic uint32_t wakeups; /* a futex: see thread_block */
     _Atomic bool permit;      /* LockSupport's */

@@ -48,7 +48,38 @@ public class Exceptions {
         nested(depth - 1);
     }
 
+    static final RuntimeException[] KINDS = {
+        new IllegalStateException(), new NumberFormatException(), new IllegalArgumentException(), new ArithmeticException(),
+    };
+
+    /** One call meets each class of exception again and again, at times with a lock to release on the way. */
+    static int sortOut(int kind, int depth) {
+        if (depth == 0)
+            throw KINDS[kind];
+        try {
+            return depth == 2 && kind > 1 ? sortOutLocked(kind) : sortOut(kind, depth - 1);
+        } catch (NumberFormatException e) {
+            return 10 + depth;
+        } catch (IllegalArgumentException e) {
+            if (depth < 3)
+                throw e;
+            return 20 + depth;
+        }
+    }
+
+    static synchronized int sortOutLocked(int kind) {
+        return sortOut(kind, 1);
+    }
+
     public static void main(String[] args) throws Exception {
+        for (int i = 0, end = 4 + Check.rounds(40000); i < end; i++) {
+            try {
+                Check.equal(i % 4 == 1 ? 11 : 23, sortOut(i % 4, 4));
+                Check.that(i % 4 == 1 || i % 4 == 2);
+            } catch (IllegalStateException | ArithmeticException e) {
+                Check.that(e == KINDS[i % 4]);
+            }
+        }
         long[] expected = {120, 120, 1103, 121, 2104, 2104, 111};
         for (int i = 0, end = 7 + Check.rounds(20000); i < end; i++) {
             Check.that(expected[i % 7] == catches(i % 7));
