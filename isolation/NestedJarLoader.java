@@ -48,7 +48,7 @@ final class NestedJarLoader extends URLClassPath$Loader {
             ZipEntry inner = outer.getEntry(decode(file.substring(split + 2, end)));
             if (inner != null && inner.getMethod() == ZipEntry.STORED && inner.getSize() >= END_BYTES)
                 filter = readNames(outer, inner);
-        } catch (IOException | URISyntaxException | IndexOutOfBoundsException unusual) {
+        } catch (IOException | URISyntaxException | RuntimeException unusual) {
             filter = null;
         }
     }
