@@ -276,6 +276,13 @@ class Writer:
         self.counters.pop()
         return f"for ({head}) {body}"
 
+    def in_range(self, depth: int) -> str:
+        """Uses an element whose index needs no check, in a loop that the test is inside or outside of."""
+        array, index, turn = f"{self.dice.choice(NUMERIC)}Array", self.variable("int"), self.fresh()
+        heads = [f"if ({index} >= 0 && {index} < {array}.length)", f"for (int {turn} = 0; {turn} < (d & 7); {turn}++)"]
+        self.dice.shuffle(heads)
+        return f"{' '.join(heads)} {{ note({array}[{index}]); {self.block(depth - 1)} }}"
+
     def leave(self) -> str:
         ways = [f"return {self.value('long', 1)}", "throw new IllegalStateException()", "throw new Quiet()"]
         return f"if {self.condition(0)} {self.dice.choice(ways + ['break', 'continue'] * 2 * len(self.counters))};"
@@ -316,6 +323,7 @@ class Writer:
             lambda: f"if {self.condition(2)} {self.block(depth)} else {self.block(depth)}",
             lambda: self.loop(depth),
             lambda: self.loop(depth),
+            lambda: self.in_range(depth),
             lambda: self.switch(depth),
             lambda: self.attempt(depth),
             lambda: self.attempt(depth),
