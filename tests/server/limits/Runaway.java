@@ -15,6 +15,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.locks.LockSupport;
 import java.util.zip.Deflater;
 import java.util.zip.Inflater;
@@ -92,7 +93,14 @@ public class Runaway {
         case "threads" -> _ -> startAtDepth(0);
         case "stacks" -> _ -> startAtDepth(4000);
         case "one-stack" -> _ -> fillOneStack();
-        case "virtual-threads" -> _ -> Thread.startVirtualThread(Runaway::stay);
+        case "virtual-threads" -> _ -> {
+            try {
+                return Thread.startVirtualThread(Runaway::stay);
+            } catch (RejectedExecutionException full) {
+                // ForkJoinPool swallows the error if it cannot grow a queue, and says this once the queue is full.
+                throw new OutOfMemoryError(full.getMessage());
+            }
+        };
         case "finalizers" -> _ -> {
             for (int i = 0; i < 100; i++)
                 new Finalized();
