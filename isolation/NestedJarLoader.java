@@ -92,14 +92,17 @@ final class NestedJarLoader extends URLClassPath$Loader {
     private void add(BitSet names, byte[] text, int start, int stop) {
         if (stop > start && text[stop - 1] == '/')
             stop--;
-        int hash = ArraysSupport.hashCodeOfUnsigned(text, start, stop - start, 0), rest = start + VERSIONS.length;
-        names.set(bitFor(hash, 0));
-        names.set(bitFor(hash, 1));
+        addExactly(names, text, start, stop);
+        int rest = start + VERSIONS.length;
         if (rest > stop || !Arrays.equals(text, start, rest, VERSIONS, 0, VERSIONS.length))
             return;
         while (rest < stop && text[rest++] != '/')
             continue;
-        hash = ArraysSupport.hashCodeOfUnsigned(text, rest, stop - rest, 0);
+        addExactly(names, text, rest, stop);
+    }
+
+    private void addExactly(BitSet names, byte[] text, int start, int stop) {
+        int hash = ArraysSupport.hashCodeOfUnsigned(text, start, stop - start, 0);
         names.set(bitFor(hash, 0));
         names.set(bitFor(hash, 1));
     }
